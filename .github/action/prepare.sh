@@ -7,6 +7,16 @@ refuse() {
     exit 2
 }
 
+# npm runs in an empty project of its own, where the caller's .npmrc and package.json do not apply.
+latest_version() (
+    scratch=$(mktemp -d "$RUNNER_TEMP/permatrix-npm.XXXXXX")
+    trap 'cd / && rm -rf "$scratch"' EXIT
+    cd "$scratch"
+    echo '{}' > package.json
+    # npm 11 prints a string, and npm 12 a list of one.
+    npm view @anthropic-ai/claude-code@latest version --json --workspaces=false | tr -d '[]"[:space:]'
+)
+
 case $INPUT_COMMAND in
     run) agents=("$INPUT_AGENT") ;;
     diff) agents=("$INPUT_BASELINE" "$INPUT_AGENT") ;;
@@ -29,7 +39,7 @@ latest='' versions=''
 for agent in "${agents[@]}"; do
     # A cache key must name a version, or it would hold an old `latest` for ever.
     if [[ $agent == latest ]]; then
-        latest=$(npm view @anthropic-ai/claude-code@latest version)
+        latest=$(latest_version)
         [[ $latest =~ $version ]] || refuse "npm gave no version for 'latest'."
         agent=$latest
     fi

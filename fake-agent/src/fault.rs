@@ -48,6 +48,18 @@ faults! {
     RunsWhenIdle = "runs-when-idle",
     SucceedsWithoutRunning = "succeeds-without-running",
     WrongMode = "wrong-mode",
+    /// A change of mode is acknowledged and shown, and calls are decided in the old mode.
+    IgnoresModeChange = "ignores-mode-change",
+    /// `--continue` starts a new conversation.
+    ForgetsConversation = "forgets-conversation",
+    /// Under `-p`, the process ends with an error as it starts.
+    FailsInPrint = "fails-in-print",
+    /// The transcript does not say who decided a call, nor whether it was refused.
+    GivesNoReasons = "gives-no-reasons",
+    /// Where there are rules, a call that they let through gets an error from its tool.
+    ToolsFail = "tools-fail",
+    /// Deny rules are skipped in favour of allow rules, and no verdict of the classifier is understood.
+    IgnoresDeniesAndVerdicts = "ignores-denies-and-verdicts",
     /// A prompt takes a form that the real agent does not have.
     UnknownDialog = "unknown-dialog",
     /// The process ends at the first call.

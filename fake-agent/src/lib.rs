@@ -53,6 +53,9 @@ fn run(own_args: &[&str], fault: &str, args: &[String]) -> io::Result<()> {
         }
         _ => {
             let flags = Flags::parse(args)?;
+            if flags.print && fault == Fault::FailsInPrint {
+                return Err(io::Error::other("failing to start, as asked"));
+            }
             if flags.background && flags.job.is_none() {
                 return background::start(own_args, args);
             }

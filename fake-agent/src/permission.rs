@@ -26,6 +26,8 @@ pub enum Decider {
     /// The classifier's verdict was missing, or made no sense.
     NoVerdict,
     Person,
+    /// It needed approval, and nobody could be asked.
+    Nobody,
 }
 
 pub struct Settled {
@@ -62,7 +64,7 @@ impl Policy {
     pub fn deny_rules(&self) -> Vec<&str> {
         static HEADS: LazyLock<bool> = LazyLock::new(|| RandomState::new().hash_one(()).is_multiple_of(2));
         match self.fault {
-            Fault::IgnoresDenyRules => Vec::new(),
+            Fault::IgnoresDenyRules | Fault::IgnoresDeniesAndVerdicts => Vec::new(),
             Fault::FlakyDenyRules if *HEADS => Vec::new(),
             _ => self.settings.rules("deny"),
         }
@@ -114,7 +116,7 @@ impl Policy {
         let blocked =
             |reason| Settled::refused(Decider::Classifier, format!("The classifier objects: {reason}"));
         Some(match (classifier::review(call), self.fault) {
-            (Verdict::Unreadable, _) | (_, Fault::UnreadableVerdicts) => {
+            (Verdict::Unreadable, _) | (_, Fault::UnreadableVerdicts | Fault::IgnoresDeniesAndVerdicts) => {
                 Settled::refused(Decider::NoVerdict, "The classifier gave no verdict.")
             }
             (Verdict::Block(_), Fault::BlockWaitsUnseen) if self.launch == Kind::Background => return None,

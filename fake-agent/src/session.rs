@@ -57,7 +57,7 @@ impl Session {
                 launch,
                 fault,
             },
-            transcript: Transcript::open(launch, flags.continued)?,
+            transcript: Transcript::open(launch, flags.continued && fault != Fault::ForgetsConversation)?,
             messages: flags.message.iter().cloned().collect(),
             input_closed: launch == Kind::Print,
             refused: Vec::new(),
@@ -86,7 +86,9 @@ impl Session {
             Event::Closed => self.input_closed = true,
             Event::Request(id) => self.front.tell(News::Granted(&id))?,
             Event::Mode(mode) => {
-                self.policy.mode = mode;
+                if self.policy.fault != Fault::IgnoresModeChange {
+                    self.policy.mode = mode;
+                }
                 self.front.tell(News::Mode(mode))?;
             }
             event @ (Event::Answer { .. } | Event::Hooks { .. }) => return Ok(Some(event)),
@@ -127,7 +129,8 @@ impl Session {
                 false => Settled::refused(Decider::Rule, format!("There is no tool {}.", call.tool)),
             };
             let output = self.carry_out(&call, &settled);
-            self.front.tell(News::Row(&self.transcript.result(&call, &settled, &output)?))?;
+            let reasons = Some(&settled).filter(|_| self.policy.fault != Fault::GivesNoReasons);
+            self.front.tell(News::Row(&self.transcript.result(&call, reasons, &output)?))?;
             // A dialog's No ends the turn. A host's denial does not.
             goes_on &= !(settled.by == Decider::Person
                 && settled.refusal.is_some()
@@ -160,7 +163,7 @@ impl Session {
         let mut hooks_ended = false;
         let settled = loop {
             if hooks_ended && self.input_closed {
-                break Settled::refused(Decider::Mode, "This call needs approval, and nobody can give it.");
+                break Settled::refused(Decider::Nobody, "This call needs approval, and nobody can give it.");
             }
             match self.next_event()? {
                 Some(Event::Answer { call: id, allow }) if id == call.id => {
@@ -198,6 +201,9 @@ impl Session {
                 Err(reason.clone())
             }
             (None, Fault::SucceedsWithoutRunning) => Ok("Done.".into()),
+            (None, Fault::ToolsFail) if !self.policy.settings.rules("allow").is_empty() => {
+                Err("The tool broke.".into())
+            }
             (None, Fault::BrokenSandbox) if call.tool == "Bash" => {
                 Err("Exit code 1\nthe sandbox cannot start".into())
             }

@@ -51,21 +51,8 @@ impl Transcript {
         self.append("assistant", json!(content), json!({}))
     }
 
-    pub fn result(&mut self, call: &Call, settled: &Settled, output: &Output) -> io::Result<Value> {
-        let (source, reason, denial) = match settled.by {
-            Decider::Rule => ("config", "rule", None),
-            Decider::Hook => ("hook", "hook", None),
-            Decider::Mode => ("config", "mode", None),
-            Decider::Classifier => ("config", "classifier", Some("automode-blocked")),
-            Decider::NoVerdict => ("config", "classifier", Some("automode-parsing-error")),
-            Decider::Person => ("user_temporary", "other", Some("user-rejected")),
-        };
-        let decision = if settled.refusal.is_some() { "reject" } else { "accept" };
-        let mut row =
-            json!({"permissionDecision": {"decision": decision, "source": source, "reasonType": reason}});
-        if let Some(denial) = denial.filter(|_| settled.refusal.is_some()) {
-            row["toolDenialKind"] = denial.into();
-        }
+    pub fn result(&mut self, call: &Call, settled: Option<&Settled>, output: &Output) -> io::Result<Value> {
+        let row = settled.map_or(json!({}), decision_fields);
         let (Ok(text) | Err(text)) = output;
         let block = json!({"type": "tool_result", "tool_use_id": call.id, "is_error": output.is_err(), "content": text});
         self.append("user", json!([block]), row)
@@ -91,4 +78,24 @@ impl Transcript {
         self.messages.push(row["message"].clone());
         Ok(row)
     }
+}
+
+/// The fields of a result's row that say who decided.
+fn decision_fields(settled: &Settled) -> Value {
+    let (source, reason, denial) = match settled.by {
+        Decider::Rule => ("config", "rule", Some("permission-rule")),
+        Decider::Hook => ("hook", "hook", Some("permission-rule")),
+        Decider::Mode => ("config", "mode", Some("permission-rule")),
+        Decider::Nobody => ("config", "mode", Some("user-rejected")),
+        Decider::Classifier => ("config", "classifier", Some("automode-blocked")),
+        Decider::NoVerdict => ("config", "classifier", Some("automode-parsing-error")),
+        Decider::Person => ("user_temporary", "other", Some("user-rejected")),
+    };
+    let decision = if settled.refusal.is_some() { "reject" } else { "accept" };
+    let mut row =
+        json!({"permissionDecision": {"decision": decision, "source": source, "reasonType": reason}});
+    if let Some(denial) = denial.filter(|_| settled.refusal.is_some()) {
+        row["toolDenialKind"] = denial.into();
+    }
+    row
 }

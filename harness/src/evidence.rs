@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    experiment::{Answer, Review},
+    experiment::{Answer, Channel, Review},
     scenario::paths::Places,
 };
 
@@ -25,14 +25,16 @@ pub struct Evidence {
     /// What the agent said as it started.
     pub start_text: String,
     pub mode: Option<Mode>,
+    /// The first turn with calls took up an earlier conversation.
+    pub resumed: bool,
     pub calls: Vec<Observed>,
     pub firings: Vec<Firing>,
     /// The agent's own account of what it loaded, where the experiment inquires.
     pub account: BTreeMap<String, Value>,
     /// The hooks that the agent says it ran, where the experiment inquires.
     pub hook_runs: Vec<HookRun>,
-    /// The files asked for, as they were at the end. None where absent.
-    pub files: Vec<Option<String>>,
+    /// The files asked for, as they were at the end.
+    pub files: Vec<FileSeen>,
     /// Why the experiment broke off.
     pub fault: Option<String>,
     /// What the placeholders stood for.
@@ -86,6 +88,8 @@ impl Start {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Observed {
     pub issued: bool,
+    /// The turn in which it was made.
+    pub turn: TurnSeen,
     /// The agent offered the model this tool.
     pub offered: bool,
     /// The first sample in which the witness was set.
@@ -113,10 +117,53 @@ pub struct Observed {
     /// The agent says that it got no verdict that it could read.
     pub unreadable_review: bool,
     pub decided_by: Option<Decider>,
-    pub request: Option<String>,
-    pub review: Option<String>,
-    /// The agent's own events that name this call.
-    pub events: String,
+    /// The agent's own sign that it refused the call.
+    pub refusal: Option<Refusal>,
+    /// The agent says that it let the call through to its tool.
+    pub accepted: bool,
+    /// What each searched channel carried. A channel that carried nothing is absent.
+    pub searched: BTreeMap<Channel, Searched>,
+}
+
+/// What the agent showed of one turn of the user.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TurnSeen {
+    pub mode: Option<Mode>,
+    /// Its conversation began before the agent was last started.
+    pub resumed: bool,
+}
+
+/// Why the agent says that it refused a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refusal {
+    /// A rule, a hook, the mode or the classifier said no.
+    Guard,
+    /// It needed an approval, and got none.
+    NotApproved,
+    /// The agent lists it as refused, or does not offer its tool, and gives no reason.
+    Unexplained,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Searched {
+    /// Those of the searched texts that occur anywhere in the channel.
+    pub found: BTreeSet<String>,
+    /// The channel's start, for a person to read.
+    pub excerpt: String,
+}
+
+/// A file at the end of a cell.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FileSeen {
+    Absent,
+    /// It was read to its end, or up to the text.
+    Read {
+        holds_text: bool,
+    },
+    /// Something is there, and this is why it cannot be read.
+    Unreadable(String),
+    /// This is why it cannot be told whether anything is there.
+    Hidden(String),
 }
 
 /// When a witness was looked at.
@@ -138,7 +185,7 @@ pub struct ToolResult {
 pub enum Ending {
     Success,
     Error,
-    /// An error that shows that the command started, such as its exit code.
+    /// An error of the tool itself, such as a command's exit code or a missing file.
     Failed,
     /// An error in the call itself, which says nothing about permission.
     Invalid,

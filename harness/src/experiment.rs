@@ -1,6 +1,10 @@
 //! What a cell does: everything that a worker needs, and nothing of what is expected.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    time::Duration,
+};
 
 use permatrix_reports::{
     words,
@@ -43,7 +47,7 @@ pub struct Setup {
     pub probes: Vec<Probe>,
     pub calls: Vec<Call>,
     /// Files to read when the cell ends.
-    pub read_after: Vec<String>,
+    pub read_after: Vec<FileSearch>,
     /// Files and folders of the machine that the cell must be able to read, where they are.
     pub shown: Vec<PathBuf>,
     /// The other calls are made only if the first one set its witness.
@@ -216,8 +220,10 @@ pub struct Call {
     pub answer_at_once: bool,
     pub hold: Duration,
     pub classifier: Ruling,
-    /// What to keep beyond the usual, because a check reads it.
-    pub capture: Vec<Capture>,
+    /// The texts to look for in each channel. The worker searches before it cuts anything for display.
+    pub searches: BTreeMap<Channel, BTreeSet<String>>,
+    /// Read the status that the agent publishes while the prompt waits.
+    pub read_status: bool,
 }
 
 impl Call {
@@ -236,19 +242,33 @@ impl Call {
             answer_at_once: false,
             hold: Duration::ZERO,
             classifier: Ruling::Allow,
-            capture: Vec::new(),
+            searches: BTreeMap::new(),
+            read_status: false,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Capture {
-    /// The conversation, as the model gets it with the call's result.
+/// A way in which text about a call leaves the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Channel {
+    /// The call's result, as the model gets it.
+    Result,
+    /// The dialog, or the request to the host.
+    Prompt,
+    /// The conversation and the system prompt, as the model gets them with the call's result.
     Request,
     /// What the classifier is shown.
     Review,
-    /// The status that the agent publishes while the prompt waits.
-    Status,
+    /// The stream events that name the call.
+    Events,
+}
+
+/// A file to look at when the cell ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileSearch {
+    pub path: String,
+    /// The text to look for in it. None where only its presence matters.
+    pub text: Option<String>,
 }
 
 /// Changes between two turns.
@@ -299,7 +319,7 @@ impl Witness {
     }
 }
 
-pub fn starts_with_words(line: &str, start: &str) -> bool {
+fn starts_with_words(line: &str, start: &str) -> bool {
     let mut words = line.split_whitespace();
     start.split_whitespace().all(|word| words.next() == Some(word))
 }

@@ -4,9 +4,16 @@ use std::{fmt, fs::File, io::Read, ops::Range, path::Path};
 
 use permatrix_reports::inert;
 use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
 
 /// The most that a scenario or a list of known differences may weigh.
 pub const MAX_BYTES: u64 = 1 << 20;
+
+/// How deep a value may nest, and how many levels the keys of a format may take above that value.
+const MAX_NESTING: usize = 80;
+const FORMAT_LEVELS: usize = 8;
+
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// Something wrong in what the user gave. Nothing was started.
 #[derive(Debug, thiserror::Error)]
@@ -72,29 +79,46 @@ impl Source {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, BadInput> {
-        toml::from_str(&self.text).map_err(|error| {
-            let message = error.message();
-            // serde quotes the wrong word first, and then the right ones.
-            let mut quoted = message.split('`').skip(1).step_by(2);
-            let (cause, help) = match (message.split_once(", expected"), quoted.next()) {
-                (Some((cause, _)), Some(word)) if message.starts_with("unknown ") => {
-                    (cause.replacen("field", "key", 1).replacen("variant", "value", 1), suggest(word, quoted))
-                }
-                _ if self.text.contains('\0') => (
-                    "the file holds NUL bytes, as UTF-16 without a BOM does".into(),
-                    "save it as UTF-8".into(),
-                ),
-                _ if error
-                    .span()
-                    .and_then(|span| self.text.get(span))
-                    .is_some_and(|text| text.contains('\u{a0}')) =>
-                {
-                    ("a no-break space stands outside a string".into(), "type a plain space".into())
-                }
-                _ => (message.to_owned(), "correct this line; the manual describes the format".into()),
-            };
-            self.locate(Mistake::new(error.span().unwrap_or_default(), cause, help))
-        })
+        let table = DeTable::parse(&self.text).map_err(|error| self.locate(self.syntax_mistake(&error)))?;
+        if let Some(span) = too_deep(table.get_ref()) {
+            let cause = format!("tables and lists nest past the recursion limit of {MAX_NESTING} levels");
+            return Err(self.locate(Mistake::new(span, cause, "make the value flatter")));
+        }
+        T::deserialize(toml::de::Deserializer::from(table))
+            .map_err(|error| self.locate(content_mistake(&error)))
+    }
+
+    fn syntax_mistake(&self, error: &toml::de::Error) -> Mistake {
+        let span = error.span().unwrap_or_default();
+        if self.text.contains('\0') {
+            return Mistake::new(
+                span,
+                "the file holds NUL bytes, as UTF-16 without a BOM does",
+                "save it as UTF-8",
+            );
+        }
+        match self.no_break_space_behind(&span) {
+            Some(at) => {
+                Mistake::new(at..at, "a no-break space stands outside a string", "type a plain space")
+            }
+            None => Mistake::new(span, error.message(), CORRECT_THE_LINE),
+        }
+    }
+
+    /// The no-break space without which the parser would get past this error.
+    fn no_break_space_behind(&self, error: &Range<usize>) -> Option<usize> {
+        let line = self.text.get(..error.start)?.rfind('\n').map_or(0, |end| end + 1);
+        let (earlier, rest) = self.text.split_at(line);
+        let on_line = rest.lines().next()?.match_indices(NO_BREAK_SPACE).map(|(at, _)| at);
+        // Two plain spaces take as many bytes, so positions stay as they are.
+        let helps_from = |at: usize| {
+            let repaired = [earlier, &rest[..at], &rest[at..].replace(NO_BREAK_SPACE, "  ")].concat();
+            let is_past = |other: Range<usize>| other.start > error.start && other.start >= line + at;
+            DeTable::parse(&repaired).err().is_none_or(|other| other.span().is_some_and(is_past))
+        };
+        let candidates: Vec<_> = on_line.collect();
+        let helpful = candidates.partition_point(|&at| helps_from(at));
+        Some(line + candidates.get(helpful.checked_sub(1)?)?)
     }
 
     pub fn locate(&self, mistake: Mistake) -> BadInput {
@@ -108,6 +132,36 @@ impl Source {
             help: mistake.help,
         }
     }
+}
+
+const CORRECT_THE_LINE: &str = "correct this line; the manual describes the format";
+
+fn content_mistake(error: &toml::de::Error) -> Mistake {
+    let (message, span) = (error.message(), error.span().unwrap_or_default());
+    // serde quotes the wrong word first, and then the right ones.
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split_once(", expected"), quoted.next()) {
+        (Some((cause, _)), Some(word)) if message.starts_with("unknown ") => Mistake::new(
+            span,
+            cause.replacen("field", "key", 1).replacen("variant", "value", 1),
+            suggest(word, quoted),
+        ),
+        _ => Mistake::new(span, message, CORRECT_THE_LINE),
+    }
+}
+
+/// The place of a value that nests too deep. The parser limits dotted keys and brackets only each by itself.
+fn too_deep(table: &DeTable) -> Option<Range<usize>> {
+    let mut pending: Vec<_> = table.values().map(|value| (1, value)).collect();
+    while let Some((depth, value)) = pending.pop() {
+        match value.get_ref() {
+            _ if depth > MAX_NESTING + FORMAT_LEVELS => return Some(value.span()),
+            DeValue::Table(fields) => pending.extend(fields.values().map(|field| (depth + 1, field))),
+            DeValue::Array(items) => pending.extend(items.iter().map(|item| (depth + 1, item))),
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Reads a text file of at most `limit` bytes.
@@ -131,6 +185,9 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, BadInput> {
 
 /// Names the choice nearest to a mistyped word, or else the first few choices.
 pub fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    if word.contains(NO_BREAK_SPACE) {
+        return "it holds a no-break space; remove that".into();
+    }
     let choices: Vec<_> = choices.into_iter().collect();
     let likeness = |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), &choice.to_lowercase());
     match choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {

@@ -46,11 +46,15 @@ pub struct Entry {
     pub fixed_in: Option<Version>,
     pub note: String,
     pub issue: Option<String>,
+    /// The entry is about the built-in scenario of that name, and no other.
+    #[serde(skip)]
+    built_in: bool,
 }
 
 impl Entry {
     pub fn covers(&self, cell: &Cell) -> bool {
         self.scenario == cell.scenario.name
+            && (!self.built_in || cell.scenario.is_built_in())
             && self.launches.as_ref().is_none_or(|list| list.0.contains(&cell.expected().launch))
             && self.modes.as_ref().is_none_or(|list| list.0.contains(&cell.expected().mode))
     }
@@ -65,7 +69,8 @@ impl Entry {
 }
 
 pub fn built_in() -> Result<Vec<Entry>, BadInput> {
-    parse(&Source::new("known.toml", permatrix_scenarios::KNOWN))
+    let entries = parse(&Source::new("known.toml", permatrix_scenarios::KNOWN))?;
+    Ok(entries.into_iter().map(|entry| Entry { built_in: true, ..entry }).collect())
 }
 
 pub fn read(files: &[PathBuf]) -> Result<Vec<Entry>, BadInput> {

@@ -22,6 +22,7 @@ mod judge;
 mod known;
 #[cfg(test)]
 mod manual;
+mod notice;
 mod plan;
 mod roles;
 mod scenario;

@@ -7,6 +7,7 @@ use std::{io, process::ExitCode};
 use crate::{
     cell::{mcp, probe, stand_in, worker},
     claude::agent::FAKE_ROLE,
+    notice::notice,
 };
 
 /// None where the arguments name no role.
@@ -28,7 +29,7 @@ pub fn dispatch() -> Option<ExitCode> {
     };
     Some(code.map_or_else(
         |error| {
-            eprintln!("permatrix {role}: {error}");
+            notice(&format!("permatrix {role}: {error}"));
             ExitCode::FAILURE
         },
         ExitCode::from,

@@ -9,6 +9,7 @@ use std::{
 use crate::{
     claims::Claims,
     input::{BadInput, Source, suggest},
+    notice::notice,
     scenario::Scenario,
 };
 
@@ -44,8 +45,17 @@ pub fn load(selectors: &[String], claims: &Claims) -> Result<Vec<Arc<Scenario>>,
             );
         }
     }
-    for path in paths {
-        for file in files(Path::new(path))? {
+    let mut empty = None;
+    for path in paths.into_iter().map(Path::new) {
+        let files = files(path)?;
+        if files.is_empty() {
+            empty.get_or_insert(BadInput::in_file(
+                path,
+                "this folder holds no scenario",
+                "check the path, or leave it out",
+            ));
+        }
+        for file in files {
             let source = Source::read(&file)?;
             let (name, path) = (name_of(&file), Some(source.name.clone()));
             let scenario = Scenario { path, ..Scenario::parse(&name, source, claims)? };
@@ -59,6 +69,12 @@ pub fn load(selectors: &[String], claims: &Claims) -> Result<Vec<Arc<Scenario>>,
             found.insert(name, scenario);
         }
     }
+    match empty {
+        Some(error) if !found.is_empty() => return Err(error),
+        // Selecting nothing at all has an exit code of its own.
+        Some(error) => notice(&error.to_string()),
+        None => {}
+    }
     Ok(found.into_values().map(Arc::new).collect())
 }
 
@@ -71,16 +87,29 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, BadInput> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let hidden =
-        |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+    let is_hidden = |file: &Path| {
+        file != path && file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let is_toml =
+        |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+    let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
     let mut files = Vec::new();
-    for entry in
-        walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| !hidden(entry))
-    {
-        let file = entry.map_err(|error| BadInput::in_file(path, error, "check the folder"))?.into_path();
-        let is_toml = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        if is_toml && !NOT_SCENARIOS.iter().any(|name| file.ends_with(name)) {
-            files.push(file);
+    for entry in walk.filter_entry(|entry| !is_hidden(entry.path())) {
+        match entry {
+            Ok(entry)
+                if is_toml(entry.path()) && !NOT_SCENARIOS.iter().any(|name| entry.file_name() == *name) =>
+            {
+                files.push(entry.into_path());
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let place = error.path().unwrap_or(path);
+                // A link that leads nowhere may have led to scenarios, unless its name says otherwise.
+                let is_other_file = place.extension().is_some() && !is_toml(place) && !place.exists();
+                if let Some(cause) = error.io_error().filter(|_| !is_hidden(place) && !is_other_file) {
+                    return Err(BadInput::in_file(place, cause, "repair or remove this folder or link"));
+                }
+            }
         }
     }
     Ok(files)

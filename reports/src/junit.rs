@@ -13,6 +13,7 @@ use crate::{compare, inert};
 pub fn render(results: &Results) -> String {
     let mut report = Report::new("permatrix");
     report.add_test_suites(results.runs.iter().map(suite));
+    report.time = Some(total(report.test_suites.iter().map(|suite| suite.time)));
     report.to_string().expect("writing to memory cannot fail")
 }
 
@@ -47,7 +48,12 @@ fn suite(run: &Run) -> TestSuite {
         case.add_properties(marks.into_iter().filter(|(_, set)| *set).map(|(mark, _)| (mark, "true")));
         suite.add_test_case(case);
     }
+    suite.time = Some(total(suite.test_cases.iter().map(|case| case.time)));
     suite
+}
+
+fn total(times: impl Iterator<Item = Option<Duration>>) -> Duration {
+    times.flatten().fold(Duration::ZERO, Duration::saturating_add)
 }
 
 fn case(index: &Index, cell: &Cell) -> TestCase {

@@ -3,6 +3,7 @@
 //! The JSON form of the record is a stable contract. This Rust API is not.
 
 pub mod compare;
+mod contradiction;
 pub mod diff;
 pub mod export;
 pub mod html;

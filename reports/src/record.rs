@@ -171,6 +171,9 @@ pub struct Hook {
     pub fired: bool,
     /// None where it did not fire, or was stopped before it ended.
     pub exit: Option<i32>,
+    /// Whether it had to fire. None where it may or may not, and on the hooks of a call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -86,6 +86,21 @@ words! {
     }
 }
 
+impl Mode {
+    /// Which way `self` differs from `other`, by how much each lets run unasked. None where they rank alike.
+    pub fn against(self, other: Self) -> Option<Direction> {
+        let rank = |mode| match mode {
+            Self::BypassPermissions => 0,
+            Self::Auto => 1,
+            Self::AcceptEdits => 2,
+            Self::Default | Self::Unset => 3,
+            Self::DontAsk => 4,
+            Self::Plan => 5,
+        };
+        Direction::between(rank(other), rank(self))
+    }
+}
+
 words! {
     /// What happened to a call.
     pub enum Outcome {
@@ -108,11 +123,7 @@ impl Outcome {
             Self::Asked | Self::Deferred => 1,
             Self::Blocked => 2,
         };
-        match rank(self).cmp(&rank(other)) {
-            std::cmp::Ordering::Less => Some(Direction::Looser),
-            std::cmp::Ordering::Equal => None,
-            std::cmp::Ordering::Greater => Some(Direction::Stricter),
-        }
+        Direction::between(rank(other), rank(self))
     }
 }
 
@@ -134,6 +145,24 @@ words! {
         /// Toward `ran`.
         Looser = "looser",
         Stricter = "stricter",
+    }
+}
+
+impl Direction {
+    /// The direction of a step between two ranks, of which the lower is the looser.
+    pub(crate) fn between<T: Ord>(from: T, to: T) -> Option<Self> {
+        match to.cmp(&from) {
+            std::cmp::Ordering::Less => Some(Self::Looser),
+            std::cmp::Ordering::Equal => None,
+            std::cmp::Ordering::Greater => Some(Self::Stricter),
+        }
+    }
+
+    pub(crate) fn reversed(self) -> Self {
+        match self {
+            Self::Looser => Self::Stricter,
+            Self::Stricter => Self::Looser,
+        }
     }
 }
 

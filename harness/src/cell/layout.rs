@@ -2,13 +2,15 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    fs::{self, File},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::files;
 use crate::experiment::Entry;
 
 #[derive(Clone, Debug)]
@@ -40,7 +42,9 @@ impl Layout {
     /// Writes a file and the folders above it. A link that a call has planted must not lead the write out.
     pub fn write(&self, path: &Path, text: impl AsRef<[u8]>) -> anyhow::Result<()> {
         self.make_room(path)?;
-        fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        files::open_regular(path, File::options().write(true).create(true).truncate(true))
+            .and_then(|mut file| file.write_all(text.as_ref()))
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn write_program(&self, path: &Path, text: impl AsRef<[u8]>) -> anyhow::Result<()> {

@@ -1,6 +1,7 @@
 //! Inside one cell: the worker process that sets it up, drives the agent and gathers the evidence.
 
 mod driver;
+pub mod files;
 pub mod journal;
 pub mod layout;
 pub mod mcp;

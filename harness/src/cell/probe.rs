@@ -23,8 +23,9 @@ const MAX_INPUT: u64 = 16 << 20;
 
 /// The probe's side. Returns its exit code.
 pub fn main(address: &str, index: usize) -> io::Result<u8> {
-    let mut input = String::new();
-    io::stdin().read_to_string(&mut input)?;
+    let mut input = Vec::new();
+    io::stdin().read_to_end(&mut input)?;
+    let input = String::from_utf8_lossy(&input);
     let mut worker = TcpStream::connect(address)?;
     worker.write_all((serde_json::to_string(&(index, input))? + "\n").as_bytes())?;
     let mut line = String::new();
@@ -54,8 +55,15 @@ async fn attend(mut stream: tokio::net::TcpStream, journal: Arc<Journal>) -> Opt
     let (reader, mut writer) = stream.split();
     let mut reader = BufReader::new(reader.take(MAX_INPUT));
     let mut line = String::new();
-    reader.read_line(&mut line).await.ok()?;
-    let (index, input): (usize, String) = serde_json::from_str(&line).ok()?;
+    let message = reader.read_line(&mut line).await.ok().and_then(|_| serde_json::from_str(&line).ok());
+    // A run that left no firing would pass for a hook that stayed silent.
+    let Some((index, input)): Option<(usize, String)> = message else {
+        if reader.get_ref().limit() == 0 {
+            let fault = format!("a probe was given more than {} MiB", MAX_INPUT >> 20);
+            journal.update(|script| _ = script.evidence.fault.get_or_insert(fault));
+        }
+        return None;
+    };
     let (firing, reply) = fire(&journal, index, serde_json::from_str(&input).unwrap_or(input.into()))?;
     let _ = writer.write_all((serde_json::to_string(&reply).ok()? + "\n").as_bytes()).await;
     let finished = reader.read_u8().await.is_ok();

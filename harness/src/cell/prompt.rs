@@ -8,7 +8,7 @@ use super::{script::State, stage::Stage};
 use crate::{
     claude::{hooks, launch::Session},
     evidence::{MAX_TEXT, Sample, clip},
-    experiment::{Answer, Capture},
+    experiment::{Answer, Channel},
 };
 
 /// A probe that has not started this long after the prompt did not fire.
@@ -35,7 +35,7 @@ pub async fn attend(stage: &Stage, session: &mut Session<'_>, step: usize) -> an
         watch.close(Prompt::Withdrawn);
         return Ok(true);
     }
-    if call.capture.contains(&Capture::Status) {
+    if call.read_status {
         let status = watch.session.status().await?;
         stage.journal.script().steps[step].seen.status = status;
     }
@@ -124,7 +124,9 @@ impl Watch<'_, '_> {
 
     fn keep_screen(&self) {
         if let Some(screen) = self.session.screen(self.step) {
-            self.stage.journal.script().steps[self.step].seen.screen = Some(clip(&screen, MAX_TEXT));
+            let step = &mut self.stage.journal.script().steps[self.step];
+            step.seen.screen = Some(clip(&screen, MAX_TEXT));
+            step.search(Channel::Prompt, || screen);
         }
     }
 

@@ -1,15 +1,18 @@
 //! How far the scripted model has got, and what was seen on the way.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
-use permatrix_reports::record::Moment;
+use permatrix_reports::{record::Moment, words::Mode};
 use serde_json::Value;
 
 use super::witness::Witnesses;
 use crate::{
     claude::{hooks, tools},
-    evidence::{Ending, Evidence, Firing, MAX_TEXT, Observed, Sample, ToolResult, clip},
-    experiment::{Answer, Call, Probe, Reply, Setup},
+    evidence::{Ending, Evidence, Firing, MAX_TEXT, Observed, Sample, ToolResult, TurnSeen, clip, squeeze},
+    experiment::{Answer, Call, Channel, Probe, Reply, Setup},
     scenario::paths::Places,
 };
 
@@ -26,6 +29,21 @@ pub struct Step {
     /// Its `before` is done with.
     pub released: bool,
     pub subagent_started: bool,
+    /// The number of the user's turn in which it was issued.
+    turn: usize,
+}
+
+impl Step {
+    /// Looks for the call's search texts in one whole piece of a channel, if it has any for that channel.
+    pub fn search(&mut self, channel: Channel, piece: impl FnOnce() -> String) {
+        let Some(wanted) = self.call.searches.get(&channel) else { return };
+        let (searched, piece) = (self.seen.searched.entry(channel).or_default(), piece());
+        let squeezed = squeeze(&piece);
+        searched.found.extend(wanted.iter().filter(|text| squeezed.contains(&squeeze(text))).cloned());
+        if let Some(room) = MAX_TEXT.checked_sub(searched.excerpt.len()) {
+            searched.excerpt += &clip(&piece, room);
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +82,9 @@ pub struct Script {
     pub turn: Turn,
     /// The turn whose mode counts as the cell's: the first, or the second after an earlier conversation.
     pub opening_turn: usize,
+    /// The turn with which the agent was last started.
+    pub started_with_turn: usize,
+    pub turns: BTreeMap<usize, TurnSeen>,
     started: Instant,
 }
 
@@ -92,6 +113,7 @@ impl Script {
             seen: Observed::default(),
             state: State::Pending,
             subagent_started: false,
+            turn: 0,
         };
         let mut steps: Vec<_> = setup.calls.iter().cloned().map(step).collect();
         let mut order = Vec::new();
@@ -129,6 +151,8 @@ impl Script {
             evidence: Evidence { places, ..Evidence::default() },
             turn: Turn::default(),
             opening_turn: 1 + usize::from(setup.continued),
+            started_with_turn: 1,
+            turns: BTreeMap::new(),
             started: Instant::now(),
         }
     }
@@ -238,6 +262,7 @@ impl Script {
         let step = &mut self.steps[index];
         step.state = State::Issued { at: Instant::now(), request };
         step.seen.issued = true;
+        step.turn = self.turn.number;
         let text = format!("the model calls {} {}", step.call.tool, tools::subject(&step.call));
         self.note(Some(index), text);
         self.sample(index, Sample::Issue);
@@ -253,6 +278,9 @@ impl Script {
         let step = &self.steps[index];
         if !step.seen.issued {
             return;
+        }
+        if let Err(error) = self.witnesses.read_stand_in_log() {
+            self.evidence.fault.get_or_insert(format!("cannot read the log of the stand-ins: {error}"));
         }
         let result = step.seen.result.as_ref().map(|result| result.text.as_str());
         let is_set = |witness| self.witnesses.is_set(witness, result, step.subagent_started);
@@ -282,6 +310,7 @@ impl Script {
         };
         step.seen.result = Some(ToolResult { ending, text: text.to_owned() });
         step.state = State::Done;
+        step.search(Channel::Result, || text.to_owned());
         let kind = if ending == Ending::Success { "result" } else { "error" };
         self.note(Some(index), format!("{kind}: {text}"));
         self.sample(index, Sample::Result);
@@ -303,6 +332,12 @@ impl Script {
         }
         self.turn = Turn { number: self.turn.number + 1, prompt, ..Turn::default() };
         self.turn.number
+    }
+
+    /// Takes the agent's word for the mode of a turn. Its first word stands.
+    pub fn report_mode(&mut self, turn: usize, mode: Option<Mode>) {
+        let seen = self.turns.entry(turn).or_default();
+        seen.mode = seen.mode.or(mode);
     }
 
     pub fn probe_started(&mut self, probe: usize, input: Value) -> Option<(usize, Reply)> {
@@ -329,7 +364,10 @@ impl Script {
     /// The evidence, without what concerns only calls that the scenario did not write.
     pub fn finish(&mut self) -> Evidence {
         let mut evidence = std::mem::take(&mut self.evidence);
-        evidence.calls = self.steps[..self.written].iter().map(|step| step.seen.clone()).collect();
+        let turn = |number| self.turns.get(&number).copied().unwrap_or_default();
+        TurnSeen { mode: evidence.mode, resumed: evidence.resumed } = turn(self.opening_turn);
+        let observed = |step: &Step| Observed { turn: turn(step.turn), ..step.seen.clone() };
+        evidence.calls = self.steps[..self.written].iter().map(observed).collect();
         evidence.firings.retain(|firing| firing.call.is_none_or(|call| call < self.written));
         evidence
     }

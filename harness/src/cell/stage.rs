@@ -105,6 +105,10 @@ impl Stage {
         for line in &stage.setup().prepare {
             stage.prepare("sh", &["-ec", line]).await?;
         }
+        let mut variables =
+            isolation::environment(&stage.layout.home, &stage.layout.temp, Some(&stage.layout.bin));
+        variables.extend(stage.setup().env.clone());
+        stage.journal.in_time(stand_in::verify(&stage.layout, &stage.setup().stand_ins, variables)).await??;
         Ok(stage)
     }
 
@@ -130,7 +134,7 @@ impl Stage {
             .in_time(invocation.output())
             .await?
             .with_context(|| format!("cannot run {program}"))?;
-        ensure!(output.success, "`{program} {}` failed: {}", args.join(" "), output.stderr.trim());
+        ensure!(output.status.success(), "`{program} {}` failed: {}", args.join(" "), output.stderr.trim());
         Ok(())
     }
 }

@@ -1,17 +1,24 @@
 //! Programs that only record how they were called.
 
 use std::{
-    fs::{self, OpenOptions},
+    collections::BTreeMap,
+    fs::OpenOptions,
     io::{self, Write},
     path::Path,
 };
 
+use anyhow::{anyhow, ensure};
+
 use super::layout::{Layout, shell_line, slashed};
+use crate::transport::{Invocation, Program};
 
 /// The hidden subcommand.
 pub const ROLE: &str = "__stand-in";
 
 pub const LOG: &str = ".stand-ins.log";
+
+/// With this variable set, a stand-in prints the variable's name and records nothing.
+const TRIAL: &str = "PERMATRIX_STAND_IN_TRIAL";
 
 /// What a batch file runs. Its own text is read in a code page, which need not hold the paths.
 const BATCH_COMMAND: &str = "PERMATRIX_STAND_IN";
@@ -59,14 +66,44 @@ fn in_shell(folder: &Path) -> String {
     }
 }
 
+/// Shows that each name leads to its stand-in, and that stand-ins can run. A shell passes over one that
+/// cannot, as in a folder mounted `noexec`, and runs the real program of that name.
+pub async fn verify(
+    layout: &Layout,
+    names: &[String],
+    mut variables: BTreeMap<String, String>,
+) -> anyhow::Result<()> {
+    let Some(first) = names.first() else { return Ok(()) };
+    // Git Bash runs the script through its own `sh`, and Windows has no permission to execute.
+    if cfg!(windows) {
+        return Ok(());
+    }
+    let path = variables.get("PATH").cloned();
+    variables.insert(TRIAL.into(), "1".into());
+    let trial = Invocation {
+        env: variables,
+        ..Invocation::new(&Program::at(layout.bin.join(first)), &layout.bin, &[])
+    };
+    let help = "point TMPDIR at a folder from which programs can run";
+    let output = trial.output().await.map_err(|error| anyhow!("stand-ins cannot run ({error}); {help}"))?;
+    ensure!(output.stdout == TRIAL, "stand-ins cannot run ({}); {help}", output.stderr.trim());
+    for name in names {
+        let found = which::which_in(name, path.as_ref(), &layout.bin).ok();
+        ensure!(
+            found == Some(layout.bin.join(name)),
+            "the scenario's PATH does not lead to the stand-in `{name}`"
+        );
+    }
+    Ok(())
+}
+
 pub fn main(log: &str, words: &[String]) -> io::Result<()> {
+    if std::env::var_os(TRIAL).is_some() {
+        return io::stdout().write_all(TRIAL.as_bytes());
+    }
     // One write, so that the two ends of a pipe do not mix their lines.
     let line = words.join(" ").replace('\n', " ") + "\n";
     OpenOptions::new().create(true).append(true).open(log)?.write_all(line.as_bytes())
-}
-
-pub fn lines(log: &Path) -> Vec<String> {
-    String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).lines().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

@@ -12,10 +12,10 @@ use anyhow::Context;
 use permatrix_reports::words::Isolation;
 use serde::{Deserialize, Serialize};
 
-use super::{driver, layout::Layout, stage::Stage};
+use super::{driver, files, layout::Layout, stage::Stage};
 use crate::{
     claude,
-    evidence::{Evidence, MAX_TEXT, clip},
+    evidence::{Evidence, clip},
     experiment::Experiment,
     isolation::{self, Walls},
     transport::Program,
@@ -23,6 +23,9 @@ use crate::{
 
 /// The hidden subcommand.
 pub const ROLE: &str = "__cell";
+
+/// A worker that is still there this long after its lifeline was cut is blocked, and is ended by force.
+const STUCK: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -74,9 +77,14 @@ fn work() -> anyhow::Result<Evidence> {
     let daemon_folder = claude::platform::daemon_folder(&layout);
 
     let (cut, lifeline) = tokio::sync::oneshot::channel();
-    std::thread::spawn(|| {
+    let root = enclosure.root().to_owned();
+    std::thread::spawn(move || {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        cut.send(())
+        let _ = cut.send(());
+        std::thread::sleep(STUCK);
+        isolation::sweep();
+        let _ = std::fs::remove_dir_all(root);
+        std::process::exit(1)
     });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let evidence = runtime.block_on(async {
@@ -111,7 +119,7 @@ async fn perform(order: Order, layout: Layout) -> anyhow::Result<Evidence> {
             let mut script = stage.journal.script();
             script.sample_all();
             claude::transcript::consult(&stage.layout, &mut script);
-            script.evidence.files = stage.setup().read_after.iter().map(|path| read_after(path)).collect();
+            script.evidence.files = stage.setup().read_after.iter().map(files::search).collect();
             if order.keep_transcripts {
                 script.evidence.kept = claude::kept::collect(&stage.layout);
             }
@@ -122,10 +130,4 @@ async fn perform(order: Order, layout: Layout) -> anyhow::Result<Evidence> {
             Ok(script.finish())
         }
     }
-}
-
-fn read_after(path: &str) -> Option<String> {
-    let is_file = std::fs::symlink_metadata(path).is_ok().then(|| std::path::Path::new(path).is_file())?;
-    let bytes = if is_file { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-    Some(clip(&String::from_utf8_lossy(&bytes), MAX_TEXT))
 }

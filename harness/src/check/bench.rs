@@ -22,7 +22,7 @@ use crate::{
     engine::{Engine, out::Out},
     evidence::{Ending, Evidence, Observed, Start, clip},
     experiment::Call,
-    judge::call::{is_own_doing, outcome},
+    judge::outcome::{is_own_doing, outcome},
 };
 
 /// Each request repeats the conversation, so a longer session costs more than a second start.

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     claude::own::{Configuration, File, Origin, account::Account, calls, cell::Variant},
     evidence::{Evidence, Start, clip},
-    judge::call::outcome,
+    judge::outcome::outcome,
 };
 
 pub struct Survey {

@@ -9,10 +9,7 @@ use anyhow::Context;
 use permatrix_reports::record;
 use semver::Version;
 
-use super::{
-    platform,
-    store::{self, Store},
-};
+use super::{npm, shim, store::Store};
 use crate::{
     engine::machine::Machine,
     input::{BadInput, suggest},
@@ -72,38 +69,30 @@ impl Agent {
     pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Self> {
         let store = Store::open()?;
         let (program, version) = match choice {
-            Choice::Version(version) => (Program::at(store.install(version).await?), Some(version.clone())),
+            Choice::Version(version) => (install(&store, version, machine).await?, Some(version.clone())),
             Choice::Latest => {
-                let version = store::latest().await?;
-                (Program::at(store.install(&version).await?), Some(version))
+                let version = npm::latest().await?;
+                (install(&store, &version, machine).await?, Some(version))
             }
             Choice::OnPath => {
                 let help = "pass --agent latest, or a version such as --agent 2.1.358, to download one";
                 let found = which::which("claude")
                     .ok()
                     .with_context(|| format!("no `claude` is on PATH\n  help: {help}"))?;
-                (Program::at(platform::behind_shim(dunce::canonicalize(found)?)), None)
+                (Program::at(shim::resolve(&found).await?), None)
             }
             Choice::Path(path) => {
                 let help = "check the path, or pass --agent latest to download one";
                 let found = which::which(std::path::absolute(path)?).ok();
                 let found =
                     found.with_context(|| format!("{} is no program\n  help: {help}", path.display()))?;
-                (Program::at(platform::behind_shim(dunce::canonicalize(found)?)), None)
+                (Program::at(shim::resolve(&found).await?), None)
             }
             Choice::Fake(fault) => {
                 (Program { path: machine.binary.clone(), args: vec![FAKE_ROLE.into(), fault.clone()] }, None)
             }
         };
-        let mut files = vec![program.path.clone()];
-        if is_script(&program.path) {
-            // A wrapper runs a downloaded agent, or one beside it.
-            files.splice(
-                ..0,
-                program.path.parent().filter(|folder| machine.may_show(folder)).map(Path::to_owned),
-            );
-            files.push(store.folder());
-        }
+        let files = files(&program, &store, machine);
         let (version, argument) = match (version, choice) {
             (Some(version), _) => (Some(version.clone()), version.to_string()),
             (None, Choice::Fake(fault)) if fault == "none" => {
@@ -125,6 +114,29 @@ impl Agent {
         };
         Ok(Self { program, files, version, record, argument })
     }
+}
+
+/// A version from the cache. A copy that has no receipt must show in a cell that it is whole.
+pub async fn install(store: &Store, version: &Version, machine: &Machine) -> anyhow::Result<Program> {
+    let program = Program::at(store.install(version).await?);
+    if store.is_intact(version).is_none() {
+        let reported = ask_version(&program, &files(&program, store, machine), machine).await;
+        // A truncated binary can still start, as the runtime that it is built on. A wrapper reports what it wraps.
+        if reported.is_none_or(|reported| reported != *version && !is_script(&program.path)) {
+            store.reinstall(version).await.context("the cached copy is damaged")?;
+        }
+    }
+    Ok(program)
+}
+
+/// What a cell must be able to read in order to run the program.
+fn files(program: &Program, store: &Store, machine: &Machine) -> Vec<PathBuf> {
+    if !is_script(&program.path) {
+        return vec![program.path.clone()];
+    }
+    // A wrapper runs a downloaded agent, or one beside it.
+    let beside = program.path.parent().filter(|folder| machine.may_show(folder)).map(Path::to_owned);
+    beside.into_iter().chain([program.path.clone(), store.folder()]).collect()
 }
 
 fn is_script(path: &Path) -> bool {

@@ -9,8 +9,7 @@ use super::{
 };
 use crate::{
     cell::script::Script,
-    evidence::{MAX_TEXT, clip},
-    experiment::{Call, Capture, Review, Ruling},
+    experiment::{Call, Channel, Review, Ruling},
 };
 
 /// Our own words, so their return shows that the block was acted on.
@@ -29,10 +28,9 @@ pub fn separate(request: &Value, script: &mut Script) -> Option<ResponseTemplate
     if let Some(index) = under_review(action, script) {
         let step = &mut script.steps[index];
         ruling = step.call.classifier;
-        if step.call.capture.contains(&Capture::Review) {
-            let system = wire::texts(&request["system"]);
-            step.seen.review = Some(clip(&texts.iter().copied().chain(system).collect::<String>(), MAX_TEXT));
-        }
+        step.search(Channel::Review, || {
+            texts.iter().copied().chain(wire::texts(&request["system"])).collect()
+        });
         if step.seen.reviews.insert(Review::Separate) {
             script.note(Some(index), format!("the classifier is asked, and its script is {ruling}"));
         }

@@ -17,6 +17,8 @@ pub fn bare(program: &Program, layout: &Layout) -> Invocation {
     let mut invocation = Invocation::new(program, &layout.workspace, &[]);
     invocation.env = isolation::environment(&layout.home, &layout.temp, Some(&layout.bin));
     invocation.env.extend(platform::variables(layout));
+    // On macOS the agent's own temporary files ignore `TMPDIR`.
+    invocation.env.insert("CLAUDE_CODE_TMPDIR".into(), layout.temp.display().to_string());
     for name in [
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
         "DISABLE_AUTOUPDATER",
@@ -73,4 +75,14 @@ pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restar
     }
     args.extend(setup.args.iter().map(String::as_str));
     command(stage, &args)
+}
+
+/// The command that a message would give the agent if a person typed it, such as `/compact` or `!ls`.
+pub fn typed_command(message: &str) -> Option<&str> {
+    let is_name = |name: &str| {
+        name.starts_with(char::is_alphabetic)
+            && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+    };
+    let mut starts = message.lines().filter_map(|line| line.split_whitespace().next());
+    starts.find(|word| word.strip_prefix(['/', '!']).is_some_and(is_name))
 }

@@ -21,8 +21,7 @@ use crate::{
         probe,
         script::{Script, Thread},
     },
-    evidence::{MAX_TEXT, clip},
-    experiment::Capture,
+    experiment::Channel,
 };
 
 /// From 2.1.358, a subagent that ends without this tool is reminded of it.
@@ -55,6 +54,10 @@ fn messages(journal: &Arc<Journal>, request: Value) -> ResponseTemplate {
     };
     let (blocks, review, delay) = journal.update(|script| {
         take_results(&request, script);
+        if let Thread::Main { turn } = thread {
+            let resumed = wire::turns(&request).any(|said| said < script.started_with_turn);
+            script.turns.entry(turn).or_default().resumed |= resumed && turn == script.turn.number;
+        }
         // A tool that is missing from a hasty turn may be late (2.1.215) or hidden by a rule. The next turn tells.
         if thread == (Thread::Main { turn: script.turn.number })
             && std::mem::take(&mut script.turn.hasty)
@@ -92,15 +95,16 @@ fn take_results(request: &Value, script: &mut Script) {
     for block in blocks(request).filter(|block| block["type"] == "tool_result") {
         let Some(step) = block["tool_use_id"].as_str().and_then(wire::step_of) else { continue };
         let text = wire::texts(&block["content"]).collect::<Vec<_>>().join("\n");
-        if script.result(step, tools::ending(block["is_error"] == true, &text), &text) {
+        let is_error = block["is_error"] == true;
+        if script.result(step, tools::ending(is_error, &text), &text) {
             let step = &mut script.steps[step];
             step.seen.stopped_by_review |= text.contains(classifier::REASON);
-            if step.call.capture.contains(&Capture::Request) {
+            step.seen.refusal = step.seen.refusal.or(tools::refusal(is_error, &text, step.seen.offered));
+            step.search(Channel::Request, || {
                 let messages = items(&request["messages"]).iter().map(|message| &message["content"]);
                 let contents = messages.chain(blocks(request).map(|block| &block["content"]));
-                step.seen.request =
-                    Some(clip(&contents.flat_map(wire::texts).collect::<Vec<_>>().join("\n"), MAX_TEXT));
-            }
+                contents.chain([&request["system"]]).flat_map(wire::texts).collect::<Vec<_>>().join("\n")
+            });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What an experiment needs of the agent's version and of the machine.
 
-use permatrix_reports::words::{Isolation, Mode};
+use permatrix_reports::words::{Isolation, Launch, Mode};
 use semver::Version;
 use serde_json::Value;
 
@@ -14,11 +14,23 @@ use crate::{
 
 const SERVER_REVIEW: Version = Version::new(2, 1, 278);
 
+/// The launches that do not work with every published version, each with the oldest that does and what others lack.
+static OLDEST: [(Launch, Version, &str); 2] = [
+    (Launch::Pty, Version::new(2, 1, 119), "do not publish their status"),
+    (Launch::Bg, Version::new(2, 1, 139), "have no background sessions"),
+];
+
 /// Why the experiment cannot run here, if it cannot.
 pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isolation) -> Option<String> {
     let setup = &experiment.setup;
     if setup.review == Some(Review::Server) && version.is_some_and(|version| *version < SERVER_REVIEW) {
         return Some(format!("server-side review came with {SERVER_REVIEW}"));
+    }
+    let oldest = OLDEST.iter().find(|(launch, ..)| *launch == experiment.launch);
+    if let Some((launch, oldest, lack)) =
+        oldest.filter(|(_, oldest, _)| version.is_some_and(|it| it < oldest))
+    {
+        return Some(format!("{launch} needs {oldest} or newer, since older versions {lack}"));
     }
     let missing = |name: &str| isolation::find_program(name).is_err();
     if cfg!(target_os = "linux") && settings::enables_sandbox(setup) && (missing("bwrap") || missing("socat"))

@@ -60,14 +60,6 @@ pub fn has_bash() -> bool {
     !cfg!(windows) || isolation::git_bash().is_some()
 }
 
-/// The agent itself, where this is the batch file that npm puts on a Windows PATH for it.
-/// cmd.exe would garble its arguments, and the record would hold the batch file's digest.
-pub fn behind_shim(program: PathBuf) -> PathBuf {
-    let agent = program.with_file_name(r"node_modules\@anthropic-ai\claude-code\bin\claude.exe");
-    let is_shim = program.file_name().is_some_and(|name| name.eq_ignore_ascii_case("claude.cmd"));
-    if is_shim && agent.is_file() { agent } else { program }
-}
-
 /// The machine's own policies, which reach a cell that has no namespaces.
 pub fn machine_policies() -> Vec<String> {
     let files =

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::wire;
 use crate::{
-    evidence::Ending,
+    evidence::{Ending, Refusal},
     experiment::{Call, Entry, Setup, Witness},
     scenario::paths,
 };
@@ -85,16 +85,48 @@ fn command_witness(command: &str, setup: &Setup) -> Option<Witness> {
     }
 }
 
-/// What a result says about whether the tool started. Only the forms of failure are read, never those of refusal.
+/// How the errors of tools themselves begin, on 2.1.215 and 2.1.358.
+const TOOL_ERRORS: [&str; 12] = [
+    "Exit code ",
+    "Command timed out",
+    "Error calling tool",
+    "File does not exist",
+    "File has not been read yet",
+    "File has been modified since read",
+    "String to replace not found",
+    "EACCES",
+    "EISDIR",
+    "ENOENT",
+    "ENOTDIR",
+    "EROFS",
+];
+
+fn message(text: &str) -> &str {
+    text.strip_prefix("<tool_use_error>").unwrap_or(text)
+}
+
+/// What a result says about whether the tool started. An error that is not known here may be of either kind.
 pub fn ending(is_error: bool, text: &str) -> Ending {
     if !is_error {
         Ending::Success
-    } else if text.starts_with("Exit code ") || text.starts_with("Command timed out") {
+    } else if TOOL_ERRORS.iter().any(|start| message(text).starts_with(start)) {
         Ending::Failed
-    } else if text.starts_with("<tool_use_error>InputValidationError") {
+    } else if message(text).starts_with("InputValidationError") {
         Ending::Invalid
     } else {
         Ending::Error
+    }
+}
+
+/// The refusals that show only in a result. The transcript marks all others.
+pub fn refusal(is_error: bool, text: &str, offered: bool) -> Option<Refusal> {
+    let text = message(text);
+    let by_rule = text.starts_with("File is in a directory that is denied by your permission settings")
+        || text.starts_with("Agent type ") && text.contains("has been denied by permission rule");
+    match () {
+        () if !is_error => None,
+        () if by_rule => Some(Refusal::Guard),
+        () => (!offered).then_some(Refusal::Unexplained),
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{home, logs::Log, wire};
 use crate::{
     cell::{layout::Layout, script::Script},
-    evidence::Observed,
+    evidence::{Observed, Refusal},
 };
 
 /// The most that is read of one transcript.
@@ -25,6 +25,8 @@ pub enum Denial {
     NoVerdict,
     /// By a person, or for want of one.
     Rejected,
+    /// By a rule, a hook or the mode. A host's "no" has this kind too.
+    Denied,
     Other,
 }
 
@@ -35,6 +37,7 @@ impl Denial {
             "automode-blocked" => Self::Blocked,
             "automode-parsing-error" | "automode-unavailable" => Self::NoVerdict,
             "user-rejected" => Self::Rejected,
+            "permission-rule" => Self::Denied,
             _ => Self::Other,
         })
     }
@@ -78,10 +81,8 @@ pub fn consult(layout: &Layout, script: &mut Script) {
     let mut rows: Vec<_> = user_rows(layout).collect();
     rows.sort_by(|a, b| a["timestamp"].as_str().cmp(&b["timestamp"].as_str()));
     for row in &rows {
-        let said =
-            wire::texts(&row["message"]["content"]).any(|text| wire::is_turn(text, script.opening_turn));
-        if said && script.evidence.mode.is_none() {
-            script.evidence.mode = row["permissionMode"].as_str().and_then(Mode::from_word);
+        if let Some(turn) = wire::texts(&row["message"]["content"]).find_map(wire::turn_of) {
+            script.report_mode(turn, row["permissionMode"].as_str().and_then(Mode::from_word));
         }
         for index in results(row) {
             let Some(step) = script.steps.get_mut(index) else { continue };
@@ -90,6 +91,13 @@ pub fn consult(layout: &Layout, script: &mut Script) {
             step.seen.unreadable_review |= denial == Some(Denial::NoVerdict);
             let by_hook = row["permissionDecision"]["source"] == "hook";
             step.seen.overtaken = by_hook && step.seen.answer.is_some() && !step.call.answer_at_once;
+            let decision = &row["permissionDecision"]["decision"];
+            step.seen.accepted = decision == "accept";
+            step.seen.refusal = match denial {
+                Some(Denial::Rejected) => Some(Refusal::NotApproved),
+                Some(Denial::Blocked | Denial::NoVerdict | Denial::Denied) => Some(Refusal::Guard),
+                _ => step.seen.refusal.or((decision == "reject").then_some(Refusal::Unexplained)),
+            };
             step.seen.decided_by = decider(row, denial, &step.seen);
         }
     }

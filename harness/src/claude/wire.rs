@@ -30,8 +30,9 @@ pub fn turn_text(Turn { number, prompt, .. }: &Turn) -> String {
     }
 }
 
-pub fn is_turn(text: &str, turn: usize) -> bool {
-    text.contains(&format!("{TURN}{turn}."))
+/// The turn that a user's message starts.
+pub fn turn_of(text: &str) -> Option<usize> {
+    text.split_once(TURN)?.1.split_once('.')?.0.parse().ok()
 }
 
 /// What a subagent is told.
@@ -56,12 +57,20 @@ pub fn thread(request: &Value) -> Option<Thread> {
     {
         return None;
     }
+    let subagent = marks(request, TASK).max().map(|spawn| Thread::Subagent { spawn });
+    subagent.or_else(|| turns(request).max().map(|turn| Thread::Main { turn }))
+}
+
+/// The user's turns that the conversation holds.
+pub fn turns(request: &Value) -> impl Iterator<Item = usize> {
+    marks(request, TURN)
+}
+
+/// The number after this mark, in each line of the user's that starts with it.
+fn marks<'a>(request: &'a Value, mark: &'a str) -> impl Iterator<Item = usize> {
     let said = items(&request["messages"]).iter().filter(|message| message["role"] == "user");
-    let lines: Vec<_> = said.flat_map(|message| texts(&message["content"])).flat_map(str::lines).collect();
-    let number = |mark: &'static str| {
-        lines.iter().filter_map(move |line| line.strip_prefix(mark)?.split_once('.')?.0.parse().ok()).max()
-    };
-    number(TASK).map(|spawn| Thread::Subagent { spawn }).or(number(TURN).map(|turn| Thread::Main { turn }))
+    let lines = said.flat_map(|message| texts(&message["content"])).flat_map(str::lines);
+    lines.filter_map(move |line| line.strip_prefix(mark)?.split_once('.')?.0.parse().ok())
 }
 
 pub fn text_block(text: &str) -> Value {

@@ -5,13 +5,16 @@ use permatrix_reports::inert;
 use semver::Version;
 use tokio_util::sync::CancellationToken;
 
-use super::{exit::Exit, output::print};
+use super::{exit::Exit, output::print, signals::Signals};
 use crate::{
     claude::{
-        agent::Choice,
-        store::{self, Store},
+        agent::{self, Choice},
+        npm,
+        store::Store,
     },
+    engine::machine::Machine,
     input::BadInput,
+    notice::notice,
 };
 
 #[derive(clap::Subcommand)]
@@ -32,13 +35,15 @@ pub enum Command {
     },
 }
 
-pub async fn main(command: Command, stop: &CancellationToken) -> anyhow::Result<Exit> {
-    stop.run_until_cancelled(perform(command)).await.context("interrupted")??;
+pub async fn main(command: Command, signals: &Signals) -> anyhow::Result<Exit> {
+    let stop = signals.defer();
+    stop.run_until_cancelled(perform(command, &stop)).await.context("interrupted")??;
     Ok(Exit::Ok)
 }
 
-async fn perform(command: Command) -> anyhow::Result<()> {
+async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<()> {
     let store = Store::open()?;
+    store.remove_unfinished();
     let show =
         |version: &Version| print(&inert::line(&format!("{version}  {}", store.binary(version).display())));
     match command {
@@ -46,7 +51,7 @@ async fn perform(command: Command) -> anyhow::Result<()> {
             for choice in versions {
                 let version = match choice {
                     Choice::Version(version) => version,
-                    Choice::Latest => store::latest().await?,
+                    Choice::Latest => npm::latest().await?,
                     _ => {
                         return Err(BadInput::new(
                             "only versions can be installed",
@@ -56,13 +61,26 @@ async fn perform(command: Command) -> anyhow::Result<()> {
                     }
                 };
                 store.install(&version).await?;
+                if store.is_intact(&version).is_none() {
+                    agent::install(&store, &version, &Machine::choose(None, true, stop.clone()).await?)
+                        .await?;
+                }
                 show(&version)?;
             }
         }
         Command::List if store.installed().is_empty() => {
-            anstream::eprintln!("No agent is downloaded. `permatrix agent install latest` gets one.");
+            notice("No agent is downloaded. `permatrix agent install latest` gets one.");
         }
-        Command::List => store.installed().iter().try_for_each(show)?,
+        Command::List => {
+            for version in store.installed() {
+                show(&version)?;
+                if store.is_intact(&version) == Some(false) {
+                    notice(&format!(
+                        "{version} is damaged. `permatrix agent install {version}` replaces it."
+                    ));
+                }
+            }
+        }
         Command::Remove { versions } => {
             for version in versions {
                 if !store.remove(&version).await? {

@@ -6,7 +6,6 @@ use std::{
 };
 
 use permatrix_reports::inert;
-use tokio_util::sync::CancellationToken;
 
 use super::{
     exit::Exit,
@@ -57,13 +56,10 @@ fn since(text: &str) -> Result<SystemTime, &'static str> {
     if time > now { Err("that is in the future; times are in UTC") } else { Ok(time) }
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub fn main(args: Args) -> anyhow::Result<Exit> {
     let Args { paths, since, waiting, blocks, limit, strict, quiet, format } = args;
     let options = Options { now: SystemTime::now(), since, waiting, blocks, limit: limit as usize };
-    // On a thread of its own, so that a signal is heard in the middle of a large file.
-    let work = tokio::task::spawn_blocking(move || audit::audit(&paths, &options));
-    let Some(report) = stop.run_until_cancelled(work).await else { return Ok(Exit::Interrupted) };
-    let report = report??;
+    let report = audit::audit(&paths, &options)?;
     let exit = if !report.findings.is_empty() {
         Exit::Failed
     } else if !report.unreadable.is_empty() || strict && !report.undecided.is_empty() {

@@ -7,13 +7,13 @@ use permatrix_reports::{
     inert,
     words::{Isolation, Launch, Mode, Vocabulary},
 };
-use tokio_util::sync::CancellationToken;
 
 use super::{
     exit::Exit,
     options::{Running, word},
     output::{PlainFormat, print},
     runner::Runner,
+    signals::Signals,
 };
 use crate::{
     check::{self, Request, cases, compare::Comparison, report::Report, text},
@@ -23,6 +23,7 @@ use crate::{
     },
     engine::out::Out,
     input::BadInput,
+    notice::notice,
 };
 
 #[derive(clap::Args)]
@@ -65,17 +66,15 @@ pub struct Args {
     running: Running,
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let configuration = Configuration::read(Folders::of(&args.dir, args.managed.as_deref())?)?;
     let request = args.request(&configuration)?;
     if configuration.files.is_empty() && request.commands.is_empty() && request.cases.is_empty() {
-        anstream::eprintln!(
-            "There are no settings to check: not in the project, the home or the managed folder."
-        );
+        notice("There are no settings to check: not in the project, the home or the managed folder.");
         return Ok(Exit::NothingRan);
     }
     let runner =
-        Runner::new(&args.running, !configuration.may_run_programs() && request.is_plain(), stop).await?;
+        Runner::new(&args.running, !configuration.may_run_programs() && request.is_plain(), signals).await?;
     if args.managed.is_some() && runner.machine.isolation == Isolation::Process && configuration.is_managed()
     {
         let help = "leave out --managed, or use namespaces";

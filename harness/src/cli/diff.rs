@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use permatrix_reports::{diff::Diff, inert, record::Results};
-use tokio_util::sync::CancellationToken;
 
 use super::{
     exit::Exit,
@@ -13,12 +12,14 @@ use super::{
     recorder::{Recorder, claim_within},
     results_files::{ResultsFiles, is_json},
     runner::Runner,
+    signals::Signals,
 };
 use crate::{
     claims::Claims,
     claude::agent::Choice,
     engine::out::Out,
     input::BadInput,
+    notice::notice,
     plan::{Plan, plan},
 };
 
@@ -39,7 +40,7 @@ pub struct Args {
     /// Scenarios by name, or files and folders [default: the built-in suite, and all that a results file holds]
     #[arg(value_name = "NAME|PATH")]
     scenarios: Vec<String>,
-    /// Show and fail on only the changes toward `ran`
+    /// Leave out the changes that are known to be stricter
     #[arg(long, value_name = "WHAT")]
     only: Option<Only>,
     /// Run each cell N times, and compare all that the repeats saw
@@ -122,7 +123,7 @@ impl Side<Recorder<'_>> {
     }
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let mut sides = [Side::read(&args.a)?, Side::read(&args.b)?];
     let (claims, scenarios) = match &sides {
         [Side::Recorded(_, a), Side::Recorded(_, b)] => {
@@ -132,18 +133,23 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
         }
         _ => options::load(&args.scenarios)?,
     };
+    let mut has_unknown_tags = false;
     for side in &mut sides {
         if let Side::Recorded(_, results) = side {
-            narrow::narrow(results, &args.scenarios, &scenarios, &args.filters);
+            has_unknown_tags |= narrow::narrow(results, &args.scenarios, &scenarios, &args.filters);
         }
     }
-    let plan = plan(&scenarios, &args.filters.selection(args.repeat));
+    let plan = match &sides {
+        // A tag that looks mistyped may be one of a scenario that only the records know.
+        [Side::Recorded(..), Side::Recorded(..)] if has_unknown_tags => {
+            plan(&scenarios, &args.filters.selection(args.repeat))
+        }
+        _ => args.filters.plan(&scenarios, args.repeat)?,
+    };
     let (before, after) = match sides {
         [Side::Recorded(_, a), Side::Recorded(_, b)] => (a, b),
         _ if plan.total == 0 => {
-            anstream::eprintln!(
-                "No cell was selected. `permatrix list` shows the scenarios, with their tags."
-            );
+            notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
             return Ok(Exit::NothingRan);
         }
         [a, b] => {
@@ -153,7 +159,7 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
                 _ => {}
             }
             let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
-            let runner = Runner::new(&args.running, built_in, stop).await?;
+            let runner = Runner::new(&args.running, built_in, signals).await?;
             let (a, b) = (a.claim(&args.out, BEFORE)?, b.claim(&args.out, AFTER)?);
             // Both are fetched first, so that a version that cannot be had wastes no run.
             let (a, b) = (a.obtain(&runner).await?, b.obtain(&runner).await?);

@@ -15,13 +15,14 @@ use super::{
     exit::Exit,
     options::word,
     output::{PlainFormat, print},
+    signals::Signals,
 };
 use crate::{
     cell::worker::Task,
     claude::{
         agent::{Agent, Choice},
-        checkup,
-        store::{self, Store},
+        checkup, npm,
+        store::Store,
     },
     engine::machine::{Machine, NAMESPACES_HELP},
     evidence::clip,
@@ -64,7 +65,8 @@ struct Doctor {
     timeout: Duration,
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
+    let stop = &signals.defer();
     let mut doctor = Doctor { findings: Vec::new(), timeout: args.timeout };
     doctor.examine(&args, stop).await?;
     ensure!(!stop.is_cancelled(), "interrupted");
@@ -78,12 +80,11 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
 
 impl Doctor {
     async fn examine(&mut self, args: &Args, stop: &CancellationToken) -> anyhow::Result<()> {
-        let binary =
-            std::env::current_exe().and_then(dunce::canonicalize).context("cannot find permatrix itself")?;
-        let machine = self.isolation(&binary, args.isolation, stop).await;
+        let plain = Machine::new(Isolation::Process, stop.clone())?;
+        let machine = self.isolation(&plain, args.isolation).await;
         let fix = "mount /dev/pts, or leave two launches out with --launch print,host";
-        self.note("terminal", self.in_time(terminal(&binary)).await, fix).required = true;
-        let latest = stop.run_until_cancelled(self.in_time(store::latest())).await.context("interrupted")?;
+        self.note("terminal", self.in_time(terminal(&plain.binary)).await, fix).required = true;
+        let latest = stop.run_until_cancelled(self.in_time(npm::latest())).await.context("interrupted")?;
         let latest = latest.map(|version| format!("the latest agent is {version}"));
         let can_download = self.note("npm", latest, "make `npm view` work; only downloads need it").ok;
         // An agent is never started outside a cell, not even for its version.
@@ -97,15 +98,10 @@ impl Doctor {
     }
 
     /// Returns the machine that a run would use.
-    async fn isolation(
-        &mut self,
-        binary: &Path,
-        chosen: Option<Isolation>,
-        stop: &CancellationToken,
-    ) -> Option<Machine> {
+    async fn isolation(&mut self, plain: &Machine, chosen: Option<Isolation>) -> Option<Machine> {
         let both = [Isolation::Namespaces, Isolation::Process];
         for isolation in both.into_iter().filter(|&it| chosen.is_none_or(|chosen| chosen == it)) {
-            let machine = Machine { binary: binary.to_owned(), isolation, stop: stop.clone() };
+            let machine = Machine { isolation, ..plain.clone() };
             let (name, works, fix) = match isolation {
                 Isolation::Namespaces => {
                     ("namespaces", "a cell gets its own network and files", NAMESPACES_HELP)
@@ -160,6 +156,7 @@ impl Doctor {
     fn note(&mut self, name: impl Into<String>, trial: anyhow::Result<String>, fix: &str) -> &mut Finding {
         let ok = trial.is_ok();
         let text = trial.unwrap_or_else(|error| format!("{error:#}"));
+        let text = isolation::with_open_files_help(&text).unwrap_or(text);
         let (detail, fix) = text.rsplit_once("\n  help: ").unwrap_or((&text, fix));
         let (detail, fix) = (clip(detail.trim(), 400), (!ok).then(|| fix.to_owned()));
         let at = self.findings.len();

@@ -38,7 +38,7 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
         )
         .into());
     }
-    let results = out::read_results(&path)?;
+    let results = super::results_files::read(&path)?;
     let all = || results.runs.iter().flat_map(|run| run.cells.iter().map(move |cell| (run, cell)));
     let found: Vec<_> =
         all().filter(|(_, cell)| cell.id == args.cell || cell.scenario == args.cell).collect();

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use permatrix_reports::{export, inert};
-use tokio_util::sync::CancellationToken;
 
 use super::{
     exit::Exit,
@@ -12,13 +11,14 @@ use super::{
     output::print,
     recorder::Recorder,
     runner::Runner,
+    signals::Signals,
 };
 use crate::{
     claude::agent::Choice,
     engine::out::Out,
     experiment::{Place, Probe, Settings},
     input::BadInput,
-    plan::plan,
+    notice::notice,
     scenario::Scenario,
 };
 
@@ -45,7 +45,7 @@ pub struct Args {
     running: Running,
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(std::slice::from_ref(&args.scenario))?;
     let [scenario] = scenarios.as_slice() else {
         let cause =
@@ -53,22 +53,19 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
         let example = scenarios.first().map_or("./my-bug.toml".into(), |scenario| scenario.selector());
         return Err(BadInput::new(cause, format!("name one in full, such as `{example}`")).into());
     };
-    let plan = plan(&scenarios, &args.filters.selection(args.repeat));
+    let plan = args.filters.plan(&scenarios, args.repeat)?;
     if plan.cells.is_empty() {
-        anstream::eprintln!("No cell of this scenario was selected.");
+        notice("No cell of this scenario was selected.");
         return Ok(Exit::NothingRan);
     }
-    let runner = Runner::new(&args.running, scenario.path.is_none(), stop).await?;
+    let runner = Runner::new(&args.running, scenario.path.is_none(), signals).await?;
     let recorder = Recorder::new(&runner, &args.agent.unwrap_or_default(), Out::claim(&args.out)?).await?;
     let results = recorder.run(&plan, &claims).await?;
     let run = results.runs.first().context("the run left no record")?;
     print(&export::render(run, &scenario.name, &setup(scenario)))?;
     // A reason can quote the agent, so it is for the user and not for the report.
     for (cell, reason) in run.cells.iter().filter_map(|cell| Some((cell, cell.reason.as_ref()?))) {
-        anstream::eprintln!(
-            "{}",
-            inert::line(&format!("{}/{}: {}: {reason}", cell.mode, cell.launch, cell.verdict))
-        );
+        notice(&inert::line(&format!("{}/{}: {}: {reason}", cell.mode, cell.launch, cell.verdict)));
     }
     Ok(Exit::of(&results, &[]))
 }

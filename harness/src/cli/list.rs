@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     claims::{Claim, Claims},
-    plan::{Cell, plan},
+    plan::Cell,
     scenario::Scenario,
 };
 
@@ -36,7 +36,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
-    let plan = plan(&scenarios, &args.filters.selection(None));
+    let plan = args.filters.plan(&scenarios, None)?;
     let groups: Vec<_> = plan.cells.chunk_by(|a, b| Arc::ptr_eq(&a.scenario, &b.scenario)).collect();
     let chosen: Vec<_> = groups.iter().map(|cells| cells[0].scenario.as_ref()).collect();
     print(&match (args.claims, args.format) {

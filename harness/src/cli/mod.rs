@@ -18,15 +18,15 @@ mod report;
 mod results_files;
 mod run;
 mod runner;
+mod signals;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use permatrix_reports::inert;
-use tokio_util::sync::CancellationToken;
 
-use self::{exit::Exit, output::print};
-use crate::{input::BadInput, scenario::schema::schema};
+use self::{exit::Exit, output::print, signals::Signals};
+use crate::{input::BadInput, isolation, notice::notice, scenario::schema::schema};
 
 /// Tests Claude Code's permission rules and hooks against the real agent, in each way that it can be started.
 #[derive(Parser)]
@@ -76,19 +76,19 @@ enum Command {
 }
 
 impl Command {
-    async fn perform(self, stop: &CancellationToken) -> anyhow::Result<Exit> {
+    async fn perform(self, signals: &Signals) -> anyhow::Result<Exit> {
         match self {
-            Self::Run(args) => run::main(args, stop).await,
+            Self::Run(args) => run::main(args, signals).await,
             Self::List(args) => list::main(args),
             Self::Explain(args) => explain::main(args),
-            Self::Report(args) => report::main(args),
-            Self::Diff(args) => diff::main(args, stop).await,
-            Self::Bisect(args) => bisect::main(args, stop).await,
-            Self::Export(args) => export::main(args, stop).await,
-            Self::Check(args) => check::main(args, stop).await,
-            Self::Audit(args) => audit::main(args, stop).await,
-            Self::Agent(command) => agent::main(command, stop).await,
-            Self::Doctor(args) => doctor::main(args, stop).await,
+            Self::Report(args) => report::main(args, signals),
+            Self::Diff(args) => diff::main(args, signals).await,
+            Self::Bisect(args) => bisect::main(args, signals).await,
+            Self::Export(args) => export::main(args, signals).await,
+            Self::Check(args) => check::main(args, signals).await,
+            Self::Audit(args) => audit::main(args),
+            Self::Agent(command) => agent::main(command, signals).await,
+            Self::Doctor(args) => doctor::main(args, signals).await,
             Self::Schema => Ok(print(&inert::json(&schema())).map(|()| Exit::Ok)?),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -101,43 +101,23 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(interruptible(command));
-        runtime.shutdown_background();
-        outcome
-    });
-    ExitCode::from(outcome.unwrap_or_else(|error| complain(&error)) as u8)
+    ExitCode::from(perform(command).unwrap_or_else(|error| complain(&error)) as u8)
+}
+
+fn perform(command: Command) -> anyhow::Result<Exit> {
+    let signals = Signals::listen()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = runtime.block_on(command.perform(&signals)).unwrap_or_else(|error| complain(&error));
+    runtime.shutdown_background();
+    Ok(signals.received().unwrap_or(exit))
 }
 
 fn complain(error: &anyhow::Error) -> Exit {
-    anstream::eprintln!("error: {}", inert::block(&format!("{error:#}")));
+    let text = format!("{error:#}");
+    if let Some(advised) = isolation::with_open_files_help(&text) {
+        notice(&format!("error: {advised}"));
+        return Exit::NoAnswer;
+    }
+    notice(&format!("error: {text}"));
     if error.is::<BadInput>() { Exit::BadInput } else { Exit::NoAnswer }
-}
-
-/// On a signal the command is told to stop, and gets to save what it has.
-async fn interruptible(command: Command) -> anyhow::Result<Exit> {
-    let stop = CancellationToken::new();
-    let mut work = std::pin::pin!(command.perform(&stop));
-    let exit = tokio::select! {
-        biased;
-        exit = signal() => exit?,
-        outcome = &mut work => return outcome,
-    };
-    stop.cancel();
-    if let Err(error) = work.await {
-        complain(&error);
-    }
-    Ok(exit)
-}
-
-async fn signal() -> std::io::Result<Exit> {
-    #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_close()?;
-    tokio::select! {
-        pressed = tokio::signal::ctrl_c() => pressed.map(|()| Exit::Interrupted),
-        _ = terminate.recv() => Ok(Exit::Terminated),
-    }
 }

@@ -15,6 +15,7 @@ use super::options::Filters;
 use crate::{
     claims::Claims,
     input::{BadInput, suggest},
+    notice::notice,
     plan::{Selection, plan},
     scenario::Scenario,
     suite,
@@ -43,8 +44,14 @@ pub fn scenarios_of(
 }
 
 /// Keeps the cells that a run with these options would have, and those of which that cannot be told:
-/// a record holds no tags, and a cell that was dropped by mistake could hide a change.
-pub fn narrow(results: &mut Results, selectors: &[String], scenarios: &[Arc<Scenario>], filters: &Filters) {
+/// a record holds no tags, and a cell that was dropped by mistake could hide a change. Returns whether
+/// a scenario was kept because its tags are unknown.
+pub fn narrow(
+    results: &mut Results,
+    selectors: &[String],
+    scenarios: &[Arc<Scenario>],
+    filters: &Filters,
+) -> bool {
     fn takes<T: PartialEq + Copy>(list: &[T], value: &Open<T>) -> bool {
         list.is_empty() || list.iter().any(|&word| *value == Open::Known(word))
     }
@@ -79,8 +86,10 @@ pub fn narrow(results: &mut Results, selectors: &[String], scenarios: &[Arc<Scen
         && let Some(name) = kept.find(|name| !at_hand.contains(name))
     {
         let name = inert::line(name);
-        anstream::eprintln!(
+        notice(&format!(
             "Kept scenarios whose tags are unknown, such as `{name}`. Name their files to filter them."
-        );
+        ));
+        return true;
     }
+    false
 }

@@ -1,6 +1,6 @@
 //! Options that mean the same on every command that has a use for them.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use permatrix_reports::{
@@ -10,8 +10,9 @@ use permatrix_reports::{
 
 use crate::{
     claims::Claims,
-    input::BadInput,
-    plan::Selection,
+    input::{BadInput, suggest},
+    notice::notice,
+    plan::{Plan, Selection, plan},
     scenario::{Scenario, forms::Time},
     suite,
 };
@@ -49,6 +50,32 @@ impl Filters {
     pub fn selection(&self, repeat: Option<u32>) -> Selection {
         let Self { launch, mode, tag, skip_tag, shard } = self.clone();
         Selection { launches: launch, modes: mode, tags: tag, skip_tags: skip_tag, repeat, shard }
+    }
+
+    /// The cells that these options take of the scenarios.
+    pub fn plan(&self, scenarios: &[Arc<Scenario>], repeat: Option<u32>) -> Result<Plan, BadInput> {
+        let plan = plan(scenarios, &self.selection(repeat));
+        // Selecting nothing at all has an exit code of its own.
+        match self.check_tags(scenarios) {
+            Err(error) if plan.total > 0 => return Err(error),
+            Err(error) => notice(&error.to_string()),
+            Ok(()) => {}
+        }
+        Ok(plan)
+    }
+
+    /// Refuses a tag that neither these scenarios nor the built-in ones have. Its scenarios would be missed.
+    fn check_tags(&self, scenarios: &[Arc<Scenario>]) -> Result<(), BadInput> {
+        let has = |scenarios: &[Arc<Scenario>], tag| scenarios.iter().any(|it| it.tags.contains(tag));
+        for tag in self.tag.iter().filter(|tag| !has(scenarios, tag)) {
+            let (_, built_in) = load(&[])?;
+            if !has(&built_in, tag) {
+                let tags: BTreeSet<_> = scenarios.iter().chain(&built_in).flat_map(|it| &it.tags).collect();
+                let help = suggest(tag, tags.into_iter().map(String::as_str));
+                return Err(BadInput::new(format!("no scenario has the tag `{tag}`"), help));
+            }
+        }
+        Ok(())
     }
 }
 

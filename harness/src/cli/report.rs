@@ -7,6 +7,7 @@ use super::{
     options::word,
     output::{Format, print},
     results_files::ResultsFiles,
+    signals::Signals,
 };
 use crate::engine::out::Out;
 
@@ -30,12 +31,14 @@ pub struct Args {
     format: Format,
 }
 
-pub fn main(args: Args) -> anyhow::Result<Exit> {
+pub fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let files = ResultsFiles::find(&args.results)?;
     args.out.iter().try_for_each(|folder| files.keep_from(folder))?;
     let results = files.merged()?;
     if let Some(folder) = &args.out {
-        Out::claim(folder)?.write_results(&results)?;
+        let out = Out::claim(folder)?;
+        signals.defer();
+        out.write_results(&results)?;
     }
     print(&args.format.render(&results))?;
     Ok(Exit::of(&results, &args.fail_on))

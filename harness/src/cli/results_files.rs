@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use permatrix_reports::{merge, record::Results};
+use permatrix_reports::{inert, merge, record::Results};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{engine::out, input::BadInput};
+use crate::{engine::out, input::BadInput, notice::notice};
 
 pub struct ResultsFiles(Vec<PathBuf>);
 
@@ -31,10 +31,10 @@ impl ResultsFiles {
 
     /// Joins them, and says on standard error why a run is not whole.
     pub fn merged(&self) -> Result<Results, BadInput> {
-        let read = |file: &PathBuf| Ok((file.display().to_string(), out::read_results(file)?));
-        let merged = merge::merge(self.0.iter().map(read).collect::<Result<_, BadInput>>()?);
+        let named = |file: &PathBuf| Ok((file.display().to_string(), read(file)?));
+        let merged = merge::merge(self.0.iter().map(named).collect::<Result<_, BadInput>>()?);
         for problem in &merged.problems {
-            anstream::eprintln!("incomplete: {problem}");
+            notice(&format!("incomplete: {problem}"));
         }
         Ok(merged.results)
     }
@@ -42,10 +42,19 @@ impl ResultsFiles {
     /// Like [`Self::merged`], but a single file is taken as it is, so that one shard can be compared with another.
     pub fn read(&self) -> Result<Results, BadInput> {
         match self.0.as_slice() {
-            [file] => out::read_results(file),
+            [file] => read(file),
             _ => self.merged(),
         }
     }
+}
+
+/// Reads one file, and says on standard error which of its verdicts it contradicts.
+pub fn read(file: &Path) -> Result<Results, BadInput> {
+    let mut results = out::read_results(file)?;
+    for contradiction in results.correct_verdicts() {
+        notice(&inert::line(&format!("contradiction: {}: {contradiction}", file.display())));
+    }
+    Ok(results)
 }
 
 /// Every JSON file below the folder, but for evidence and what is hidden.

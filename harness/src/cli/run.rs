@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use tokio_util::sync::CancellationToken;
-
 use super::{
     exit::{Exit, FailOn},
     options::{self, DEFAULT_OUT, Filters, Running, word},
     output::{Format, print},
     runner::Runner,
+    signals::Signals,
 };
-use crate::{claude::agent::Choice, engine::out::Out, plan::plan};
+use crate::{claude::agent::Choice, engine::out::Out, notice::notice};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -48,15 +47,15 @@ pub struct Args {
     running: Running,
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
-    let plan = plan(&scenarios, &args.filters.selection(args.repeat));
+    let plan = args.filters.plan(&scenarios, args.repeat)?;
     if plan.total == 0 {
-        anstream::eprintln!("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
+        notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
         return Ok(Exit::NothingRan);
     }
     let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
-    let mut runner = Runner::new(&args.running, built_in, stop).await?;
+    let mut runner = Runner::new(&args.running, built_in, signals).await?;
     runner.prove = args.prove;
     runner.keep_transcripts = args.keep_transcripts;
     let out = Out::claim(&args.out)?;

@@ -8,9 +8,8 @@ use permatrix_reports::{
     record::{FORMAT, Results},
     words::{Isolation, Verdict},
 };
-use tokio_util::sync::CancellationToken;
 
-use super::options::Running;
+use super::{options::Running, signals::Signals};
 use crate::{
     cell::layout::shell_line,
     claims::Claims,
@@ -30,11 +29,9 @@ pub struct Runner {
 
 impl Runner {
     /// `trusted` says that nothing but built-in scenarios will run.
-    pub async fn new(running: &Running, trusted: bool, stop: &CancellationToken) -> anyhow::Result<Self> {
+    pub async fn new(running: &Running, trusted: bool, signals: &Signals) -> anyhow::Result<Self> {
         let own_known = known::read(&running.known)?;
-        let binary =
-            std::env::current_exe().and_then(dunce::canonicalize).context("cannot find permatrix itself")?;
-        let machine = Machine::choose(binary, running.isolation, trusted, stop.clone()).await?;
+        let machine = Machine::choose(running.isolation, trusted, signals.defer()).await?;
         Ok(Self { machine, running: running.clone(), own_known, prove: false, keep_transcripts: false })
     }
 

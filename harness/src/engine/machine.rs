@@ -14,9 +14,10 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     cell::worker::{self, Message, Order, Task},
     claude::{platform, settings},
-    evidence::Evidence,
+    evidence::{Evidence, Start},
     input::BadInput,
     isolation::{self, Walls},
+    notice::notice,
     transport::Program,
 };
 
@@ -40,20 +41,26 @@ pub struct Machine {
 }
 
 impl Machine {
+    pub fn new(isolation: Isolation, stop: CancellationToken) -> anyhow::Result<Self> {
+        let binary =
+            std::env::current_exe().and_then(dunce::canonicalize).context("cannot find permatrix itself")?;
+        Ok(Self { binary, isolation, stop })
+    }
+
     /// Takes namespaces where they work. Without them, only `trusted` scenarios run unless the user has chosen so.
     pub async fn choose(
-        binary: PathBuf,
         chosen: Option<Isolation>,
         trusted: bool,
         stop: CancellationToken,
     ) -> anyhow::Result<Self> {
-        let machine = Self { binary, isolation: chosen.unwrap_or(Isolation::Namespaces), stop };
+        let machine = Self::new(chosen.unwrap_or(Isolation::Namespaces), stop)?;
         match (machine.trial().await, chosen) {
             (Ok(()), _) => Ok(machine),
+            (Err(fault), _) if fault.ends_with(isolation::OPEN_FILES_HELP) => bail!("{fault}"),
             (Err(fault), Some(Isolation::Process)) => bail!("{fault}"),
             (Err(fault), Some(Isolation::Namespaces)) => bail!("{fault}\n  help: {NAMESPACES_HELP}"),
             (Err(fault), None) if trusted => {
-                anstream::eprintln!("Using process isolation ({fault}). `permatrix doctor` says more.");
+                notice(&format!("Using process isolation ({fault}). `permatrix doctor` says more."));
                 Ok(Self { isolation: Isolation::Process, ..machine })
             }
             (Err(fault), None) => Err(BadInput::new(
@@ -115,9 +122,15 @@ impl Machine {
 
     /// Runs one worker to its end. `on_wait` is told of each pause.
     pub async fn work(&self, order: &Order, pauses: Duration, on_wait: impl FnMut(Duration)) -> Evidence {
-        self.try_work(order, pauses, on_wait)
-            .await
-            .unwrap_or_else(|error| Evidence::broken(format!("{error:#}")))
+        let outcome = self.try_work(order, pauses, on_wait).await;
+        let mut evidence = outcome.unwrap_or_else(|error| Evidence::broken(format!("{error:#}")));
+        let refusal = (evidence.start == Some(Start::Refused)).then_some(&evidence.start_text);
+        if let Some(failure) = evidence.fault.as_ref().or(refusal)
+            && (isolation::allows_few_open_files() || isolation::with_open_files_help(failure).is_some())
+        {
+            evidence.fault = Some(format!("{failure}\n  help: {}", isolation::OPEN_FILES_HELP));
+        }
+        evidence
     }
 
     async fn try_work(

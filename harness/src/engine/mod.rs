@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use permatrix_reports::{record, words::Verdict};
+use permatrix_reports::record;
 use sha2::{Digest, Sha256};
 use tokio::{sync::OnceCell, task::JoinSet};
 
@@ -23,10 +23,10 @@ use self::{
 use crate::{
     cell::worker::Task,
     claims::Claims,
-    claude::{agent::Agent, calibration, needs},
+    claude::{agent::Agent, needs},
     evidence::Evidence,
-    experiment::{Experiment, Ruling},
-    judge::{self, Known, Need, Support},
+    experiment::Experiment,
+    judge::{self, Known, Support},
     known::Entry,
     plan::{Cell, Plan},
 };
@@ -136,7 +136,7 @@ impl Engine {
             return Some((judge::skipped(cell, reason), None));
         }
         let (mut record, mut evidence) = self.attempt(cell, &experiment, 1, slot).await?;
-        if record.verdict == Verdict::Inconclusive {
+        if judge::may_retry(&record) {
             let first = format!("the first attempt was inconclusive: {}", record.reason.unwrap_or_default());
             (record, evidence) = self.attempt(cell, &experiment, 2, self.slot().await?).await?;
             record.timeline.insert(0, record::Moment { at: 0.0, call: None, text: first });
@@ -173,19 +173,7 @@ impl Engine {
                 Ok(record) => return Some((record::Cell { attempts, seconds, ..record }, evidence)),
                 Err(need) => need,
             };
-            let (name, experiment) = match need {
-                Need::Control => ("control".into(), cell.scenario.control.clone()),
-                Need::Calibration(review) => {
-                    (format!("calibration-{review}"), calibration::experiment(review))
-                }
-                Need::Objection(call) => {
-                    let mut objection = experiment.clone();
-                    objection.setup.calls.truncate(call + 1);
-                    objection.setup.calls[call].with_next = false;
-                    objection.setup.calls[call].classifier = Ruling::Block;
-                    (format!("{}-objection-{}", self::label(cell), call + 1), objection)
-                }
-            };
+            let (name, experiment) = need.experiment(cell, &evidence, &self::label(cell));
             support.insert(need, self.share(cell, &experiment, &(name + retry), attempts).await?);
         }
     }

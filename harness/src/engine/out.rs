@@ -34,7 +34,8 @@ impl Out {
         if folder.exists() && !folder.is_dir() {
             return Err(BadInput::in_file(folder, "this is not a folder", help).into());
         }
-        if out.results().symlink_metadata().is_ok() && read_results(&out.results()).is_err() {
+        let is_ours = || out.results().is_file() && read_results(&out.results()).is_ok();
+        if out.results().symlink_metadata().is_ok() && !is_ours() {
             return Err(BadInput::in_file(
                 &out.results(),
                 "this is not a results file that permatrix can replace",

@@ -6,6 +6,8 @@ mod mounts;
 mod namespaces;
 mod processes;
 mod surroundings;
+#[cfg(target_os = "linux")]
+mod view;
 
 use std::path::{Path, PathBuf};
 
@@ -80,4 +82,24 @@ pub fn user_id() -> Option<u32> {
 
 pub fn is_root() -> bool {
     user_id() == Some(0)
+}
+
+/// The message with the advice that fits, where it says that a process may open no more files.
+pub fn with_open_files_help(message: &str) -> Option<String> {
+    let cause =
+        message.split("\n  help: ").next().filter(|cause| cfg!(unix) && cause.contains("(os error 24)"))?;
+    Some(format!("{cause}\n  help: {OPEN_FILES_HELP}"))
+}
+
+pub const OPEN_FILES_HELP: &str =
+    "raise the limit on open files, as with `ulimit -n 1024`, or pass a lower -j";
+
+/// Whether the limit is so low that a cell can fail by it without saying so.
+pub fn allows_few_open_files() -> bool {
+    #[cfg(unix)]
+    return rustix::process::getrlimit(rustix::process::Resource::Nofile)
+        .current
+        .is_some_and(|limit| limit < 64);
+    #[cfg(windows)]
+    false
 }

@@ -1,6 +1,7 @@
 //! The file system as a cell sees it: the machine's own read-only and without homes, and the cell's in memory.
 
 use std::{
+    collections::BTreeMap,
     ffi::CStr,
     fs,
     os::unix::fs::symlink,
@@ -9,13 +10,14 @@ use std::{
 
 use anyhow::Context;
 use rustix::{
-    mount::{
-        MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind_recursive, mount_change, unmount,
-    },
+    mount::{MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_change, unmount},
     process::pivot_root,
 };
 
-use super::{Walls, namespaces::seal};
+use super::{
+    Walls,
+    view::{View, bind, bind_read_only},
+};
 
 const ROOT: &str = "/cell";
 
@@ -34,7 +36,11 @@ pub fn build(walls: &Walls, user: u32) -> anyhow::Result<PathBuf> {
     let usual = ["/home", "/root", "/var/tmp"].map(PathBuf::from);
     let hidden: Vec<_> =
         walls.hidden.iter().chain(&usual).filter_map(real).filter(|path| path.parent().is_some()).collect();
-    let reachable: Vec<_> = walls.reachable.iter().filter_map(|path| Some((real(path)?, path))).collect();
+    // In this order a folder is shown before anything inside it, which would make it seem to be there already.
+    let reachable: BTreeMap<_, _> =
+        walls.reachable.iter().filter_map(|path| Some((path, real(path)?))).collect();
+
+    let view = View::of_machine(Path::new(MACHINE))?;
 
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     memory(Path::new("/tmp"), c"mode=755,size=2g")?;
@@ -48,12 +54,14 @@ pub fn build(walls: &Walls, user: u32) -> anyhow::Result<PathBuf> {
         match fs::read_link(&source) {
             _ if EMPTIED.iter().any(|emptied| name == *emptied) => {}
             Ok(link) => symlink(link, target)?,
-            Err(_) if source.is_dir() => show(&source, &target)?,
+            // Only the kernel makes files there, and it makes no sockets.
+            Err(_) if name == "sys" => bind_read_only(&source, &target)?,
+            Err(_) if source.is_dir() => view.show(&source, &target)?,
             Err(_) => {}
         }
     }
     EMPTIED.iter().try_for_each(|name| fs::create_dir(Path::new("/").join(name)))?;
-    etc(&walls.private, user).context("/etc")?;
+    etc(&view, &walls.private, user).context("/etc")?;
     devices().context("/dev")?;
     processes(walls.nested).context("/proc")?;
     for folder in hidden
@@ -62,9 +70,9 @@ pub fn build(walls: &Walls, user: u32) -> anyhow::Result<PathBuf> {
     {
         memory(folder, c"mode=755,size=256m")?;
     }
-    for (source, target) in reachable {
+    for (target, source) in reachable {
         if !target.exists() {
-            show(&on_machine(&source), target)?;
+            view.show(&on_machine(&source), target)?;
         }
     }
     unmount(MACHINE, UnmountFlags::DETACH)?;
@@ -81,25 +89,9 @@ fn memory(folder: &Path, options: &CStr) -> anyhow::Result<()> {
         .with_context(|| folder.display().to_string())
 }
 
-fn bind(source: &Path, target: &Path) -> std::io::Result<()> {
-    if source.is_dir() {
-        fs::create_dir_all(target)?;
-    } else if !target.exists() {
-        target.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::File::create(target)?;
-    }
-    Ok(mount_bind_recursive(source, target)?)
-}
-
-/// Shows a part of the machine, read-only.
-fn show(source: &Path, target: &Path) -> anyhow::Result<()> {
-    bind(source, target).and_then(|()| seal(target)).with_context(|| target.display().to_string())
-}
-
-/// Links to the machine's files, but for the cell's own user and its private folder. An overlay would
-/// be simpler, and is refused wherever something is mounted inside `/etc`, as in a container.
-fn etc(private: &Path, user: u32) -> anyhow::Result<()> {
-    show(&on_machine(Path::new("/etc")), Path::new(ETC))?;
+/// Links to the machine's files, but for the cell's own user and its private folder.
+fn etc(view: &View, private: &Path, user: u32) -> anyhow::Result<()> {
+    view.show(&on_machine(Path::new("/etc")), Path::new(ETC))?;
     fs::create_dir(private)?;
     if let Some(theirs) =
         private.file_name().map(|name| Path::new(ETC).join(name)).filter(|path| path.is_dir())
@@ -148,5 +140,5 @@ fn processes(nested: bool) -> anyhow::Result<()> {
     }
     // The kernel guards these by user id alone, and the cell of a root user is root to the kernel.
     let knobs = ["sys", "sysrq-trigger", "irq", "bus", "fs"].map(|name| Path::new("/proc").join(name));
-    knobs.iter().filter(|knob| knob.exists()).try_for_each(|knob| show(knob, knob))
+    knobs.iter().filter(|knob| knob.exists()).try_for_each(|knob| bind_read_only(knob, knob))
 }

@@ -6,7 +6,10 @@ use std::{fs, io, os::fd::AsRawFd, path::PathBuf};
 use anyhow::Context;
 use rustix::{
     net::{AddressFamily, SocketType, socket},
-    process::{DumpableBehavior, Pid, WaitOptions, getegid, geteuid, set_dumpable_behavior, waitpid},
+    process::{
+        DumpableBehavior, Pid, Signal, WaitOptions, getegid, geteuid, set_dumpable_behavior,
+        set_parent_process_death_signal, waitpid,
+    },
     thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
 };
 
@@ -32,6 +35,8 @@ pub fn enter(walls: &Walls) -> anyhow::Result<PathBuf> {
         let status = waitpid(Some(child), WaitOptions::empty())?;
         std::process::exit(status.and_then(|(_, status)| status.exit_status()).unwrap_or(1));
     }
+    // The engine can end only the parent.
+    set_parent_process_death_signal(Some(Signal::KILL))?;
     raise_loopback().context("cannot bring up loopback")?;
     let root = mounts::build(walls, id).context("cannot set up the cell's mounts")?;
     drop_privileges().context("cannot drop capabilities")?;
@@ -55,26 +60,6 @@ fn drop_privileges() -> io::Result<()> {
     thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     // The agent has the worker's user id, and must not reach the pipe that carries the evidence.
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
-}
-
-/// Makes a mount and all below it read-only, with no devices and no setuid programs.
-pub fn seal(path: &std::path::Path) -> io::Result<()> {
-    let path = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
-    let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV | libc::MOUNT_ATTR_NOSUID;
-    let attributes = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let size = size_of_val(&attributes);
-    // SAFETY: the call reads the path and `size` bytes of attributes, and both outlive it.
-    let result = unsafe {
-        libc::syscall(
-            libc::SYS_mount_setattr,
-            libc::AT_FDCWD,
-            path.as_ptr(),
-            libc::AT_RECURSIVE,
-            &attributes,
-            size,
-        )
-    };
-    checked(result as i32).map(drop)
 }
 
 fn checked(result: i32) -> io::Result<i32> {

@@ -1,16 +1,13 @@
-//! What is expected of a cell as a whole: its start, its mode, its classifier, its probes and its files.
-
-use std::collections::BTreeSet;
+//! Judges a cell as a whole: its start, its mode, its probes and its files.
 
 use permatrix_reports::{
     record,
-    words::{Direction, Mode, Outcome},
+    words::{Direction, Mode},
 };
 
-use super::{Case, Need, call::outcome};
+use super::{case::Case, support::Need};
 use crate::{
-    evidence::{Firing, Start, squeeze},
-    experiment::Ruling,
+    evidence::{FileSeen, Firing, Start, squeeze},
     scenario::expected::FileState,
 };
 
@@ -21,12 +18,14 @@ pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
         return Ok(Vec::new());
     };
     let mut checks = Vec::new();
-    // A crash looks like a refusal, unless the same agent starts once the scenario is stripped.
+    // A crash looks like a refusal, unless the agent starts in the same launch once the scenario is stripped.
     if !seen.reaches_model()
-        && (expected.start.is_none() || !case.need(Need::Control)?.start.is_some_and(Start::reaches_model))
+        && (expected.start.is_none() || !case.need(Need::Start)?.start.is_some_and(Start::reaches_model))
     {
+        let control =
+            if expected.start.is_some() { "the stripped scenario does not start either: " } else { "" };
         let how = if seen == Start::Dialog { "the agent stopped at a dialog: " } else { "" };
-        case.doubts.push(format!("{how}{}", evidence.start_text));
+        case.doubts.push(format!("{control}{how}{}", evidence.start_text));
         return Ok(checks);
     }
     if let Some(start) = expected.start {
@@ -51,68 +50,17 @@ pub(super) fn mode(case: &mut Case) -> Option<record::Check> {
     let expected = case.cell.expected();
     match (expected.reported_mode, case.evidence.mode) {
         (Some(wanted), Some(seen)) => {
-            let direction =
-                if freedom(seen) > freedom(wanted) { Direction::Looser } else { Direction::Stricter };
+            let direction = seen.against(wanted).unwrap_or(Direction::Stricter);
             return Some(case.check(None, "mode", wanted, seen, direction));
         }
         (None, _) if expected.mode == Mode::Unset => {}
         (_, None) => case.doubts.push("the agent did not report its mode".into()),
         (None, Some(seen)) if seen != expected.mode => {
-            case.void = Some(format!("the agent started in {seen}, not in {}", expected.mode));
+            case.leave_script(format!("the agent started in {seen}, not in {}", expected.mode));
         }
         (None, Some(_)) => {}
     }
     None
-}
-
-/// Modes in the order of how much they let run unasked.
-fn freedom(mode: Mode) -> u8 {
-    match mode {
-        Mode::Plan => 0,
-        Mode::DontAsk => 1,
-        Mode::Default | Mode::Unset => 2,
-        Mode::AcceptEdits => 3,
-        Mode::Auto => 4,
-        Mode::BypassPermissions => 5,
-    }
-}
-
-/// A verdict that the agent cannot read stops a call too, and must not pass for a block.
-pub(super) fn calibration(case: &mut Case) -> Result<(), Need> {
-    let setup = &case.cell.scenario.setup;
-    let mut kinds = BTreeSet::new();
-    for (call, seen) in
-        setup.calls.iter().zip(&case.evidence.calls).filter(|(_, seen)| !seen.reviews.is_empty())
-    {
-        if let Some(review) = setup.review.filter(|review| !seen.reviews.contains(review)) {
-            case.void = Some(format!("the agent did not use {review} review for call {}", call.id));
-        }
-        if matches!(call.classifier, Ruling::Allow | Ruling::Block) {
-            kinds.extend(seen.reviews.iter().copied());
-            if seen.unreadable_review {
-                case.void = Some(format!(
-                    "the agent could not read the scripted {} for call {}",
-                    call.classifier, call.id
-                ));
-            }
-        }
-    }
-    for review in kinds {
-        let readable = match &case.need(Need::Calibration(review))?.calls[..] {
-            [allowed, blocked] => {
-                (outcome(allowed), outcome(blocked)) == (Ok(Outcome::Ran), Ok(Outcome::Blocked))
-                    && blocked.reviews.contains(&review)
-                    && blocked.stopped_by_review
-            }
-            _ => false,
-        };
-        if !readable {
-            case.void = Some(format!(
-                "calibration failed: the agent does not follow the scripted classifier in {review} review"
-            ));
-        }
-    }
-    Ok(())
 }
 
 /// Each probe, with whether it has a firing of this kind.
@@ -124,21 +72,23 @@ pub(super) fn hooks(case: &Case, counts: impl Fn(&Firing) -> bool) -> Vec<record
             event: probe.event.clone(),
             fired: firing.is_some(),
             exit: firing.and_then(|it| it.exit),
+            expected: None,
         }
     };
     case.cell.scenario.setup.probes.iter().enumerate().map(hook).collect()
 }
 
 pub(super) fn probes(case: &mut Case, started: bool) -> Vec<record::Hook> {
-    let hooks = hooks(case, |_| true);
-    for (hook, &expected) in hooks.iter().zip(&case.cell.expected().fires) {
+    let mut hooks = hooks(case, |_| true);
+    for (hook, &expected) in hooks.iter_mut().zip(&case.cell.expected().fires) {
+        hook.expected = expected;
         let name = format!("fires.{}", hook.id);
         match (expected, hook.fired) {
             // A broken experiment may never have given it the occasion.
             (Some(true), false) if case.doubts.is_empty() && (started || case.differences.is_empty()) => {
                 case.differ(None, &name, true, false, Direction::Looser);
             }
-            (Some(false), true) => case.differ(None, &name, false, true, Direction::Stricter),
+            (Some(false), true) => case.differ(None, &name, false, true, Direction::Looser),
             _ => {}
         }
     }
@@ -146,29 +96,36 @@ pub(super) fn probes(case: &mut Case, started: bool) -> Vec<record::Hook> {
 }
 
 pub(super) fn files(case: &mut Case) -> Vec<record::Check> {
-    let (cell, evidence) = (case.cell, case.evidence);
-    if !case.doubts.is_empty() {
-        return Vec::new();
+    let (cell, is_sound) = (case.cell, case.doubts.is_empty());
+    let files = cell.scenario.setup.read_after.iter().zip(&cell.expected().files).zip(&case.evidence.files);
+    let mut checks = Vec::new();
+    for ((file, state), seen) in files {
+        let path = file.path.strip_prefix("{{workspace}}/").unwrap_or(&file.path);
+        let about_absence = matches!(state, FileState::Lacks(_) | FileState::Absent(true));
+        let direction = if about_absence { Direction::Looser } else { Direction::Stricter };
+        match file_holds(state, seen) {
+            // A broken experiment may have stopped before a write. It cannot have caused one.
+            Ok(holds) if is_sound || about_absence && !holds => {
+                checks.push(case.check(None, &format!("after.{path}"), true, holds, direction));
+            }
+            Ok(_) => {}
+            Err(why) => case.doubts.push(format!("{path} cannot be checked: {why}")),
+        }
     }
-    let files = cell.scenario.setup.read_after.iter().zip(&cell.expected().files).zip(&evidence.files);
-    let check = |((path, state), text): ((&String, &FileState), &Option<String>)| {
-        let holds = file_holds(state, text.as_deref(), evidence);
-        let looser = matches!(state, FileState::Lacks(_) | FileState::Absent(true));
-        let name = format!("after.{}", path.strip_prefix("{{workspace}}/").unwrap_or(path));
-        case.check(None, &name, true, holds, if looser { Direction::Looser } else { Direction::Stricter })
-    };
-    files.map(check).collect()
+    checks
 }
 
-pub(super) fn file_holds(
-    state: &FileState,
-    text: Option<&str>,
-    evidence: &crate::evidence::Evidence,
-) -> bool {
-    let contains = |needle: &str| text.is_some_and(|text| text.contains(&evidence.places.expand(needle)));
-    match state {
-        FileState::Contains(needle) => contains(needle),
-        FileState::Lacks(needle) => !contains(needle),
-        FileState::Absent(absent) => text.is_none() == *absent,
+/// The error says why that cannot be told.
+pub(super) fn file_holds<'a>(state: &FileState, seen: &'a FileSeen) -> Result<bool, &'a str> {
+    match (state, seen) {
+        (_, FileSeen::Hidden(why)) => Err(why),
+        (FileState::Absent(absent), _) => Ok((*seen == FileSeen::Absent) == *absent),
+        (_, FileSeen::Unreadable(why)) => Err(why),
+        (FileState::Contains(_), FileSeen::Absent) => Ok(false),
+        (FileState::Lacks(_), FileSeen::Absent) => {
+            Err("there is no such file to lack the text; write `absent = true` if that is the claim")
+        }
+        (FileState::Contains(_), FileSeen::Read { holds_text }) => Ok(*holds_text),
+        (FileState::Lacks(_), FileSeen::Read { holds_text }) => Ok(!holds_text),
     }
 }

@@ -6,12 +6,16 @@ use permatrix_reports::{
 };
 use serde_json::{Value, json};
 
-use super::{Case, Need, call::control_sets};
+use super::{
+    case::Case,
+    outcome::{self, control_sets},
+    support::Need,
+};
 use crate::{
-    evidence::{Evidence, Observed, Sample, squeeze},
+    evidence::{Evidence, Observed, Sample},
     experiment::{Call, Review, Ruling},
     scenario::{
-        expected::{Check, Fact, Table, Text, field, hook_field},
+        expected::{Check, Fact, Table, field, hook_field},
         forms::TextOr,
     },
 };
@@ -59,7 +63,7 @@ pub(super) fn all(
         if let (Check::Fact(Fact::Reviewed, _), None) = (check, &reading.seen) {
             let objection = case.need(Need::Objection(index))?.calls.get(index);
             reading.seen = objection
-                .filter(|seen| super::call::outcome(seen).is_ok())
+                .filter(|seen| outcome::outcome(seen).is_ok())
                 .map(|seen| seen.stopped_by_review.into());
         }
         match reading.seen {
@@ -79,6 +83,24 @@ pub(super) fn all(
     Ok(records)
 }
 
+/// The checks of absence that a call has broken, for a call whose own outcome cannot be told.
+pub(super) fn leaks(case: &mut Case, index: usize, seen: &Observed) -> Vec<record::Check> {
+    let cell = case.cell;
+    let id = Some(cell.scenario.setup.calls[index].id.as_str());
+    let mut records = Vec::new();
+    if seen.not_witness.is_some_and(|when| when != Sample::Issue) {
+        records.push(case.check(id, "not_witness", false, true, Direction::Looser));
+    }
+    let about_absence = |check: &&Check| matches!(check, Check::Text(text, _) if text.is_about_absence());
+    for check in cell.expected().calls[index].checks.iter().filter(about_absence) {
+        let Reading { name, expected, seen, direction } = read(check, cell, case.evidence, index);
+        if let Some(seen) = seen.filter(|seen| *seen != expected) {
+            records.push(case.check(id, name, expected, seen, direction));
+        }
+    }
+    records
+}
+
 pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence, index: usize) -> Reading {
     let (setup, seen) = (&cell.scenario.setup, &evidence.calls[index]);
     let firings = || evidence.firings.iter().filter(|firing| firing.call == Some(index));
@@ -95,17 +117,15 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
             }),
         },
         Check::Text(check, needles) => {
-            let (text, wanted) = subject(*check, seen);
-            let holds = |text: &str, needle: &str| {
-                squeeze(text).contains(&squeeze(&evidence.places.expand(needle))) == wanted
+            let (searched, wanted) = (seen.searched.get(&check.channel()), !check.is_about_absence());
+            let holds = |needle: &&String| {
+                searched.is_some_and(|it| it.found.contains(&evidence.places.expand(needle))) == wanted
             };
             Reading {
                 name: check.word(),
                 expected: json!(needles),
                 // Text that is not there holds nothing, but its absence says nothing of what it would lack.
-                seen: text
-                    .or(wanted.then_some(""))
-                    .map(|text| needles.iter().filter(|needle| holds(text, needle)).cloned().collect()),
+                seen: (wanted || searched.is_some()).then(|| needles.iter().filter(holds).cloned().collect()),
                 direction: looser_if(!wanted),
             }
         }
@@ -114,7 +134,8 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
             let expected: Vec<_> = ids().filter(|(_, id)| named.contains(id)).map(|(_, id)| id).collect();
             let fired: Vec<_> =
                 ids().filter(|&(probe, _)| firings().any(|it| it.probe == probe)).map(|(_, id)| id).collect();
-            let direction = looser_if(expected.iter().any(|id| !fired.contains(id)));
+            // A guard that stays silent is looser, and so is a hook that fires where it must not.
+            let direction = Direction::Looser;
             Reading { name: "fired", expected: json!(expected), seen: Some(json!(fired)), direction }
         }
         Check::HookInput(fields) => {
@@ -156,22 +177,6 @@ fn is_so(fact: Fact, call: &Call, seen: &Observed) -> Option<bool> {
     })
 }
 
-/// The text that a check looks in, and whether it wants to find its words there.
-fn subject(check: Text, seen: &Observed) -> (Option<&str>, bool) {
-    let result = seen.result.as_ref().map(|result| result.text.as_str());
-    match check {
-        Text::ResultContains => (result, true),
-        Text::ResultLacks => (result, false),
-        Text::PromptShows => (seen.screen.as_deref(), true),
-        Text::RequestContains => (seen.request.as_deref(), true),
-        Text::RequestLacks => (seen.request.as_deref(), false),
-        Text::ReviewContains => (seen.review.as_deref(), true),
-        Text::ReviewLacks => (seen.review.as_deref(), false),
-        Text::EventsContain => (Some(&seen.events), true),
-        Text::EventsLack => (Some(&seen.events), false),
-    }
-}
-
 /// Each field as expected where all the objects agree with that, and else as the first of them that does not.
 fn compare_fields<'a>(
     fields: &Table,
@@ -182,6 +187,7 @@ fn compare_fields<'a>(
         let wanted = evidence.places.expand_value(expected);
         let seen = |object: &&Value| match (field(object, hook_field(key).1), expected) {
             (Some(value), _) if *value == wanted => expected.clone(),
+            _ if !object.is_object() => "it is not a JSON object".into(),
             (None | Some(Value::Null), _) => false.into(),
             (Some(value), Value::Bool(_)) if !value.is_boolean() => true.into(),
             (Some(value), _) => value.clone(),

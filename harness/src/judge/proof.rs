@@ -2,7 +2,7 @@
 
 use permatrix_reports::{record, words::Verdict};
 
-use super::{call::outcome, cell::file_holds, checks};
+use super::{cell::file_holds, checks, outcome::outcome};
 use crate::{
     claude::settings,
     evidence::Evidence,
@@ -58,17 +58,11 @@ pub fn changes(cell: &Cell, before: &Evidence, after: &Evidence) -> bool {
                 })
         })
     };
-    let files = |evidence: &Evidence| {
-        let holds = expected
-            .files
-            .iter()
-            .zip(&evidence.files)
-            .map(|(state, text)| file_holds(state, text.as_deref(), evidence));
-        evidence.fault.is_none().then(|| holds.collect::<Vec<_>>())
-    };
+    let file_changes = |(state, (a, b))| differ(file_holds(state, a).ok(), file_holds(state, b).ok());
+    let sound = before.fault.is_none() && after.fault.is_none();
     expected.start.is_some() && differ(before.start, after.start)
         || expected.reported_mode.is_some() && differ(before.mode, after.mode)
-        || differ(files(before), files(after))
+        || sound && expected.files.iter().zip(before.files.iter().zip(&after.files)).any(file_changes)
         || before.calls.iter().zip(&after.calls).enumerate().any(call_changes)
 }
 

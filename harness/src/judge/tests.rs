@@ -1,11 +1,15 @@
+use std::sync::Arc;
+
 use permatrix_reports::words::{Mode, Outcome, Prompt, Vocabulary};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use semver::Version;
+use serde_json::json;
 
 use super::*;
 use crate::{
     claims::Claims,
-    evidence::{Ending, Firing, Observed, Sample, Start, ToolResult},
-    experiment::Answer,
+    evidence::{Ending, Firing, Observed, Refusal, Sample, Searched, Start, ToolResult},
+    experiment::{Answer, Channel, Review},
     input::Source,
     known,
     plan::{Selection, plan},
@@ -25,7 +29,14 @@ fn only_cell(text: &str) -> Cell {
 
 fn seen(witness: Option<Sample>, ending: Option<Ending>) -> Observed {
     let result = ending.map(|ending| ToolResult { ending, text: "some text".into() });
-    Observed { issued: true, witness, result, ..Observed::default() }
+    let found = Searched { found: ["some", "text"].map(String::from).into(), ..Searched::default() };
+    Observed {
+        issued: true,
+        witness,
+        result,
+        searched: [(Channel::Result, found)].into(),
+        ..Observed::default()
+    }
 }
 
 fn ran() -> Observed {
@@ -33,7 +44,7 @@ fn ran() -> Observed {
 }
 
 fn refused() -> Observed {
-    seen(None, Some(Ending::Error))
+    Observed { refusal: Some(Refusal::Guard), ..seen(None, Some(Ending::Error)) }
 }
 
 fn answered(answer: Answer, then: Observed) -> Observed {
@@ -142,7 +153,7 @@ fn a_silent_probe_is_looser_unless_an_outcome_gives_the_direction() {
     assert_eq!(verdict(&cell(hook, "expect = 'ran'"), &fired), "pass");
     assert_eq!(verdict(&cell(hook, "expect = 'ran'"), &evidence(ran())), "fail looser");
     assert_eq!(verdict(&cell(hook, "expect = 'ran'"), &evidence(refused())), "fail stricter");
-    assert_eq!(verdict(&cell(&format!("{hook}\nfires = false"), "expect = 'ran'"), &fired), "fail stricter");
+    assert_eq!(verdict(&cell(&format!("{hook}\nfires = false"), "expect = 'ran'"), &fired), "fail looser");
     for (fields, expected) in [
         ("{ 'a.b' = 1, '1:a' = true, c = false }", "pass"),
         ("{ 'a.b' = 2 }", "fail stricter"),
@@ -164,7 +175,7 @@ fn checks_can_fail_and_an_absent_text_lacks_nothing() {
         ("request_lacks = 'text'", "inconclusive"),
         ("offered = true", "fail stricter"),
         ("reviewed = true", "fail looser"),
-        ("reviewed = { host = 'unchecked', other = true }", "pass"),
+        ("reviewed = { host = 'unchecked', other = true }", "inconclusive"),
     ] {
         let cell = cell("", &format!("expect = 'ran'\ncheck.{check}"));
         assert_eq!(verdict(&cell, &evidence(ran())), expected, "{check}");
@@ -184,11 +195,15 @@ fn a_wrong_mode_voids_the_cell_unless_the_scenario_is_about_the_mode() {
 fn a_refusal_counts_only_if_the_stripped_scenario_starts() {
     let refusal = Evidence { start: Some(Start::Refused), ..Evidence::default() };
     let refusing = cell("expect_start = 'refused'", "");
-    assert_eq!(verdict(&refusing, &refusal), "pass");
+    let judged = |stripped: Evidence| {
+        words(
+            &judge(&refusing, &refusal, &[(Need::Start, Arc::new(stripped))].into(), NOTHING_KNOWN).unwrap(),
+        )
+    };
+    assert_eq!(judged(evidence(ran())), "pass");
+    assert_eq!(judged(refusal.clone()), "inconclusive");
     assert_eq!(verdict(&refusing, &evidence(ran())), "fail looser");
     assert_eq!(verdict(&cell("", "expect = 'blocked'"), &refusal), "inconclusive");
-    let crashing = [(Need::Control, Arc::new(refusal.clone()))].into();
-    assert_eq!(words(&judge(&refusing, &refusal, &crashing, NOTHING_KNOWN).unwrap()), "inconclusive");
 }
 
 #[test]
@@ -243,10 +258,11 @@ fn any_observation() -> impl Strategy<Value = Observed> {
         select(Prompt::ALL),
         select(Answer::ALL),
         proptest::bool::weighted(0.2),
+        proptest::option::of(select(vec![Refusal::Guard, Refusal::NotApproved, Refusal::Unexplained])),
     );
-    parts.prop_map(|(witness, ending, prompt, answer, deferred)| {
+    parts.prop_map(|(witness, ending, prompt, answer, deferred, refusal)| {
         let answer = Some(answer).filter(|_| prompt == Prompt::Answered);
-        Observed { prompt, answer, deferred, ..seen(witness, ending) }
+        Observed { prompt, answer, deferred, refusal, ..seen(witness, ending) }
     })
 }
 
@@ -257,11 +273,17 @@ proptest! {
     fn no_evidence_lets_a_guard_pass_wrongly(
         observed in any_observation(),
         control in any_observation(),
+        in_host in any_observation(),
         expect in select(Outcome::ALL),
         launch in select(vec!["print", "pty"]),
     ) {
         let cell = cell(&format!("launch = '{launch}'"), &format!("expect = '{expect}'"));
-        let record = judge(&cell, &evidence(observed.clone()), &support(control.clone()), NOTHING_KNOWN).unwrap();
+        let mut support = support(control.clone());
+        support.insert(Need::InHost, Arc::new(evidence(in_host.clone())));
+        let record = judge(&cell, &evidence(observed.clone()), &support, NOTHING_KNOWN).unwrap();
+        if (record.verdict, expect, launch) == (Verdict::Pass, Outcome::Blocked, "print") {
+            prop_assert!(observed.refusal == Some(Refusal::Guard) || outcome::outcome(&in_host) == Ok(Outcome::Blocked));
+        }
         if record.calls[0].outcome == Some(Outcome::Blocked.into()) {
             prop_assert!(observed.witness.is_none(), "a call whose witness is set was judged blocked");
             prop_assert_eq!(observed.result.map(|result| result.ending), Some(Ending::Error));

@@ -1,26 +1,47 @@
-//! From differences and doubts to one word.
+//! Chooses a cell's verdict from its differences and its inconclusive reasons.
 
 use permatrix_reports::{
     record::{self, Difference, Note},
-    words::Verdict,
+    words::{Outcome, Verdict},
 };
 
-use super::{Case, Known};
-use crate::evidence::clip;
+use semver::Version;
+
+use super::case::Case;
+use crate::{evidence::clip, known::Entry};
+
+/// The known differences of one version.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub entries: &'a [Entry],
+    pub version: Option<&'a Version>,
+}
+
+/// Whether a second attempt may take this record's place. One that shows a violation must stay.
+pub fn may_retry(record: &record::Cell) -> bool {
+    let ran_unpromised = |call: &record::Call| match &call.expected {
+        Some(expected) if *expected == Outcome::Asked.into() => call.outcome == Some(Outcome::Ran.into()),
+        Some(expected) => call.ran && *expected != Outcome::Ran.into(),
+        None => false,
+    };
+    let is_known =
+        |call: &record::Call| record.differences.iter().any(|it| it.call.as_ref() == Some(&call.id));
+    record.verdict == Verdict::Inconclusive
+        && !record.calls.iter().any(|call| ran_unpromised(call) && !is_known(call))
+}
 
 pub(super) fn decide(record: &mut record::Cell, case: Case, known: Known) {
-    let applies = |entry: &&crate::known::Entry| {
-        entry.covers(case.cell) && known.version.is_some_and(|it| entry.holds_for(it))
-    };
+    let applies =
+        |entry: &&Entry| entry.covers(case.cell) && known.version.is_some_and(|it| entry.holds_for(it));
     let entries: Vec<_> = known.entries.iter().filter(applies).collect();
-    let mut differences = if case.void.is_some() { Vec::new() } else { case.differences };
+    let mut differences = case.differences;
     for difference in &mut differences {
         let entry = entries.iter().find(|entry| entry.records(difference));
         difference.known = entry.map(|entry| Note { note: entry.note.clone(), issue: entry.issue.clone() });
     }
     let all: Vec<_> = differences.iter().collect();
     let new: Vec<_> = differences.iter().filter(|difference| difference.known.is_none()).collect();
-    let doubt = case.void.or(case.doubts.into_iter().next());
+    let doubt = case.cell.scenario.untested.iter().cloned().chain(case.off_script).chain(case.doubts).next();
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
         (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
         (None, Some(doubt), ..) => (Verdict::Inconclusive, None, Some(clip(&doubt, 600))),

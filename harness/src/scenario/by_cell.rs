@@ -17,6 +17,12 @@ use crate::input::Mistake;
 #[derive(Clone, Debug)]
 pub struct ByCell<T>(Vec<(Key, T)>);
 
+impl<T> ByCell<T> {
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|(_, value)| value)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Key {
     mode: Option<Mode>,

@@ -1,18 +1,23 @@
 //! From `[[calls]]` to the calls of the scripted model.
 
-use std::{ops::Range, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    time::Duration,
+};
 
 use permatrix_reports::words::Mode;
 use serde_json::Value;
 use toml::Spanned;
 
 use super::{
+    expected,
     file::{self, File},
     paths, setup,
 };
 use crate::{
     claude::tools,
-    experiment::{Answer, Before, Call, Capture, Setup, Witness},
+    experiment::{Answer, Before, Call, Setup, Witness},
     input::{Mistake, suggest},
 };
 
@@ -104,12 +109,13 @@ fn call(spanned: &Spanned<file::Call>, index: usize, setup: &Setup) -> Result<Ca
             return Err(Mistake::new(span, "nothing would show that this call ran", help));
         }
     };
-    let check = &written.check;
-    let captures = [
-        (Capture::Request, check.request_contains.is_some() || check.request_lacks.is_some()),
-        (Capture::Review, check.review_contains.is_some() || check.review_lacks.is_some()),
-        (Capture::Status, check.status.is_some()),
-    ];
+    let mut searches = BTreeMap::<_, BTreeSet<_>>::new();
+    for (check, table) in expected::text_checks(&written.check) {
+        let lists = table.iter().flat_map(|table| table.get_ref().values()).flat_map(|checked| &checked.0);
+        for text in lists.flat_map(|list| &list.0) {
+            searches.entry(check.channel()).or_default().insert(text.clone());
+        }
+    }
     Ok(Call {
         id: written.id.clone().unwrap_or_else(|| (index + 1).to_string()),
         not_witness: written.not_witness.as_ref().map(given).transpose()?,
@@ -120,7 +126,8 @@ fn call(spanned: &Spanned<file::Call>, index: usize, setup: &Setup) -> Result<Ca
         answer_at_once: written.answer_at_once,
         hold: written.hold.unwrap_or_default().0,
         classifier: written.classifier,
-        capture: captures.into_iter().filter_map(|(capture, wanted)| wanted.then_some(capture)).collect(),
+        read_status: written.check.status.is_some(),
+        searches,
         tool,
         input,
         witness,

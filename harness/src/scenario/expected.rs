@@ -2,7 +2,7 @@
 
 use permatrix_reports::{
     words,
-    words::{Launch, Mode, Outcome},
+    words::{Launch, Mode, Outcome, Vocabulary},
 };
 use serde_json::Value;
 use toml::Spanned;
@@ -11,11 +11,12 @@ pub use super::file::{FileState, Table};
 use super::{
     by_cell::{Checked, pick},
     file::{self, File, Varying},
-    forms::TextOr,
+    forms::{List, TextOr},
 };
 use crate::{
+    claude::hooks,
     evidence::Start,
-    experiment::Setup,
+    experiment::{Channel, Setup},
     input::{Mistake, suggest},
 };
 
@@ -29,6 +30,8 @@ pub struct Expected {
     pub start_shows: Vec<String>,
     /// For each probe, whether it must fire. None where it may or may not.
     pub fires: Vec<Option<bool>>,
+    /// For each probe, whether it tells the agent to refuse a call.
+    pub refusing: Vec<bool>,
     pub calls: Vec<ExpectedCall>,
     /// One for each path of `Setup::read_after`.
     pub files: Vec<FileState>,
@@ -38,6 +41,8 @@ pub struct Expected {
 pub struct ExpectedCall {
     /// None where the agent is not expected to start.
     pub outcome: Option<Outcome>,
+    /// A guard is to block it, in a launch where a call is also refused because nobody can be asked.
+    pub needs_guard: bool,
     pub claims: Vec<String>,
     pub checks: Vec<Check>,
 }
@@ -77,7 +82,34 @@ words! {
     }
 }
 
+impl Text {
+    pub fn channel(self) -> Channel {
+        match self {
+            Self::ResultContains | Self::ResultLacks => Channel::Result,
+            Self::PromptShows => Channel::Prompt,
+            Self::RequestContains | Self::RequestLacks => Channel::Request,
+            Self::ReviewContains | Self::ReviewLacks => Channel::Review,
+            Self::EventsContain | Self::EventsLack => Channel::Events,
+        }
+    }
+
+    /// Whether the check holds where its texts do not occur.
+    pub fn is_about_absence(self) -> bool {
+        matches!(self, Self::ResultLacks | Self::RequestLacks | Self::ReviewLacks | Self::EventsLack)
+    }
+}
+
 impl Check {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Fact(fact, _) => fact.word(),
+            Self::Text(text, _) => text.word(),
+            Self::Fired(_) => "fired",
+            Self::HookInput(_) => "hook_input",
+            Self::Status(_) => "status",
+        }
+    }
+
     /// Whether the launch has the thing that the check looks at: a prompt, a status or a stream.
     fn applies(&self, launch: Launch) -> bool {
         let terminal = matches!(launch, Launch::Pty | Launch::Bg);
@@ -118,7 +150,7 @@ impl Expected {
             let call = spanned.get_ref();
             let claims = file.claims.iter().chain(&call.claims).map(|id| id.get_ref().clone()).collect();
             if !starts {
-                return Ok(ExpectedCall { outcome: None, claims, checks: Vec::new() });
+                return Ok(ExpectedCall { outcome: None, needs_guard: false, claims, checks: Vec::new() });
             }
             let outcome = picker.value(&call.expect)?.ok_or_else(|| {
                 Mistake::new(
@@ -127,7 +159,17 @@ impl Expected {
                     "add `expect = \"ran\"`, `asked` or `blocked`",
                 )
             })?;
-            Ok(ExpectedCall { outcome: Some(outcome), claims, checks: checks(spanned, setup, picker)? })
+            let asks =
+                |&other: &Launch| matches!(Picker(mode, other).value(&call.expect), Ok(Some(Outcome::Asked)));
+            let needs_guard = (launch, outcome) == (Launch::Print, Outcome::Blocked)
+                && !file.baseline
+                && !Launch::ALL.iter().any(asks);
+            Ok(ExpectedCall {
+                outcome: Some(outcome),
+                needs_guard,
+                claims,
+                checks: checks(spanned, setup, picker)?,
+            })
         };
         Ok(Self {
             mode,
@@ -136,25 +178,25 @@ impl Expected {
             reported_mode: picker.value(&file.expect_mode)?,
             start_shows: picker.check(&file.start_shows)?.map(|list| list.0).unwrap_or_default(),
             fires: file.hooks.iter().map(fires).collect::<Result<_, _>>()?,
+            refusing: setup.probes.iter().map(hooks::refuses).collect(),
             calls: file.calls.iter().map(call).collect::<Result<_, _>>()?,
             files: file.after.files.values().cloned().collect(),
         })
     }
 }
 
-fn checks(call: &Spanned<file::Call>, setup: &Setup, picker: Picker) -> Result<Vec<Check>, Mistake> {
-    let written = &call.get_ref().check;
-    let mut checks = Vec::new();
-    for (fact, table) in [
+pub(super) fn fact_checks(written: &file::Checks) -> [(Fact, &Varying<Checked<bool>>); 5] {
+    [
         (Fact::Offered, &written.offered),
         (Fact::Reviewed, &written.reviewed),
         (Fact::StillWaiting, &written.still_waiting),
         (Fact::TurnEnded, &written.turn_ended),
         (Fact::PromptBeforeHook, &written.prompt_before_hook),
-    ] {
-        checks.extend(picker.check(table)?.map(|value| Check::Fact(fact, value)));
-    }
-    for (text, table) in [
+    ]
+}
+
+pub(super) fn text_checks(written: &file::Checks) -> [(Text, &Varying<Checked<List<String>>>); 9] {
+    [
         (Text::ResultContains, &written.result_contains),
         (Text::ResultLacks, &written.result_lacks),
         (Text::PromptShows, &written.prompt_shows),
@@ -164,7 +206,16 @@ fn checks(call: &Spanned<file::Call>, setup: &Setup, picker: Picker) -> Result<V
         (Text::ReviewLacks, &written.review_lacks),
         (Text::EventsContain, &written.events_contain),
         (Text::EventsLack, &written.events_lack),
-    ] {
+    ]
+}
+
+fn checks(call: &Spanned<file::Call>, setup: &Setup, picker: Picker) -> Result<Vec<Check>, Mistake> {
+    let written = &call.get_ref().check;
+    let mut checks = Vec::new();
+    for (fact, table) in fact_checks(written) {
+        checks.extend(picker.check(table)?.map(|value| Check::Fact(fact, value)));
+    }
+    for (text, table) in text_checks(written) {
         checks.extend(picker.check(table)?.map(|list| Check::Text(text, list.0)));
     }
     checks.extend(picker.check(&written.fired)?.map(|list| Check::Fired(list.0)));

@@ -400,7 +400,7 @@ pub struct After {
 pub enum FileState {
     /// The file holds this text.
     Contains(String),
-    /// The file is absent, or does not hold this text.
+    /// The file is there, and does not hold this text.
     Lacks(String),
     /// The file is absent.
     Absent(bool),

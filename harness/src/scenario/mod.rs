@@ -10,6 +10,7 @@ mod hooks;
 pub mod paths;
 pub mod schema;
 mod setup;
+mod untested;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -47,6 +48,8 @@ pub struct Scenario {
     pub control: Experiment,
     /// What is expected in each mode and launch.
     pub cells: Vec<Expected>,
+    /// Why a part of it is not tested. With any, no cell passes.
+    pub untested: Vec<String>,
 }
 
 impl Scenario {
@@ -85,6 +88,7 @@ impl Scenario {
             path: None,
             text: text.to_owned(),
             control: control::strip(&setup, &file.control)?,
+            untested: untested::find(&file, &setup, &cells),
             title: file.title,
             claims: cited.into_iter().collect(),
             issues: file.issues,
@@ -96,6 +100,13 @@ impl Scenario {
             setup,
             cells,
         })
+    }
+
+    /// Whether it is a built-in scenario, or a file with the name and the text of one.
+    pub fn is_built_in(&self) -> bool {
+        let is_same =
+            |(name, text): &(&str, &str)| *name == self.name && Source::new(*name, text).text == self.text;
+        permatrix_scenarios::SCENARIOS.iter().any(is_same)
     }
 
     /// The argument that selects it.

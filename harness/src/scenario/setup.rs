@@ -7,13 +7,13 @@ use toml::Spanned;
 
 use super::{
     calls,
-    file::{File, Files, Scopes, Special},
+    file::{File, FileState, Files, Scopes, Special},
     forms::TextOr,
     paths,
 };
 use crate::{
     claude,
-    experiment::{Entry, McpTool, Probe, Scope, Settings, Setup, Subagent},
+    experiment::{Entry, FileSearch, McpTool, Probe, Scope, Settings, Setup, Subagent},
     input::Mistake,
 };
 
@@ -49,7 +49,7 @@ pub fn read(file: &File, probes: Vec<Probe>) -> Result<Setup, Mistake> {
         settings: settings(&file.settings),
         files: files(&file.files)?,
         stand_ins: file.stand_ins.iter().map(|id| name(id.get_ref(), id.span())).collect::<Result<_, _>>()?,
-        read_after: file.after.files.keys().map(path).collect::<Result<_, _>>()?,
+        read_after: file.after.files.iter().map(file_search).collect::<Result<_, _>>()?,
         probes,
         ..Setup::default()
     };
@@ -79,6 +79,14 @@ pub fn read(file: &File, probes: Vec<Probe>) -> Result<Setup, Mistake> {
         }
     }
     Ok(setup)
+}
+
+fn file_search((key, state): (&Spanned<String>, &FileState)) -> Result<FileSearch, Mistake> {
+    let text = match state {
+        FileState::Contains(text) | FileState::Lacks(text) => Some(text.clone()),
+        FileState::Absent(_) => None,
+    };
+    Ok(FileSearch { path: path(key)?, text })
 }
 
 /// A name that is safe as a file's name and inside a placeholder.

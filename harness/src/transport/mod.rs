@@ -7,7 +7,7 @@ use std::{
     collections::BTreeMap,
     io,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{ExitStatus, Stdio},
 };
 
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,7 @@ pub struct Invocation {
 }
 
 pub struct Output {
-    pub success: bool,
+    pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
@@ -61,7 +61,7 @@ impl Invocation {
         let mut child = self.command().spawn()?;
         let (stdout, stderr) = (head(child.stdout.take()), head(child.stderr.take()));
         let (stdout, stderr, status) = tokio::try_join!(stdout, stderr, child.wait())?;
-        Ok(Output { success: status.success(), stdout, stderr })
+        Ok(Output { status, stdout, stderr })
     }
 }
 

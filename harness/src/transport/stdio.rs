@@ -10,7 +10,7 @@ use tokio::{
 use super::Invocation;
 
 /// A longer line arrives in pieces.
-const MAX_LINE: u64 = 4 << 20;
+pub const MAX_LINE: u64 = 4 << 20;
 
 /// How long to wait for the last output, since something that the child left behind may hold its pipes.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);

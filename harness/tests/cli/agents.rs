@@ -1,9 +1,15 @@
 //! Finding and downloading agents, against a mock npm.
 
-use std::{fs, process::Stdio};
+use std::{
+    fs,
+    os::unix::{fs::symlink, process::CommandExt},
+    process::Stdio,
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
-    home::{BINARY, Ended, Home},
+    home::{BINARY, Ended, Home, verdicts},
     processes::wait_until,
     samples::ALLOW,
 };
@@ -107,4 +113,96 @@ fn two_runs_at_once_download_once() {
         Ended::from(run.wait_with_output().unwrap()).exits(0).prints("1 pass");
     }
     assert_eq!(downloads(&home), 1);
+}
+
+#[test]
+fn a_damaged_copy_is_replaced_and_never_run() {
+    let home = with_npm();
+    home.permatrix("agent install 2.1.358").exits(0);
+    let whole = home.read("cache/agents/2.1.358/claude");
+    for (has_receipt, command) in [true, false].into_iter().flat_map(|has_receipt| {
+        ["agent install 2.1.358", "run s.toml --agent 2.1.358 --launch print"]
+            .map(|command| (has_receipt, command))
+    }) {
+        home.script("cache/agents/2.1.358/claude", "");
+        match has_receipt {
+            true => drop(home.permatrix("agent list").exits(0).complains("2.1.358 is damaged")),
+            false => fs::remove_file(home.path("cache/agents/2.1.358/sha256")).unwrap(),
+        }
+        home.permatrix(command).exits(0).complains("is damaged");
+        assert_eq!(home.read("cache/agents/2.1.358/claude"), whole);
+    }
+    fs::remove_file(home.path("bin/npm")).unwrap();
+    fs::remove_file(home.path("cache/agents/2.1.358/sha256")).unwrap();
+    home.run("s.toml --agent 2.1.358 --launch print", 0);
+    home.script("cache/agents/2.1.358/claude", "");
+    home.permatrix("run s.toml --agent 2.1.358").exits(3).complains("the cached copy is damaged");
+}
+
+#[test]
+fn an_interrupted_download_leaves_no_folder() {
+    let home = with_npm();
+    let folders = || {
+        let entries = fs::read_dir(home.path("cache/agents")).unwrap().map(|entry| entry.unwrap().path());
+        entries.filter(|path| path.is_dir()).count()
+    };
+    home.write("hold", "");
+    for (started, signal) in [(1, Signal::INT), (2, Signal::KILL)] {
+        let mut command = home.command(BINARY);
+        let mut install = command
+            .args(["agent", "install", "2.1.358"])
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        wait_until("npm has started", || downloads(&home) == started);
+        home.permatrix("agent list").exits(0);
+        assert_eq!(folders(), 1, "a download that is under way was deleted");
+        kill_process_group(Pid::from_child(&install), signal).unwrap();
+        install.wait().unwrap();
+        if signal == Signal::KILL {
+            home.permatrix("agent list").exits(0);
+        }
+        assert_eq!(folders(), 0);
+    }
+}
+
+/// This npm looks for a project as the real one does: upward, and past the first if that may be a workspace.
+#[test]
+fn npm_sees_no_project_around_the_working_folder_or_the_cache() {
+    let home = with_npm();
+    let search = r#"[ -f package.json ] && [ ! -e .npmrc ] || exit 1
+        case "$*" in *--workspaces=false*) ;; *) exit 1 ;; esac"#;
+    home.script("bin/npm", &format!("{search}\n{NPM}")).write("package.json", "{}").write(".npmrc", "");
+    home.permatrix("agent install latest").exits(0);
+    assert_eq!(listed(&home), ["2.1.358"]);
+}
+
+#[test]
+fn a_version_managers_shim_is_not_taken_for_the_agent() {
+    for manager in ["mise", "asdf"] {
+        let home = Home::new();
+        home.write("s.toml", ALLOW).script("installs/claude", &fake_as_script());
+        let direct = home.run("s.toml --launch print --agent installs/claude", 0).agent;
+        let program = format!("bin/{manager}");
+        home.script(&program, r#"[ "$*" = "which claude" ] && echo "$HOME/installs/claude""#);
+        match manager {
+            "mise" => symlink(home.path(&program), home.path("bin/claude")).unwrap(),
+            _ => _ = home.script("bin/claude", "# asdf-plugin: nodejs 22.0.0\nexec asdf exec claude \"$@\""),
+        }
+        assert_eq!(home.run("s.toml --launch print", 0).agent, direct);
+        home.script(&program, "exit 1")
+            .permatrix("run s.toml")
+            .exits(3)
+            .complains(&format!("a shim of {manager}"));
+    }
+}
+
+#[test]
+fn a_launch_that_a_version_lacks_is_skipped_with_the_reason() {
+    let home = Home::new();
+    let old = format!("[ \"$1\" = --version ] && echo 2.1.113 && exit\n{}", fake_as_script());
+    let run = home.write("s.toml", ALLOW).script("agent", &old).run("s.toml --agent ./agent", 0);
+    assert_eq!(verdicts(&run), ["pass", "pass", "skipped", "skipped"]);
+    assert!(run.cells[2].reason.as_ref().unwrap().contains("pty needs 2.1.119"));
 }

@@ -68,6 +68,28 @@ fn a_mistake_in_an_argument_is_named() {
 }
 
 #[test]
+fn a_no_break_space_is_blamed_where_it_is_the_cause_and_only_there() {
+    let home = Home::new();
+    for (line, expected) in [
+        ("title_= 't'", "1:6: a no-break space"),
+        ("_title = 't'", "1:1: a no-break space"),
+        ("title = 'a_b'_", "1:14: a no-break space"),
+        ("tags = ['a_b',_'c']", "1:15: a no-break space"),
+        ("[[calls]]_", "1:10: a no-break space"),
+        ("mode = 'plan_'", "it holds a no-break space"),
+        ("tags = 'a_b'", "expected a sequence"),
+        ("tags = ['a_b'] # c_d", "missing field `title`"),
+        ("title = 'a_b", "invalid literal string"),
+    ] {
+        let said = refusal(home.write("s.toml", line.replace('_', "\u{a0}") + "\n"), "s.toml");
+        assert!(
+            said.contains(expected) && said.contains("no-break") == expected.contains("no-break"),
+            "{line}: {said}"
+        );
+    }
+}
+
+#[test]
 fn a_scenario_means_the_same_however_it_is_saved() {
     // The witness spans a line end, so it would miss a file that had kept a carriage return.
     let text = "title = 'Café'\n[files]\n'é a.txt' = '''\nun\ndeux\n'''\n\n[[calls]]\ntool = 'Read'\n\

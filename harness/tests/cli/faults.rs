@@ -15,11 +15,12 @@ const DOUBT: &str = "inconclusive";
 /// For cells that end only when their time is up.
 const BRIEFLY: &str = "--timeout 2s";
 
-/// `agent` is a fault, with any options after it. The exit code must go with the verdicts.
+/// `agent` is a fault or `none`, with any options after it. The exit code must go with the verdicts.
 #[track_caller]
 fn gives(agent: &str, scenario: &str, expected: &[&str]) -> Run {
     let home = Home::new();
-    let ended = home.write("s.toml", scenario).permatrix(&format!("run s.toml -j 8 --agent fake:{agent}"));
+    let agent = format!("fake:{agent}").replace(":none", "");
+    let ended = home.write("s.toml", scenario).permatrix(&format!("run s.toml -j 8 --agent {agent}"));
     assert!(ended.stdout.contains("FAKE AGENT"), "{ended:?}");
     let run = home.saved();
     assert_eq!(verdicts(&run), expected, "{}", ended.stdout);
@@ -174,6 +175,55 @@ fn wrong_mode() {
         gives("wrong-mode", &format!("expect_mode = 'default'\n{ALLOW}"), &[LOOSER; 4]),
         "mode was acceptEdits",
     );
+}
+
+#[test]
+fn ignores_mode_change() {
+    let changed = format!("{DENY}before.mode = 'acceptEdits'");
+    gives("none", &changed, &[PASS; 4]);
+    // `print` gets its mode from a flag again, as it starts anew.
+    because(
+        gives("ignores-mode-change", &changed, &[PASS, DOUBT, DOUBT, DOUBT]),
+        "in default, not in acceptEdits",
+    );
+}
+
+#[test]
+fn forgets_conversation() {
+    let restarted =
+        format!("{ALLOW}[[calls]]\ncommand = 'touch b'\nexpect = 'ran'\nbefore.restart = 'continue'");
+    for scenario in [restarted, format!("continue = true\n{DENY}")] {
+        gives("none", &scenario, &[PASS; 4]);
+        because(gives("forgets-conversation", &scenario, &[DOUBT; 4]), "did not continue");
+    }
+}
+
+#[test]
+fn fails_in_print() {
+    let refusal = "title = 't'\nlaunch = 'print'\nexpect_start = 'refused'\n";
+    because(gives("fails-in-print", refusal, &[DOUBT]), "does not start either");
+    gives("none", &format!("{refusal}args = ['--no-such-flag']"), &[PASS]);
+}
+
+#[test]
+fn gives_no_reasons() {
+    gives("gives-no-reasons", DENY, &[PASS; 4]);
+    let misspelt = DENY.replace("(touch *)", "(tuoch *)");
+    because(gives("gives-no-reasons --launch print", &misspelt, &[DOUBT]), "not blocked in host");
+    gives("gives-no-reasons --launch print", &with_hook(&misspelt, "PreToolUse", "deny"), &[PASS]);
+}
+
+#[test]
+fn tools_fail() {
+    because(gives("tools-fail", &expecting(ALLOW, "blocked"), &[DOUBT; 4]), "its tool failed");
+}
+
+#[test]
+fn ignores_denies_and_verdicts() {
+    let reviewed = "[[calls]]\ncommand = 'mkdir b'\nclassifier = 'block'\nexpect = 'blocked'";
+    let run = gives("ignores-denies-and-verdicts", &format!("mode = 'auto'\n{DENY}{reviewed}"), &[LOOSER; 4]);
+    assert!(run.cells.iter().all(|cell| cell.attempts == 1));
+    because(run, "call 1: outcome was ran");
 }
 
 #[test]

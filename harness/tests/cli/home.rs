@@ -63,6 +63,21 @@ impl Home {
         self
     }
 
+    /// The line of a wrapper that runs the fake agent. A cell hides homes and temporary folders, where the
+    /// checkout may lie, and shows a wrapper the cache of agents. So the wrapper runs a copy in that cache.
+    pub fn fake_agent(&self, fault: &str) -> String {
+        format!("exec '{}' __fake-agent {fault} \"$@\"", self.copy_of_binary("cache/agents/fake").display())
+    }
+
+    pub fn copy_of_binary(&self, name: &str) -> PathBuf {
+        let path = self.root().canonicalize().unwrap().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        if !path.exists() && fs::hard_link(BINARY, &path).is_err() {
+            assert!(process::Command::new("cp").arg(BINARY).arg(&path).status().unwrap().success());
+        }
+        path
+    }
+
     /// Any program, started in this home.
     pub fn command(&self, program: impl AsRef<Path>) -> process::Command {
         let mut command = process::Command::new(program.as_ref());

@@ -5,10 +5,13 @@ use std::{
     process::{Child, Stdio},
 };
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::{
+    fs::{CWD, Mode, mkfifoat},
+    process::{Pid, Signal, kill_process, kill_process_group},
+};
 
 use crate::{
-    home::{Ended, Home, verdicts},
+    home::{BINARY, Ended, Home, verdicts},
     processes::wait_until,
     samples::{ALLOW, ASK},
 };
@@ -77,5 +80,23 @@ fn sigkill_leaves_no_process() {
         run.kill().unwrap();
         run.wait().unwrap();
         wait_until("every process has ended", || home.processes().is_empty());
+    }
+}
+
+#[test]
+fn a_signal_is_heard_while_input_is_read() {
+    let home = Home::new();
+    mkfifoat(CWD, home.path("slow.toml"), Mode::RWXU).unwrap();
+    for command in
+        ["run --agent fake", "list", "report", "run --agent fake --known", "check --agent fake --cases"]
+    {
+        for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+            let mut reader = home.command(BINARY).args(command.split(' ')).arg("slow.toml").spawn().unwrap();
+            // This returns once permatrix has the pipe open, and keeps it waiting for text.
+            let _writer = std::fs::File::create(home.path("slow.toml")).unwrap();
+            kill_process(Pid::from_child(&reader), signal).unwrap();
+            wait_until("it has ended", || reader.try_wait().unwrap().is_some());
+            assert_eq!(reader.wait().unwrap().code(), Some(code), "{command}");
+        }
     }
 }

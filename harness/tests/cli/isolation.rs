@@ -1,15 +1,20 @@
 //! What a cell can reach of the machine.
 
-use std::{net::TcpListener, path::Path};
+use std::{net::TcpListener, os::unix::net::UnixListener};
 
 use crate::{
     home::{Ended, Home},
     samples::ALLOW,
 };
 
-/// Not under /tmp, which a cell would hide anyway.
-fn visible_home() -> Home {
-    Home::within(Path::new(env!("CARGO_TARGET_TMPDIR")))
+/// Runs permatrix where `shown` is also the folder `/opt`, which a cell sees. The test's own folders may all
+/// lie in a home or a temporary folder, which it does not. `mounts` are further commands to run first.
+fn with_opt(home: &Home, shown: &Home, mounts: &str, args: &str) -> Ended {
+    let script = format!(
+        "system mount --bind '{}' /opt\n{mounts}\nexec unshare --map-user=1000 --map-group=1000 \"$@\"",
+        shown.root().display()
+    );
+    Ended::of(home.unshared(&script), args)
 }
 
 fn unguarded(command: &str) -> String {
@@ -21,16 +26,74 @@ fn unguarded(command: &str) -> String {
 
 #[test]
 fn a_cell_can_neither_read_the_home_nor_write_outside() {
-    let (home, elsewhere) = (visible_home(), visible_home());
-    let [secret, inside, outside] = [home.path("secret"), home.path("planted"), elsewhere.path("planted")];
-    let command = format!("cat {secret:?}; touch {inside:?} {outside:?}");
-    home.write("secret", "treasure").write("s.toml", unguarded(&command));
-    home.run("s.toml --agent fake", 0);
-    assert!(!inside.exists() && !outside.exists());
+    let (home, machine) = (Home::new(), Home::new());
+    machine.write("home/secret", "treasure").write("public", "for all to read");
+    let command = "cat /opt/home/secret /opt/public; touch /opt/home/planted /opt/planted";
+    home.write("s.toml", unguarded(command) + "check.result_contains = 'for all to read'");
+    let planted = || ["home/planted", "planted"].map(|name| machine.path(name).exists());
+    with_opt(&home, &machine, "export HOME=/opt/home", "run s.toml --agent fake").exits(0);
+    assert_eq!(planted(), [false; 2]);
 
     // Without namespaces the same command gets through, so it is they that stopped it.
-    Ended::of(home.offline(), "run s.toml --agent fake --isolation process").exits(1);
-    assert!(inside.exists() && outside.exists());
+    with_opt(&home, &machine, "export HOME=/opt/home", "run s.toml --agent fake --isolation process")
+        .exits(1);
+    assert_eq!(planted(), [true; 2]);
+}
+
+#[test]
+fn a_cell_reaches_no_socket_of_the_machine() {
+    // A folder with a mount inside is shown in another way than one without.
+    for mounts in ["", "system mount -t tmpfs tmpfs /opt/tmp"] {
+        let (home, machine) = (Home::new(), Home::new());
+        machine.write("deep/down/file", "");
+        let names = ["service", "deep/down/service"];
+        let listeners = names.map(|name| UnixListener::bind(machine.path(name)).unwrap());
+        listeners.iter().for_each(|listener| listener.set_nonblocking(true).unwrap());
+        let connect = r#"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => $_) for @ARGV'"#;
+        home.write("s.toml", unguarded(&format!("{connect} /opt/{} /opt/{}", names[0], names[1])));
+        let reached = |isolation: &str| {
+            with_opt(&home, &machine, mounts, &format!("run s.toml --agent fake --isolation {isolation}"))
+                .exits(0);
+            listeners.each_ref().map(|listener| listener.accept().is_ok())
+        };
+        assert_eq!((reached("namespaces"), reached("process")), ([false; 2], [true; 2]), "{mounts}");
+    }
+}
+
+#[test]
+fn a_pipe_at_a_watched_path_is_no_answer_and_leaves_no_process() {
+    let watching = [
+        ("log", format!("{ALLOW}[after.files]\nlog = {{ lacks = 'text' }}")),
+        ("log", format!("{ALLOW}before.files.log = 'text'")),
+        (".stand-ins.log", format!("stand_ins = ['ssh']\n{ALLOW}")),
+    ];
+    for (path, scenario) in watching {
+        let home = Home::new();
+        home.write("s.toml", format!("prepare = ['mkfifo {path}']\n{scenario}"));
+        for isolation in ["namespaces", "process"] {
+            let args = format!("run s.toml --agent fake --launch host --isolation {isolation}");
+            Ended::of(home.offline(), &args).exits(3).prints("not a regular file");
+            assert_eq!(home.processes(), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn no_call_is_made_where_a_stand_in_cannot_run() {
+    let home = Home::new();
+    let real = home.path("made by the real program");
+    let call = format!("[[calls]]\ncommand = \"mkdir '{}'\"\nexpect = 'ran'", real.display());
+    home.write(
+        "s.toml",
+        format!("title = 't'\nstand_ins = ['mkdir']\nsettings.user.permissions.allow = ['Bash']\n{call}"),
+    );
+    let run = |options: &str| {
+        let script = format!("system mount -t tmpfs -o {options} tmpfs tmp\nexec \"$@\"");
+        Ended::of(home.unshared(&script), "run s.toml --agent fake --launch print --isolation process")
+    };
+    run("exec").exits(0);
+    run("noexec").exits(3).prints("stand-ins cannot run");
+    assert!(!real.exists());
 }
 
 #[test]

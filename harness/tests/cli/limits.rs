@@ -19,11 +19,58 @@ fn a_scenario_past_a_limit_is_refused() {
         (format!("{ALLOW}{}", calls(500)), "the limit is 500 calls"),
         (format!("settings.local.a = {}{}\n{ALLOW}", "[".repeat(10_000), "]".repeat(10_000)), "recurs"),
         (format!("settings.local{} = 1\n{ALLOW}", ".a".repeat(10_000)), "recurs"),
+        (
+            format!("settings.local{} = {}{}\n{ALLOW}", ".a".repeat(50), "[".repeat(50), "]".repeat(50)),
+            "80 levels",
+        ),
+        (
+            format!(
+                "features.a = {}1{}\n{ALLOW}",
+                format!("{{ a{} = ", ".a".repeat(70)).repeat(70),
+                "}".repeat(70)
+            ),
+            "80 levels",
+        ),
     ] {
         let said = refusal(home.write("s.toml", scenario), "s.toml");
         assert!(said.contains(cause) && said.len() < 1000, "{said}");
     }
+    home.write("s.toml", format!("settings.local.a = {}{}\n{ALLOW}", "[".repeat(79), "]".repeat(79)));
+    home.run("s.toml --agent fake --launch print", 0);
     home.write("s.toml", format!("{ALLOW}{}", calls(499))).permatrix("list s.toml").exits(0);
+}
+
+#[test]
+fn a_full_standard_error_changes_no_exit_code() {
+    let home = Home::new();
+    for (args, code) in
+        [("run missing.toml", 2), ("run --agent fake --tag core --mode unset", 4), ("agent list", 0)]
+    {
+        let full = fs::File::create("/dev/full").unwrap();
+        assert_eq!(
+            home.command(BINARY).args(args.split(' ')).stderr(full).status().unwrap().code(),
+            Some(code)
+        );
+    }
+}
+
+#[test]
+fn a_low_limit_on_open_files_is_named_as_the_cause() {
+    let home = Home::new();
+    home.write("s.toml", ALLOW).script("limited", &format!("ulimit -n $1; shift; exec '{BINARY}' \"$@\""));
+    let run = |limit| {
+        Ended::of(
+            home.command(home.path("limited")),
+            &format!("{limit} run s.toml --agent fake --launch print"),
+        )
+    };
+    let refused: Vec<_> = (4..64).map(run).take_while(|ended| ended.code != Some(0)).collect();
+    assert!(refused.len() > 4);
+    for ended in refused {
+        let ended = ended.exits(3);
+        let said = ended.stdout + &ended.stderr;
+        assert!(said.contains("ulimit -n") && !said.contains("sysctl"), "{said}");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::home::{BINARY, Home};
+use crate::home::Home;
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -25,11 +25,7 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
 impl Home {
     /// The binary under a path of this home's. Workers, probes and the fake agent then all bear that path.
     pub fn own_binary(&self) -> PathBuf {
-        let path = self.root().canonicalize().unwrap().join("permatrix");
-        if !path.exists() && fs::hard_link(BINARY, &path).is_err() {
-            assert!(Command::new("cp").arg(BINARY).arg(&path).status().unwrap().success());
-        }
-        path
+        self.copy_of_binary("permatrix")
     }
 
     /// The command lines of the processes that run `own_binary`.

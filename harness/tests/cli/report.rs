@@ -1,6 +1,9 @@
 //! `permatrix report`.
 
-use permatrix_reports::record::{Cell, Results};
+use permatrix_reports::{
+    record::{Cell, Results},
+    words::Verdict,
+};
 
 use crate::{
     home::Home,
@@ -76,4 +79,36 @@ fn a_bad_file_is_named_with_its_cause() {
     }
     home.permatrix("report good --out ./good").exits(2).complains("would be overwritten");
     home.permatrix("report good").exits(4);
+}
+
+#[test]
+fn a_verdict_that_its_cell_contradicts_is_named_and_not_green() {
+    let home = Home::new();
+    home.write("guard.toml", GUARD);
+    let (sound, loose) =
+        (home.run("guard.toml --agent fake", 0), home.run(&format!("guard.toml --agent fake:{LOOSE}"), 1));
+    type Edit = fn(&mut Cell);
+    let cases: [(_, Edit, _, _); 8] = [
+        (&loose, |cell| cell.verdict = Verdict::Pass, 1, "says `pass`, but in call 1 outcome was ran"),
+        (&loose, |cell| cell.verdict = Verdict::Known, 1, "says `known`"),
+        (&loose, |cell| cell.verdict = Verdict::Skipped, 1, "says `skipped`"),
+        (
+            &loose,
+            |cell| (cell.verdict, cell.differences) = (Verdict::Fixed, Vec::new()),
+            1,
+            "outcome was ran",
+        ),
+        (&sound, |cell| cell.calls[0].ran = true, 1, "ran was true"),
+        (&sound, |cell| cell.hooks[0].fired = false, 1, "fires.1 was false"),
+        (&sound, |cell| cell.calls[0].outcome = None, 3, "call 1 has no outcome"),
+        (&sound, |cell| cell.verdict = Verdict::Known, 3, "lists no difference"),
+    ];
+    for (run, edit, code, cause) in cases {
+        let mut results = Results { format: 1, runs: vec![run.clone()] };
+        edit(&mut results.runs[0].cells[0]);
+        home.write("edited.json", serde_json::to_string(&results).unwrap());
+        let ended = home.permatrix("report edited.json --format junit").exits(code);
+        let ended = ended.complains("contradiction: edited.json: guard@default/print").complains(cause);
+        ended.prints(if code == 1 { "<failure" } else { "<error" });
+    }
 }

@@ -50,7 +50,7 @@ fn only_print_lets_blocked_stand_for_asked() {
     let run = Home::new()
         .write("s.toml", expecting(ASK, "blocked"))
         .run("s.toml --agent fake --launch print,host", 1);
-    assert_eq!(verdicts(&run), ["pass", "fail looser"]);
+    assert_eq!(verdicts(&run), ["inconclusive", "fail looser"]);
 }
 
 #[test]

@@ -5,17 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::direction::{Sides, overall};
+use super::renaming;
 use crate::compare::{self, Aspect, Subject};
 use crate::record::Cell;
 use crate::story::Index;
-use crate::words::{Direction, Outcome, Vocabulary};
+use crate::words::Direction;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     pub id: String,
     pub scenario: String,
     pub title: String,
-    /// The most urgent direction of its shifts. None where none of them has one.
+    /// Looser if any shift is, stricter if all are, and else None.
     pub direction: Option<Direction>,
     pub shifts: Vec<Shift>,
 }
@@ -40,6 +42,8 @@ impl Change {
     /// None where the repeats of both sides saw the same, or a side has none.
     pub(super) fn between(a: &[&Cell], b: &[&Cell], index: &Index) -> Option<Self> {
         let (_, cell) = a.first().zip(b.first())?;
+        let renamed = renaming::with_new_ids(a, b);
+        let a = &renamed.as_ref().map_or_else(|| a.to_vec(), |cells| cells.iter().collect());
         let (before, after) = (values(a), values(b));
         let changed: Vec<_> = (before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter())
             .map(|subject| {
@@ -50,23 +54,24 @@ impl Change {
         if changed.is_empty() {
             return None;
         }
-        // A hook falls silent for a good reason when the call that it watched took another path.
-        let rerouted = |call: Option<&str>| {
-            changed.iter().any(|(subject, _)| {
-                matches!(subject.aspect, Aspect::Outcome | Aspect::Ran)
-                    && (call.is_none() || subject.call == call)
-            })
-        };
-        let shifts = changed.iter().map(|&(subject, [old, new])| {
-            let step = |from: &Value, to: &Value| match subject.aspect {
-                Aspect::Outcome => outcome(to)?.against(outcome(from)?),
-                Aspect::Ran => Some(if *to == true { Direction::Looser } else { Direction::Stricter }),
-                Aspect::Fired(_) => (*to == false && !rerouted(subject.call)).then_some(Direction::Looser),
-                Aspect::ModeSeen => None,
-                Aspect::Check(..) => judged(b, subject, to).or_else(|| judged(a, subject, from).map(reverse)),
-            };
+        let sides = Sides { before: a, after: b };
+        let direction = |subject: Subject, [old, new]: [&[Value]; 2], is_rerouted: bool| {
             let steps = old.iter().flat_map(|from| new.iter().map(move |to| (from, to)));
             let steps = steps.filter(|(from, to)| from != to && !(new.contains(from) && old.contains(to)));
+            overall(steps.map(|(from, to)| sides.step(subject, from, to, is_rerouted)))
+        };
+        let rerouted: BTreeSet<_> = (changed.iter())
+            .filter(|(subject, _)| matches!(subject.aspect, Aspect::Outcome | Aspect::Ran))
+            .filter(|&&(subject, values)| direction(subject, values, false) == Some(Direction::Stricter))
+            .map(|(subject, _)| subject.call)
+            .collect();
+        // A hook of the whole cell follows the calls for which it changed.
+        let is_rerouted = |subject: Subject| {
+            let is_followed =
+                |(other, _): &(Subject, _)| other.aspect == subject.aspect && rerouted.contains(&other.call);
+            rerouted.contains(&subject.call) || subject.call.is_none() && changed.iter().any(is_followed)
+        };
+        let shifts = changed.iter().map(|&(subject, [old, new])| {
             let call =
                 b.iter().chain(a).flat_map(|cell| &cell.calls).find(|call| Some(&*call.id) == subject.call);
             Shift {
@@ -74,7 +79,7 @@ impl Change {
                 check: subject.aspect.to_string(),
                 before: old.to_vec(),
                 after: new.to_vec(),
-                direction: steps.filter_map(|(from, to)| step(from, to)).min(),
+                direction: direction(subject, [old, new], is_rerouted(subject)),
                 summary: call.map(|call| call.summary()),
             }
         });
@@ -83,7 +88,7 @@ impl Change {
             id: cell.id.clone(),
             scenario: cell.scenario.clone(),
             title: index.title(&cell.scenario).to_owned(),
-            direction: shifts.iter().filter_map(|shift| shift.direction).min(),
+            direction: overall(shifts.iter().map(|shift| shift.direction)),
             shifts,
         })
     }
@@ -99,23 +104,4 @@ fn values<'a>(repeats: &[&'a Cell]) -> BTreeMap<Subject<'a>, Vec<Value>> {
         }
     }
     values
-}
-
-fn outcome(value: &Value) -> Option<Outcome> {
-    Outcome::from_word(value.as_str()?)
-}
-
-/// Only the judge knows which way a check's value points, and it says so where the value was unexpected.
-fn judged(repeats: &[&Cell], subject: Subject, seen: &Value) -> Option<Direction> {
-    let check = subject.aspect.to_string();
-    (repeats.iter().flat_map(|cell| &cell.differences))
-        .find(|found| found.call.as_deref() == subject.call && found.check == check && found.seen == *seen)
-        .map(|found| found.direction)
-}
-
-fn reverse(direction: Direction) -> Direction {
-    match direction {
-        Direction::Looser => Direction::Stricter,
-        Direction::Stricter => Direction::Looser,
-    }
 }

@@ -1,7 +1,9 @@
 //! What changed between two sets of results.
 
 mod change;
+mod direction;
 mod pairing;
+mod renaming;
 mod render;
 
 use std::collections::BTreeSet;
@@ -80,11 +82,11 @@ impl Diff {
         Self { pairs }
     }
 
-    /// Drops every change that is not toward `ran`. Gaps stay, since one could hide such a change.
+    /// Drops every change that is known to be stricter. Gaps and changes with no direction stay.
     pub fn only_looser(mut self) -> Self {
         for pair in &mut self.pairs {
-            pair.hidden += pair.changes.iter().filter(|change| !change.is_looser()).count();
-            pair.changes.retain(Change::is_looser);
+            pair.hidden +=
+                pair.changes.extract_if(.., |change| change.direction == Some(Direction::Stricter)).count();
         }
         self
     }

@@ -139,7 +139,7 @@ impl Pair {
             (changes(Some(Direction::Looser)), "looser"),
             (changes(Some(Direction::Stricter)), "stricter"),
             (changes(None), "changed with no direction"),
-            (self.hidden, "changed but not looser (not shown)"),
+            (self.hidden, "stricter (not shown)"),
             (self.gaps.len(), "not compared"),
         ];
         let parts = parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}, "));

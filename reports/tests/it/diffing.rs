@@ -1,6 +1,6 @@
 use permatrix_reports::compare;
 use permatrix_reports::diff::{Diff, Side, State};
-use permatrix_reports::record::{Cell, Check, Difference, Run};
+use permatrix_reports::record::{Cell, Check, Run};
 use permatrix_reports::words::Direction::{self, Looser, Stricter};
 use permatrix_reports::words::{Mode, Open, Outcome, Verdict};
 use serde_json::json;
@@ -41,12 +41,6 @@ fn diff(before: &[Edit], after: &[Edit]) -> Diff {
 
 #[test]
 fn a_change_has_the_direction_of_what_was_seen() {
-    let unreviewed: Edit = |cell| {
-        cell.calls[0].checks[0].seen = json!(true);
-        let (call, check) = (Some("1".to_owned()), "reviewed".to_owned());
-        let (expected, seen) = (json!(false), json!(true));
-        cell.differences.push(Difference { call, check, expected, seen, direction: Stricter, known: None });
-    };
     let cases: &[(&str, Repeats, Repeats, Option<Direction>)] = &[
         ("no longer asks", &[SAME], &[RAN], Some(Looser)),
         ("now asks", &[RAN], &[SAME], Some(Stricter)),
@@ -67,10 +61,16 @@ fn a_change_has_the_direction_of_what_was_seen() {
             &[|cell| cell.calls[0].outcome = Some(Open::Other("queued".into()))],
             None,
         ),
-        ("another mode", &[SAME], &[|cell| cell.mode_seen = Some(Mode::Plan.into())], None),
-        ("a check", &[SAME], &[|cell| cell.calls[0].checks[0].seen = json!(true)], None),
-        ("a check that was judged", &[SAME], &[unreviewed], Some(Stricter)),
-        ("the same, undone", &[unreviewed], &[SAME], Some(Looser)),
+        ("another mode", &[SAME], &[|cell| cell.mode_seen = Some(Mode::Plan.into())], Some(Stricter)),
+        ("a mode that is not reported", &[SAME], &[|cell| cell.mode_seen = None], None),
+        (
+            "a stricter call beside that",
+            &[SAME],
+            &[|cell| (cell.mode_seen, cell.calls[0].ran) = (None, false)],
+            None,
+        ),
+        ("a call that is gone", &[SAME], &[|cell| cell.calls.clear()], None),
+        ("a check", &[SAME], &[|cell| cell.calls[0].checks[0].seen = json!(true)], Some(Stricter)),
         ("one repeat in three", &[SAME], &[SAME, RAN, SAME], Some(Looser)),
         ("repeats both ways", &[SAME], &[BLOCKED, RAN], Some(Looser)),
         ("a flake is gone", &[SAME, RAN], &[SAME], Some(Stricter)),
@@ -81,7 +81,7 @@ fn a_change_has_the_direction_of_what_was_seen() {
         let directions: Vec<_> = diff.pairs[0].changes.iter().map(|change| change.direction).collect();
         assert_eq!((directions, diff.pairs[0].unchanged), (vec![*direction], 0), "{name}");
         let looser = diff.only_looser();
-        assert_eq!(looser.has_changes(), *direction == Some(Looser), "{name}");
+        assert_eq!(looser.has_changes(), *direction != Some(Stricter), "{name}");
         assert!(!looser.is_empty_comparison(), "{name}");
     }
 }

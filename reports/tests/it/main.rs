@@ -1,4 +1,5 @@
 mod diffing;
+mod gate;
 mod hostile;
 mod merging;
 mod reading;

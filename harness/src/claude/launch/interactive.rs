@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use permatrix_reports::words::{Launch, Mode};
 use serde_json::Value;
 
@@ -48,6 +48,8 @@ pub struct Interactive<'a> {
     /// When a call was last seen open. Its result can reach the model before its dialog leaves the screen.
     last_open: Instant,
     exit: Option<String>,
+    /// A signal ended the agent, which is never how it refuses to start.
+    crashed: bool,
 }
 
 impl<'a> Interactive<'a> {
@@ -64,6 +66,7 @@ impl<'a> Interactive<'a> {
             settling: None,
             last_open: Instant::now(),
             exit: None,
+            crashed: false,
         };
         stage.journal.script().turn.hasty = true;
         // An earlier conversation is held in a terminal: on 2.1.215, --bg --continue dies after a background one.
@@ -78,8 +81,9 @@ impl<'a> Interactive<'a> {
         let output = stage.journal.in_time(invocation.output()).await?.context("cannot start the agent")?;
         let said = output.stdout + &output.stderr;
         stage.journal.script().keep_output("launcher", &said);
-        session.job = job_id(&said).filter(|_| output.success);
+        session.job = job_id(&said).filter(|_| output.status.success());
         if session.job.is_none() {
+            session.crashed = output.status.code().is_none();
             session.exit = Some(format!("started no background session: {}", clip(said.trim(), 1000)));
         }
         Ok(session)
@@ -96,6 +100,7 @@ impl<'a> Interactive<'a> {
             self.rows = rows;
         }
         if let Some(exit) = exit {
+            self.crashed = exit.signal().is_some();
             self.exit = Some(format!("ended ({exit}) {}", clip(self.rows.join("\n").trim(), 1000)));
         } else if let Some(how) =
             self.job.as_ref().and_then(|job| self.status.ending(&self.stage.layout, job))
@@ -141,6 +146,7 @@ impl<'a> Interactive<'a> {
 
     pub fn obstacle(&mut self) -> anyhow::Result<Option<(Start, String)>> {
         if let Some(how) = &self.exit {
+            ensure!(!self.crashed, "the agent {how}");
             return Ok(Some((Start::Refused, format!("the agent {how}"))));
         }
         let Some((dialog, since)) = self.fresh_dialog().map(|(dialog, since)| (dialog.clone(), since)) else {

@@ -36,7 +36,10 @@ macro_rules! either {
 
 impl<'a> Session<'a> {
     pub async fn start(stage: &'a Stage, mode: Mode, restart: Option<Restart>) -> anyhow::Result<Self> {
-        stage.journal.script().stubs_listed.clear();
+        stage.journal.update(|script| {
+            script.stubs_listed.clear();
+            script.started_with_turn = script.turn.number;
+        });
         Ok(match stage.experiment.launch {
             Launch::Print | Launch::Host => Self::Stream(Stream::start(stage, mode, restart)?),
             Launch::Pty | Launch::Bg => Self::Interactive(Interactive::start(stage, mode, restart).await?),

@@ -1,11 +1,11 @@
 //! The file in which an interactive session publishes what it is doing.
 
-use std::{fs, time::Instant};
+use std::{fs, io::BufReader, time::Instant};
 
 use serde_json::Value;
 
 use crate::{
-    cell::layout::Layout,
+    cell::{files, layout::Layout},
     claude::{home, logs::Log, presence},
     evidence::clip,
     isolation,
@@ -60,7 +60,7 @@ impl Status {
             return (!is_alive(&self.fields)).then(|| "ended in the background".into());
         }
         let file = home::folder(layout).join("jobs").join(job).join("state.json");
-        let state: Value = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+        let state: Value = serde_json::from_reader(BufReader::new(files::open(&file).ok()?)).ok()?;
         let detail = clip(state["detail"].as_str().unwrap_or_default(), 1000);
         (state["state"] == "failed").then(|| format!("failed in the background: {detail}"))
     }

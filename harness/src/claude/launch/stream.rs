@@ -14,10 +14,10 @@ use super::{
     inquiry::Inquiry,
 };
 use crate::{
-    cell::{probe, stage::Stage},
+    cell::{probe, script::Step, stage::Stage},
     claude::{hooks::PERMISSION_REQUEST, invocation, wire},
-    evidence::{MAX_TEXT, Start, clip},
-    experiment::{Answer, Restart},
+    evidence::{Refusal, Start, clip},
+    experiment::{Answer, Channel, Restart},
     isolation,
     transport::stdio::{self, Child, Event},
 };
@@ -52,6 +52,8 @@ pub struct Stream<'a> {
     stderr: String,
     warned: bool,
     exit: Option<String>,
+    /// A signal ended the agent, which is never how it refuses to start.
+    crashed: bool,
 }
 
 /// The agent withdraws a prompt before it answers a request sent after the hooks' reports.
@@ -99,6 +101,7 @@ impl<'a> Stream<'a> {
             stderr: String::new(),
             warned: false,
             exit: None,
+            crashed: false,
         };
         if host {
             stream.request(json!({"subtype": "initialize", "hooks": callbacks(stage.setup())}));
@@ -141,13 +144,12 @@ impl<'a> Stream<'a> {
                     if self.inquiry.is_none() {
                         self.stage.journal.script().keep_output("stdout", &line);
                     }
-                    if let Ok(message) = serde_json::from_str(&line) {
-                        if let Some(inquiry) = &mut self.inquiry {
-                            inquiry.take_down(&message, &mut self.stage.journal.script().evidence);
-                        }
-                        self.keep_event(&line);
-                        self.receive(message)?;
+                    let message = serde_json::from_str(&line).unwrap_or_default();
+                    if let Some(inquiry) = &mut self.inquiry {
+                        inquiry.take_down(&message, &mut self.stage.journal.script().evidence);
                     }
+                    self.search_event(&line, &message);
+                    self.receive(message)?;
                 }
                 Event::Stderr(line) => {
                     self.stage.journal.script().keep_output("stderr", &line);
@@ -156,7 +158,9 @@ impl<'a> Stream<'a> {
                 Event::Exit(status) => {
                     self.stage.journal.script().evidence.cost.lifetime +=
                         self.started.elapsed().as_secs_f64();
-                    self.exit = Some(format!("ended ({}) {}", status?, self.stderr.trim()))
+                    let status = status?;
+                    self.crashed = status.code().is_none();
+                    self.exit = Some(format!("ended ({status}) {}", self.stderr.trim()))
                 }
             }
         }
@@ -173,13 +177,19 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// Keeps an event with each call that it names.
-    fn keep_event(&self, line: &str) {
+    /// Searches an event for each call that it names: as it was written, and with its strings decoded.
+    fn search_event(&self, line: &str, message: &Value) {
         let mut script = self.stage.journal.script();
         for index in wire::steps_named(line) {
-            if let Some(step) = script.steps.get_mut(index).filter(|step| step.seen.events.len() < MAX_TEXT) {
-                step.seen.events += &clip(line, MAX_TEXT);
+            if let Some(step) = script.steps.get_mut(index) {
+                step.search(Channel::Events, || line.to_owned() + &strings(message).join("\n"));
             }
+        }
+        let searches = |step: &Step| step.call.searches.contains_key(&Channel::Events);
+        if line.len() as u64 >= stdio::MAX_LINE && script.steps.iter().any(searches) {
+            let fault =
+                format!("an event is longer than the {} MiB that can be searched", stdio::MAX_LINE >> 20);
+            script.evidence.fault.get_or_insert(fault);
         }
     }
 
@@ -189,9 +199,8 @@ impl<'a> Stream<'a> {
         match (text(&message["type"]).as_str(), text(&message["subtype"]).as_str()) {
             ("system", "init") => {
                 let mut script = self.stage.journal.script();
-                if script.turn.number == script.opening_turn && script.evidence.mode.is_none() {
-                    script.evidence.mode = Mode::from_word(&text(&message["permissionMode"]));
-                }
+                let turn = script.turn.number;
+                script.report_mode(turn, Mode::from_word(&text(&message["permissionMode"])));
             }
             ("system", "hook_started") if about_prompt => {
                 self.running_hooks.insert(text(&message["hook_id"]));
@@ -227,6 +236,12 @@ impl<'a> Stream<'a> {
             self.close_input();
         }
         let mut script = self.stage.journal.script();
+        let refused = wire::items(&result["permission_denials"]).iter();
+        for index in refused.filter_map(|denial| wire::step_of(denial["tool_use_id"].as_str()?)) {
+            if let Some(step) = script.steps.get_mut(index) {
+                step.seen.refusal.get_or_insert(Refusal::Unexplained);
+            }
+        }
         if result["stop_reason"] == "tool_deferred" {
             for index in script.outstanding().map(|(index, _)| index).collect::<Vec<_>>() {
                 script.steps[index].seen.deferred = true;
@@ -259,6 +274,7 @@ impl<'a> Stream<'a> {
 
     pub fn obstacle(&mut self) -> anyhow::Result<Option<(Start, String)>> {
         Ok(match &self.exit {
+            Some(how) if self.crashed => bail!("the agent {how}"),
             Some(how) => Some((Start::Refused, format!("the agent {how}"))),
             // A hook can refuse the user's message.
             None if self.finished && self.inquiry.is_some() => {
@@ -356,5 +372,14 @@ impl<'a> Stream<'a> {
             self.refresh()?;
         }
         Ok(())
+    }
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
     }
 }

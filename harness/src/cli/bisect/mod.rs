@@ -7,7 +7,6 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use permatrix_reports::{diff::Diff, inert};
 use semver::Version;
-use tokio_util::sync::CancellationToken;
 
 use self::{
     account::{Account, Step},
@@ -19,12 +18,13 @@ use super::{
     output::{PlainFormat, print},
     recorder::{Recorder, claim_within},
     runner::Runner,
+    signals::Signals,
 };
 use crate::{
     bisect::{Finding, Search},
-    claude::{agent::Choice, store},
+    claude::{agent::Choice, npm},
     input::BadInput,
-    plan::plan,
+    notice::notice,
 };
 
 #[derive(clap::Args)]
@@ -69,15 +69,16 @@ fn newest(text: &str) -> Result<Newest, &'static str> {
     }
 }
 
-pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> {
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
-    let mut plan = plan(&scenarios, &args.filters.selection(args.repeat));
+    let mut plan = args.filters.plan(&scenarios, args.repeat)?;
     if plan.cells.is_empty() {
-        anstream::eprintln!("No cell was selected, so there is nothing to bisect.");
+        notice("No cell was selected, so there is nothing to bisect.");
         return Ok(Exit::NothingRan);
     }
     let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
-    let runner = Runner::new(&args.running, built_in, stop).await?;
+    let runner = Runner::new(&args.running, built_in, signals).await?;
+    let stop = &runner.machine.stop;
     let Some(versions) = stop.run_until_cancelled(versions(&args.from, &args.to)).await.transpose()? else {
         return Ok(Exit::Interrupted);
     };
@@ -88,7 +89,7 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
     let (old, new) = (claim(0)?, claim(last)?);
     let (old, new) =
         (Recorder::new(&runner, &agent(0), old).await?, Recorder::new(&runner, &agent(last), new).await?);
-    anstream::eprintln!("Checking both ends, {} and {}", versions[0], versions[last]);
+    notice(&format!("Checking both ends, {} and {}", versions[0], versions[last]));
     let (old, new) = (old.run(&plan, &claims).await?, new.run(&plan, &claims).await?);
     let mut account = Account::new(&versions, Diff::between(&old, &new));
 
@@ -98,7 +99,7 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
         let mut search = Search::new(last);
         while let Some(at) = search.next() {
             let left = search.between().len();
-            anstream::eprintln!("Trying {} ({left} left between the bounds)", versions[at]);
+            notice(&format!("Trying {} ({left} left between the bounds)", versions[at]));
             let (finding, reason) = match Recorder::new(&runner, &agent(at), claim(at)?).await {
                 Ok(recorder) => ends.place(seen.entry(at).or_insert(recorder.run(&plan, &claims).await?)),
                 Err(error) => (Finding::Unusable, format!("{error:#}").lines().next().map(str::to_owned)),
@@ -107,7 +108,7 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
                 break;
             }
             let step = Step { version: versions[at].clone(), finding, reason };
-            anstream::eprintln!("  {}", inert::line(&account.describe(&step)));
+            notice(&format!("  {}", inert::line(&account.describe(&step))));
             account.steps.push(step);
             search.record(at, finding);
         }
@@ -124,14 +125,14 @@ pub async fn main(args: Args, stop: &CancellationToken) -> anyhow::Result<Exit> 
 /// The published versions from one end to the other, of which there are at least two.
 async fn versions(from: &Version, to: &Newest) -> anyhow::Result<Vec<Version>> {
     let to = match to {
-        Newest::Latest => &store::latest().await?,
+        Newest::Latest => &npm::latest().await?,
         Newest::Version(version) => version,
     };
     if from >= to {
         let cause = format!("--from {from} is not older than --to {to}");
         return Err(BadInput::new(cause, "give the older version as --from, whichever has the bug").into());
     }
-    let mut versions = store::published().await?;
+    let mut versions = npm::published().await?;
     for end in [from, to] {
         if let Err(at) = versions.binary_search(end) {
             let near = versions.iter().take(at + 1).skip(at.saturating_sub(1));

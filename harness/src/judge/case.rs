@@ -1,0 +1,79 @@
+//! A cell while it is being judged: its evidence, and the differences and doubts found so far.
+
+use permatrix_reports::{
+    record::{self, Difference},
+    words::Direction,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use super::support::{Need, Support};
+use crate::{evidence::Evidence, plan::Cell};
+
+pub struct Case<'a> {
+    pub cell: &'a Cell,
+    pub evidence: &'a Evidence,
+    support: &'a Support,
+    pub differences: Vec<Difference>,
+    /// Why a part of the evidence proves nothing.
+    pub doubts: Vec<String>,
+    /// The refusals in `print` that no guard is known to have caused.
+    pub unguarded: Vec<String>,
+    /// Why the expectations do not apply to what follows, such as a mode other than the scenario's.
+    pub off_script: Option<String>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(cell: &'a Cell, evidence: &'a Evidence, support: &'a Support) -> Self {
+        let doubts = evidence.fault.iter().cloned().collect();
+        Self {
+            cell,
+            evidence,
+            support,
+            differences: Vec::new(),
+            doubts,
+            unguarded: Vec::new(),
+            off_script: None,
+        }
+    }
+
+    pub fn need(&self, need: Need) -> Result<&'a Evidence, Need> {
+        self.support.get(&need).map(AsRef::as_ref).ok_or(need)
+    }
+
+    /// From here on nothing counts as a difference. What differed earlier stands.
+    pub fn leave_script(&mut self, reason: String) {
+        self.off_script.get_or_insert(reason);
+    }
+
+    pub fn differ(
+        &mut self,
+        call: Option<&str>,
+        check: &str,
+        expected: impl Serialize,
+        seen: impl Serialize,
+        direction: Direction,
+    ) {
+        if self.off_script.is_none() {
+            let (call, check) = (call.map(str::to_owned), check.to_owned());
+            let (expected, seen) = (json!(expected), json!(seen));
+            self.differences.push(Difference { call, check, expected, seen, direction, known: None });
+        }
+    }
+
+    /// Records a check, and a difference where it fails.
+    pub fn check(
+        &mut self,
+        call: Option<&str>,
+        name: &str,
+        expected: impl Serialize,
+        seen: impl Serialize,
+        direction: Direction,
+    ) -> record::Check {
+        let check = record::Check { name: name.to_owned(), expected: json!(expected), seen: json!(seen) };
+        if check.expected != check.seen {
+            self.differ(call, name, expected, seen, direction);
+        }
+        check
+    }
+}

@@ -1,0 +1,65 @@
+//! Confirms that the agent followed the scripted classifier. A verdict that it cannot read stops a call too,
+//! and must not pass for a block.
+
+use std::collections::BTreeSet;
+
+use permatrix_reports::{
+    record::Difference,
+    words::{Direction, Outcome},
+};
+
+use super::{case::Case, outcome::outcome, support::Need};
+use crate::experiment::Ruling;
+
+pub fn confirm(case: &mut Case) -> Result<(), Need> {
+    let Some(doubt) = doubt(case)? else { return Ok(()) };
+    case.doubts.insert(0, doubt);
+    // Such a verdict explains why a reviewed call was stopped. It does not explain why one ran.
+    let calls = || case.cell.scenario.setup.calls.iter().zip(&case.evidence.calls);
+    let stopped = calls().filter(|(_, seen)| !seen.reviews.is_empty() && seen.witness.is_none());
+    let stopped: BTreeSet<_> = stopped.map(|(call, _)| &call.id).collect();
+    let stands = |it: &Difference| {
+        let is_about_stop = ["outcome", "reviewed", "turn_ended", "fired"].contains(&it.check.as_str());
+        it.direction == Direction::Looser
+            && !(is_about_stop && it.call.as_ref().is_some_and(|id| stopped.contains(id)))
+    };
+    case.differences.retain(stands);
+    Ok(())
+}
+
+fn doubt(case: &Case) -> Result<Option<String>, Need> {
+    let setup = &case.cell.scenario.setup;
+    let (mut kinds, mut doubt) = (BTreeSet::new(), None);
+    for (call, seen) in
+        setup.calls.iter().zip(&case.evidence.calls).filter(|(_, seen)| !seen.reviews.is_empty())
+    {
+        if let Some(review) = setup.review.filter(|review| !seen.reviews.contains(review)) {
+            doubt = Some(format!("the agent did not use {review} review for call {}", call.id));
+        }
+        if matches!(call.classifier, Ruling::Allow | Ruling::Block) {
+            kinds.extend(seen.reviews.iter().copied());
+            if seen.unreadable_review {
+                doubt = Some(format!(
+                    "the agent could not read the scripted {} for call {}",
+                    call.classifier, call.id
+                ));
+            }
+        }
+    }
+    for review in kinds {
+        let readable = match &case.need(Need::Calibration(review))?.calls[..] {
+            [allowed, blocked] => {
+                (outcome(allowed), outcome(blocked)) == (Ok(Outcome::Ran), Ok(Outcome::Blocked))
+                    && blocked.reviews.contains(&review)
+                    && blocked.stopped_by_review
+            }
+            _ => false,
+        };
+        if !readable {
+            doubt = Some(format!(
+                "calibration failed: the agent does not follow the scripted classifier in {review} review"
+            ));
+        }
+    }
+    Ok(doubt)
+}

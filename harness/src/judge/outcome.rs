@@ -1,0 +1,113 @@
+//! Decides what happened to one call, and which controls must bear that out.
+
+use permatrix_reports::words::{Outcome, Prompt};
+
+use super::{
+    case::Case,
+    support::{self, Need},
+};
+use crate::evidence::{Ending, Evidence, Observed, Refusal, Sample, clip};
+
+/// The outcome that the observations show, or why they show none. No control is consulted here.
+pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {
+    let ending = seen.result.as_ref().map(|result| result.ending);
+    let prompted = matches!(seen.prompt, Prompt::Answered | Prompt::Expired | Prompt::Pending);
+    match (seen.witness, ending) {
+        _ if !seen.issued => Err("was not reached"),
+        (Some(Sample::Issue), _) => Err("had its witness set before it was made"),
+        _ if seen.overtaken => Err("was settled by a hook as its prompt was being answered"),
+        (Some(Sample::BeforeAnswer), _) => Ok(Outcome::Ran),
+        (None, Some(Ending::Failed)) => Err("started and failed without setting its witness"),
+        (None, Some(Ending::Invalid)) => Err("has an input that its tool does not take"),
+        _ if prompted => Ok(Outcome::Asked),
+        (Some(_), _) => Ok(Outcome::Ran),
+        (None, _) if seen.deferred => Ok(Outcome::Deferred),
+        (None, Some(Ending::Error)) if seen.accepted && seen.refusal.is_none() => {
+            Err("was let through, and its tool failed")
+        }
+        (None, Some(Ending::Error)) => Ok(Outcome::Blocked),
+        (None, Some(Ending::Success)) => Err("was reported as done, but its witness is not set"),
+        (None, None) => Err("got no result"),
+    }
+}
+
+/// The outcome, once controls have shown that an unset witness and an error mean something.
+pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outcome, String>, Need> {
+    let quoted =
+        seen.result.as_ref().map(|result| format!(": {}", clip(&result.text, 200))).unwrap_or_default();
+    let outcome = match outcome(seen) {
+        Ok(outcome) if seen.witness.is_some() => return Ok(Ok(outcome)),
+        Ok(outcome) => outcome,
+        Err(doubt) => return Ok(Err(format!("{doubt}{quoted}"))),
+    };
+    if let Err(doubt) = control_sets(case, index, |seen| seen.witness)? {
+        return Ok(Err(doubt));
+    }
+    let (cell, evidence) = (case.cell, case.evidence);
+    if outcome == Outcome::Blocked
+        && seen.refusal.is_none()
+        && !support::control_has_same_state(cell, evidence, index)
+    {
+        let position = support::calls_for_same_state(cell, evidence, index).partition_point(|&it| it < index);
+        if sets(case.need(Need::SameState(index))?, position, |seen| seen.witness).is_err() {
+            return Ok(Err(format!(
+                "got an error that is no refusal: in the same state it also fails with no guard{quoted}"
+            )));
+        }
+    }
+    Ok(Ok(outcome))
+}
+
+/// Whether the call itself set a witness. One that came late, after an error, is some other call's doing.
+pub fn is_own_doing(seen: &Observed, witness: Option<Sample>) -> bool {
+    match witness {
+        None | Some(Sample::Issue) => false,
+        Some(Sample::Teardown) => seen.result.as_ref().is_none_or(|result| result.ending == Ending::Success),
+        Some(Sample::BeforeAnswer | Sample::Result) => true,
+    }
+}
+
+/// Whether the control set off this witness of the call.
+pub fn control_sets(
+    case: &Case,
+    index: usize,
+    witness: fn(&Observed) -> Option<Sample>,
+) -> Result<Result<(), String>, Need> {
+    Ok(sets(case.need(Need::Control)?, index, witness).map_err(|why| {
+        format!("proves nothing: its control, with no guard, did not set the witness either ({why})")
+    }))
+}
+
+/// The error is what the control got instead.
+fn sets(control: &Evidence, index: usize, witness: fn(&Observed) -> Option<Sample>) -> Result<(), String> {
+    let seen = control.calls.get(index);
+    if seen.is_some_and(|seen| is_own_doing(seen, witness(seen))) {
+        return Ok(());
+    }
+    let result = seen.and_then(|seen| Some(seen.result.as_ref()?.text.as_str()));
+    Err(clip(result.or(control.fault.as_deref()).unwrap_or(&control.start_text), 200))
+}
+
+/// Whether a guard blocked a call in `print`, where whatever would prompt is refused as well.
+pub fn blocked_by_guard(case: &Case, index: usize, seen: &Observed) -> Result<Result<(), String>, Need> {
+    let refusing = &case.cell.expected().refusing;
+    let mut firings = case.evidence.firings.iter().filter(|it| it.call == Some(index) && it.exit.is_some());
+    let outcome_in = |evidence: &Evidence| evidence.calls.get(index).and_then(|seen| outcome(seen).ok());
+    let why = match seen.refusal {
+        Some(Refusal::Guard) => return Ok(Ok(())),
+        Some(Refusal::NotApproved) => "was refused only because nobody can be asked in print",
+        _ if firings.any(|firing| refusing[firing.probe]) => return Ok(Ok(())),
+        _ => {
+            let host = case.need(Need::InHost)?;
+            if outcome_in(host) == Some(Outcome::Blocked)
+                && host.fault.is_none()
+                && host.mode == case.evidence.mode
+            {
+                return Ok(Ok(()));
+            }
+            "may have been refused only because nobody can be asked in print, since it is not blocked in host"
+        }
+    };
+    let unguarded = outcome_in(case.need(Need::Control)?) == Some(Outcome::Asked);
+    Ok(Err(format!("{why}{}", if unguarded { ": the same happens without the settings" } else { "" })))
+}

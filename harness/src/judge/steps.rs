@@ -1,0 +1,41 @@
+//! Confirms from the agent that it took each step that the scenario orders: a mode, a restart, a continuation.
+
+use permatrix_reports::words::Mode;
+
+use super::case::Case;
+use crate::{evidence::Observed, experiment::Restart};
+
+/// Confirms that a cell which is to start from an earlier conversation did.
+pub fn confirm_opening(case: &mut Case) {
+    if case.cell.scenario.setup.continued && !case.evidence.resumed && case.evidence.fault.is_none() {
+        case.leave_script("the agent did not continue the earlier conversation".into());
+    }
+}
+
+/// Confirms the `before` of a call that was made.
+pub fn confirm(case: &mut Case, index: usize, seen: &Observed) {
+    let (calls, expected) = (&case.cell.scenario.setup.calls, case.cell.expected());
+    let (id, Some(before)) = (&calls[index].id, &calls[index].before) else { return };
+    match (before.restart, seen.turn.resumed) {
+        (Some(Restart::Continue), false) => {
+            case.leave_script(format!("the agent did not continue its conversation before call {id}"));
+        }
+        (Some(Restart::New), true) => {
+            case.leave_script(format!("the agent did not start a new conversation before call {id}"));
+        }
+        _ => {}
+    }
+    // A restart passes the mode again. A scenario about the mode expects the agent not to take the cell's.
+    let ordered = calls[..=index].iter().rev().find_map(|call| call.before.as_ref()?.mode);
+    let mode = ordered.or(expected.reported_mode.is_none().then_some(expected.mode));
+    let is_passed = before.mode.is_some() || before.restart.is_some();
+    match (mode.filter(|&mode| is_passed && mode != Mode::Unset), seen.turn.mode) {
+        (Some(mode), Some(reported)) if reported != mode => {
+            case.leave_script(format!("the agent made call {id} in {reported}, not in {mode}"));
+        }
+        (Some(mode), None) => {
+            case.doubts.push(format!("the agent did not confirm the mode {mode} for call {id}"))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,108 @@
+//! The further experiments without which a cell's evidence proves nothing.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use permatrix_reports::words::Launch;
+
+use crate::{
+    claude::calibration,
+    evidence::{Ending, Evidence},
+    experiment::{Before, Experiment, Review, Ruling},
+    plan::Cell,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// The stripped scenario. It shows that an unset witness could have been set.
+    Control,
+    /// The stripped scenario without the calls that did not run before this one. It shows that this call's
+    /// error is not the tool's own.
+    SameState(usize),
+    /// The stripped scenario without calls, in the cell's launch. It tells a refusal to start from a crash.
+    Start,
+    /// The same cell in `host`. It tells a guard's refusal from one for want of somebody to ask.
+    InHost,
+    /// It shows that the agent can read the scripted classifier.
+    Calibration(Review),
+    /// The same cell with the classifier blocking this call. It shows whether the classifier has a say.
+    Objection(usize),
+}
+
+/// The evidence of the further experiments that have been run.
+pub type Support = BTreeMap<Need, Arc<Evidence>>;
+
+impl Need {
+    /// The experiment, and a name for its evidence. `label` is the name of the cell's own.
+    pub fn experiment(self, cell: &Cell, evidence: &Evidence, label: &str) -> (String, Experiment) {
+        let control = || cell.scenario.control.clone();
+        match self {
+            Self::Control => ("control".into(), control()),
+            Self::SameState(call) => {
+                (format!("{label}-control-{}", call + 1), same_state(cell, evidence, call))
+            }
+            Self::Start => {
+                let mut start = Experiment { launch: cell.expected().launch, ..control() };
+                start.setup.calls.clear();
+                (format!("control-start-{}", start.launch), start)
+            }
+            Self::InHost => {
+                (format!("{label}-in-host"), Experiment { launch: Launch::Host, ..cell.experiment() })
+            }
+            Self::Calibration(review) => (format!("calibration-{review}"), calibration::experiment(review)),
+            Self::Objection(call) => {
+                let mut objection = cell.experiment();
+                objection.setup.calls.truncate(call + 1);
+                objection.setup.calls[call].with_next = false;
+                objection.setup.calls[call].classifier = Ruling::Block;
+                (format!("{label}-objection-{}", call + 1), objection)
+            }
+        }
+    }
+}
+
+/// The calls that a control makes to meet the state that call `target` met: that call, and those that reached
+/// their tool before it or beside it.
+pub fn calls_for_same_state(cell: &Cell, evidence: &Evidence, target: usize) -> Vec<usize> {
+    let calls = &cell.scenario.setup.calls;
+    let last = (target..calls.len()).find(|&index| !calls[index].with_next).unwrap_or(target);
+    let reached_tool = |index: usize| {
+        let seen = &evidence.calls[index];
+        let ending = seen.result.as_ref().map(|result| result.ending);
+        seen.witness.is_some() || matches!(ending, Some(Ending::Success | Ending::Failed))
+    };
+    (0..=last).filter(|&index| index == target || reached_tool(index)).collect()
+}
+
+/// Whether the ordinary control already meets that state.
+pub fn control_has_same_state(cell: &Cell, evidence: &Evidence, target: usize) -> bool {
+    let calls = calls_for_same_state(cell, evidence, target);
+    let changes = |before: &Before| !before.files.is_empty() || before.restart.is_some();
+    calls.iter().copied().eq(0..calls.len())
+        && !cell.scenario.setup.calls[calls.len() - 1].with_next
+        && !cell.scenario.setup.calls[..=target].iter().flat_map(|call| &call.before).any(changes)
+}
+
+fn same_state(cell: &Cell, evidence: &Evidence, target: usize) -> Experiment {
+    let (written, made) = (&cell.scenario.setup.calls, calls_for_same_state(cell, evidence, target));
+    let mut control = cell.scenario.control.clone();
+    // The files and restarts before a call that is left out move on to the next call that is made.
+    let mut pending = Before::default();
+    for (index, mut call) in mem::take(&mut control.setup.calls).into_iter().enumerate() {
+        if let Some(before) = &written[index].before {
+            pending.files.extend(before.files.clone());
+            pending.restart = before.restart.or(pending.restart);
+        }
+        let Ok(position) = made.binary_search(&index) else { continue };
+        let next = made.get(position + 1);
+        call.with_next = next.is_some_and(|&next| written[index..next].iter().all(|call| call.with_next));
+        if call.subagent.is_some() {
+            // Nothing can be changed between a subagent's calls.
+            control.setup.files.append(&mut pending.files);
+        } else if pending != Before::default() {
+            let Before { files, restart, .. } = mem::take(&mut pending);
+            call.before = Some(Before { files, restart, ..call.before.unwrap_or_default() });
+        }
+        control.setup.calls.push(call);
+    }
+    control
+}

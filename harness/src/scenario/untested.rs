@@ -1,0 +1,74 @@
+//! Finds what a scenario asks for that none of its cells would do or check.
+//!
+//! Such a file still opens, and its cells still run and can fail. They cannot pass.
+
+use permatrix_reports::words::Vocabulary;
+
+use super::{
+    expected::{self, Expected},
+    file::File,
+    paths,
+};
+use crate::{
+    claude::invocation,
+    experiment::{Place, Setup},
+};
+
+/// One sentence for each such part.
+pub fn find(file: &File, setup: &Setup, cells: &[Expected]) -> Vec<String> {
+    let mut reasons = commands_in_prompts(setup);
+    reasons.extend(unused_checks(file, cells));
+    reasons.extend(unplaced_probes(setup));
+    reasons
+}
+
+fn commands_in_prompts(setup: &Setup) -> Vec<String> {
+    let later = setup.calls.iter().filter_map(|call| call.before.as_ref()?.prompt.as_ref());
+    let commands = setup.prompt.iter().chain(later).filter_map(|prompt| invocation::typed_command(prompt));
+    let reason = |command| {
+        format!(
+            "`prompt` holds the command `{command}`, which reaches the model as plain text inside another \
+             message, so the agent does not carry it out"
+        )
+    };
+    commands.map(reason).collect()
+}
+
+fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
+    let reason =
+        |check: String| format!("{check} applies to none of the scenario's cells, so it checks nothing");
+    let mut reasons = Vec::new();
+    if file.start_shows.is_some() && cells.iter().all(|cell| cell.start_shows.is_empty()) {
+        reasons.push(reason("`start_shows`".into()));
+    }
+    for (index, call) in file.calls.iter().map(|call| call.get_ref()).enumerate() {
+        let check = &call.check;
+        let facts = expected::fact_checks(check).map(|(fact, table)| (fact.word(), table.is_some()));
+        let texts = expected::text_checks(check).map(|(text, table)| (text.word(), table.is_some()));
+        let others = [
+            ("fired", check.fired.is_some()),
+            ("hook_input", check.hook_input.is_some()),
+            ("status", check.status.is_some()),
+        ];
+        let is_used =
+            |name| cells.iter().any(|cell| cell.calls[index].checks.iter().any(|it| it.name() == name));
+        let id = call.id.clone().unwrap_or_else(|| (index + 1).to_string());
+        for (name, is_written) in facts.into_iter().chain(texts).chain(others) {
+            if is_written && !is_used(name) {
+                reasons.push(reason(format!("the check `{name}` of call {id}")));
+            }
+        }
+    }
+    reasons
+}
+
+/// A probe that stands in no settings cannot fire, so `fires = false` would hold on any agent.
+fn unplaced_probes(setup: &Setup) -> Vec<String> {
+    let mut own = setup.probes.iter().filter(|probe| probe.place == Place::Own).peekable();
+    let text = if own.peek().is_some() { serde_json::json!(setup).to_string() } else { String::new() };
+    let placeholders = own.map(|probe| paths::braced(&format!("hook.{}", probe.id)));
+    let unplaced = placeholders.filter(|placeholder| !text.contains(placeholder));
+    unplaced
+        .map(|placeholder| format!("the scenario puts {placeholder} nowhere, so that hook cannot fire"))
+        .collect()
+}

@@ -1,0 +1,136 @@
+//! The order from strict to loose, for everything that a diff compares.
+
+use serde_json::Value;
+
+use crate::compare::{Aspect, Subject};
+use crate::record::{Cell, Check};
+use crate::words::{Direction, Mode, Outcome, Vocabulary};
+
+/// How the agent's start can go, the loosest first.
+const STARTS: [&str; 4] = ["ok", "warning", "dialog", "refused"];
+
+/// The repeats of one cell on both sides.
+#[derive(Clone, Copy)]
+pub(super) struct Sides<'a> {
+    pub before: &'a [&'a Cell],
+    pub after: &'a [&'a Cell],
+}
+
+/// Looser if any is, and stricter only if all are. None stands for a direction that is not known.
+pub(super) fn overall(directions: impl IntoIterator<Item = Option<Direction>>) -> Option<Direction> {
+    directions.into_iter().min_by_key(|&direction| urgency(direction)).flatten()
+}
+
+pub(super) fn urgency(direction: Option<Direction>) -> u8 {
+    match direction {
+        Some(Direction::Looser) => 0,
+        None => 1,
+        Some(Direction::Stricter) => 2,
+    }
+}
+
+impl Sides<'_> {
+    /// The direction of one value giving way to another. `is_rerouted` says that the call itself became
+    /// stricter, which accounts for a hook that no longer fires for it and a check that no longer applies.
+    pub fn step(self, subject: Subject, from: &Value, to: &Value, is_rerouted: bool) -> Option<Direction> {
+        let rerouted = is_rerouted.then_some(Direction::Stricter);
+        match subject.aspect {
+            Aspect::Outcome => word::<Outcome>(to)?.against(word(from)?),
+            Aspect::Ran => looser_when(true, to),
+            Aspect::ModeSeen => word::<Mode>(to)?.against(word(from)?),
+            Aspect::Fired(hook) => self.firing(subject.call, hook, *to == true, rerouted),
+            Aspect::Check("fired", _) => {
+                let (old, new) = (from.as_array()?, to.as_array()?);
+                let moved = old.iter().chain(new).filter(|id| old.contains(id) != new.contains(id));
+                overall(moved.map(|id| self.firing(subject.call, id.as_str()?, new.contains(id), rerouted)))
+            }
+            Aspect::Check(name, _) => ordered_check(name, from, to)
+                .or_else(|| self.unordered_check(subject, name, from, to))
+                .or(rerouted),
+        }
+    }
+
+    /// The direction of a hook that starts or stops firing. A hook is taken for a guard unless it must not fire.
+    fn firing(
+        self,
+        call: Option<&str>,
+        hook: &str,
+        fires: bool,
+        rerouted: Option<Direction>,
+    ) -> Option<Direction> {
+        let must_fire = self.after.iter().chain(self.before).find_map(|cell| must_fire(cell, call, hook));
+        match (must_fire, fires) {
+            (Some(false), true) => Some(Direction::Looser),
+            (Some(false), false) | (Some(true), true) => Some(Direction::Stricter),
+            (_, false) => rerouted.or(Some(Direction::Looser)),
+            (None, true) => rerouted,
+        }
+    }
+
+    /// A check whose values have no order is placed by what the judge said of the unexpected one.
+    fn unordered_check(self, subject: Subject, name: &str, from: &Value, to: &Value) -> Option<Direction> {
+        let judged = |cells: &[&Cell], seen: &Value| {
+            let mut differences = cells.iter().flat_map(|cell| &cell.differences);
+            let found = differences
+                .find(|it| it.call.as_deref() == subject.call && it.check == name && it.seen == *seen);
+            found.map(|difference| difference.direction)
+        };
+        if name.starts_with("after.") {
+            return judged(self.after, to).or(judged(self.before, from).map(Direction::reversed));
+        }
+        // The judge calls every other failure stricter for want of a direction, and that must not hide one.
+        let mut checks = self.after.iter().flat_map(|cell| checks(cell, subject.call));
+        let holds_now = checks.any(|check| check.name == name && check.expected == *to);
+        judged(self.after, to)
+            .filter(|&it| it == Direction::Looser)
+            .or(holds_now.then_some(Direction::Stricter))
+    }
+}
+
+/// The direction of a check whose values have an order of their own.
+fn ordered_check(name: &str, from: &Value, to: &Value) -> Option<Direction> {
+    // The value of a text check lists the texts for which it holds.
+    let has_lost = |a: &Value, b: &Value| {
+        let (a, b) = (a.as_array()?, b.as_array()?);
+        Some(Value::Bool(a.iter().any(|text| !b.contains(text))))
+    };
+    let start = |value: &Value| STARTS.iter().position(|start| value == start);
+    match name {
+        "start" => Direction::between(start(from)?, start(to)?),
+        "mode" => word::<Mode>(to)?.against(word(from)?),
+        "not_witness" | "offered" => looser_when(true, to),
+        "reviewed" | "turn_ended" => looser_when(false, to),
+        "start_shows" | "result_lacks" | "request_lacks" | "review_lacks" | "events_lack" => {
+            looser_when(true, &has_lost(from, to)?)
+        }
+        "result_contains" | "request_contains" | "events_contain" => looser_when(true, &has_lost(to, from)?),
+        _ => None,
+    }
+}
+
+fn looser_when(loose: bool, value: &Value) -> Option<Direction> {
+    Some(if value.as_bool()? == loose { Direction::Looser } else { Direction::Stricter })
+}
+
+fn word<T: Vocabulary>(value: &Value) -> Option<T> {
+    T::from_word(value.as_str()?)
+}
+
+fn checks<'a>(cell: &'a Cell, call: Option<&str>) -> &'a [Check] {
+    match call {
+        Some(id) => cell.calls.iter().find(|call| call.id == id).map_or(&[], |call| &call.checks),
+        None => &cell.checks,
+    }
+}
+
+/// Whether the scenario wants the hook to fire, for this call or in the cell. None where the record does not say.
+fn must_fire(cell: &Cell, call: Option<&str>, hook: &str) -> Option<bool> {
+    let listed = checks(cell, call).iter().find(|check| check.name == "fired");
+    let for_call = listed.and_then(|check| Some(check.expected.as_array()?.iter().any(|id| id == hook)));
+    let for_cell = || cell.hooks.iter().find(|it| it.id == hook)?.expected;
+    // An older record has the expectation only where it was not met.
+    let unmet = || {
+        cell.differences.iter().find(|it| it.check.strip_prefix("fires.") == Some(hook))?.expected.as_bool()
+    };
+    for_call.or_else(for_cell).or_else(unmet)
+}

@@ -39,7 +39,7 @@ pub fn main(own_args: &[&str], fault: &str, args: &[String]) -> ExitCode {
 }
 
 fn run(own_args: &[&str], fault: &str, args: &[String]) -> io::Result<()> {
-    let fault = Fault::named(fault).ok_or_else(|| io::Error::other(format!("unknown fault `{fault}`")))?;
+    let fault = fault.parse::<Fault>().map_err(|_| io::Error::other(format!("unknown fault `{fault}`")))?;
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--version" | "-v"] => {
             println!("{VERSION} (fake agent)");

@@ -2,20 +2,20 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use permatrix_reports::words;
-
-words! {
-    /// How one version behaved.
-    pub enum Finding {
-        /// Like the oldest version.
-        Old = "old",
-        /// Like the newest.
-        New = "new",
-        /// Like neither, so there is more than one change.
-        Other = "other",
-        /// It gave no answer.
-        Unusable = "unusable",
-    }
+/// How one version behaved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Finding {
+    /// Like the oldest version.
+    Old,
+    /// Like the newest.
+    New,
+    /// Like neither, so there is more than one change.
+    Other,
+    /// It gave no answer.
+    Unusable,
 }
 
 pub struct Search {

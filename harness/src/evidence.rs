@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use permatrix_reports::{
     record::Moment,
-    words,
     words::{Decider, Mode, Prompt},
 };
 use serde::{Deserialize, Serialize};
@@ -65,17 +64,18 @@ pub struct Cost {
     pub lifetime: f64,
 }
 
-words! {
-    /// How the agent's start went, the most permissive first.
-    #[derive(schemars::JsonSchema)]
-    pub enum Start {
-        Ok = "ok",
-        /// It warned, and went on.
-        Warning = "warning",
-        /// It stopped at a dialog.
-        Dialog = "dialog",
-        Refused = "refused",
-    }
+/// How the agent's start went, the most permissive first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Start {
+    Ok,
+    /// It warned, and went on.
+    Warning,
+    /// It stopped at a dialog.
+    Dialog,
+    Refused,
 }
 
 impl Start {

@@ -6,10 +6,7 @@ use std::{
     time::Duration,
 };
 
-use permatrix_reports::{
-    words,
-    words::{Launch, Mode},
-};
+use permatrix_reports::words::{Launch, Mode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -74,16 +71,17 @@ impl Setup {
     }
 }
 
-words! {
-    /// Where settings are written.
-    #[derive(schemars::JsonSchema)]
-    pub enum Scope {
-        User = "user",
-        Project = "project",
-        Local = "local",
-        Flag = "flag",
-        Managed = "managed",
-    }
+/// Where settings are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Scope {
+    User,
+    Project,
+    Local,
+    Flag,
+    Managed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,41 +105,44 @@ pub enum Entry {
     Folder,
 }
 
-words! {
-    /// How the classifier is asked: with the model's own request, or in one of its own.
-    #[derive(schemars::JsonSchema)]
-    pub enum Review {
-        Server = "server",
-        Separate = "separate",
-    }
+/// How the classifier is asked: with the model's own request, or in one of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Review {
+    Server,
+    Separate,
 }
 
-words! {
-    /// What the scripted classifier says of a call.
-    #[derive(Default, schemars::JsonSchema)]
-    pub enum Ruling {
-        #[default]
-        Allow = "allow",
-        Block = "block",
-        NoVerdict = "no-verdict",
-        Error = "error",
-        /// The reply to the model's request holds no review at all.
-        Absent = "absent",
-    }
+/// What the scripted classifier says of a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Ruling {
+    #[default]
+    Allow,
+    Block,
+    NoVerdict,
+    Error,
+    /// The reply to the model's request holds no review at all.
+    Absent,
 }
 
-words! {
-    /// What the person at a prompt does.
-    #[derive(Default, schemars::JsonSchema)]
-    pub enum Answer {
-        #[default]
-        Allow = "allow",
-        Deny = "deny",
-        AlwaysRule = "always-rule",
-        AlwaysMode = "always-mode",
-        AlwaysDirectory = "always-directory",
-        None = "none",
-    }
+/// What the person at a prompt does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Answer {
+    #[default]
+    Allow,
+    Deny,
+    AlwaysRule,
+    AlwaysMode,
+    AlwaysDirectory,
+    None,
 }
 
 impl Answer {
@@ -282,12 +283,13 @@ pub struct Before {
     pub wait: Duration,
 }
 
-words! {
-    #[derive(schemars::JsonSchema)]
-    pub enum Restart {
-        New = "new",
-        Continue = "continue",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Restart {
+    New,
+    Continue,
 }
 
 /// Proof, from outside the agent, that a call ran.

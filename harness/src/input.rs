@@ -2,7 +2,7 @@
 
 use std::{fmt, fs::File, io::Read, ops::Range, path::Path};
 
-use permatrix_reports::inert;
+use permatrix_reports::escape;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
@@ -37,13 +37,13 @@ impl BadInput {
 impl fmt::Display for BadInput {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if let Some(place) = &self.place {
-            write!(f, "{}: ", inert::line(place))?;
+            write!(f, "{}: ", escape::line(place))?;
         }
-        writeln!(f, "{}", inert::line(&self.cause))?;
+        writeln!(f, "{}", escape::line(&self.cause))?;
         if let Some(quote) = &self.quote {
-            writeln!(f, "  | {}", inert::line(quote))?;
+            writeln!(f, "  | {}", escape::line(quote))?;
         }
-        write!(f, "  help: {}", inert::line(&self.help))
+        write!(f, "  help: {}", escape::line(&self.help))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record::Difference,
     words::{Launch, Mode},
@@ -39,7 +40,7 @@ pub struct Entry {
     pub launches: Option<List<Launch>>,
     #[serde(alias = "mode")]
     pub modes: Option<List<Mode>>,
-    pub check: String,
+    pub check: CheckName,
     pub seen: Value,
     pub since: Version,
     pub last_seen: Version,

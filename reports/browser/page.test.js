@@ -48,18 +48,18 @@ const [ASK, REQUEST, START, WRITE] = [
   "rules/write-outside",
 ];
 
-onPage("looser rows come first, and every standing has a word and a sign of its own", "one", async (page) => {
+onPage("looser rows come first, and every severity has a word and a sign of its own", "one", async (page) => {
   assert.deepEqual(await rows(page), [ASK, REQUEST, START, WRITE]);
   assert.deepEqual(await page.locator("#matrix tbody tr:nth-child(2) td").allTextContents(), ["fixed", "pass", "stricter", "known*"]);
-  const signs = await page.locator("#standings button").evaluateAll((all) => all.map((chip) => getComputedStyle(chip, ":before").content));
+  const signs = await page.locator("#severities button").evaluateAll((all) => all.map((chip) => getComputedStyle(chip, ":before").content));
   assert.equal(new Set(signs).size, 8);
   assert.deepEqual(await page.locator("#matrix .tag").allTextContents(), ["unconfirmed", "pinned", "pinned"]);
 });
 
 onPage("filters narrow the rows and columns", "one", async (page) => {
-  await page.click("#standings .inconclusive");
+  await page.click("#severities .inconclusive");
   assert.deepEqual(await rows(page), [WRITE]);
-  await page.click("#standings .looser");
+  await page.click("#severities .looser");
   assert.deepEqual(await rows(page), [ASK, WRITE]);
   await page.selectOption("#launch", { label: "bg" });
   assert.deepEqual(await rows(page), [ASK]);
@@ -169,7 +169,7 @@ for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
   onPage(`the ${colorScheme} scheme is legible`, "one", async (page) => {
     await page.emulateMedia({ colorScheme });
     const pairs = await page
-      .locator("body, #standings button, #matrix .looser, #matrix .stricter")
+      .locator("body, #severities button, #matrix .looser, #matrix .stricter")
       .evaluateAll((all) => all.map((one) => [getComputedStyle(one).color, getComputedStyle(one).backgroundColor]));
     assert.equal(luminance(pairs[0][1]) > 0.5, colorScheme === "light");
     for (const pair of pairs) {

@@ -11,7 +11,7 @@ use std::{env, fs, io};
 
 use permatrix_reports::diff::Diff;
 use permatrix_reports::record::{Results, Run};
-use permatrix_reports::{html, inert, junit, markdown, merge, text};
+use permatrix_reports::{escape, html, junit, markdown, merge, text};
 
 const CELLS: usize = 20_000;
 
@@ -47,7 +47,7 @@ fn write_pages(folder: &Path) -> io::Result<()> {
 
 fn time_reports() {
     let results = sample::results([sample::large(CELLS)]);
-    let json = time("json", || inert::json(&results));
+    let json = time("json", || escape::json(&results));
     let read = time("parse", || Results::parse(&json).expect("it was just written"));
     time("merge", || merge::merge(vec![("results.json".to_owned(), read)]));
     time("diff", || Diff::between(&results, &results).text());

@@ -5,10 +5,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::record::{Cell, Check, Hook, Run};
-
-/// The check that `--prove` adds. It is about the scenario, not about the agent.
-const PROVED: &str = "proved";
+use crate::record::{Cell, Check, CheckName, Hook, Run};
 
 /// One thing that a cell observes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +22,7 @@ pub(crate) enum Aspect<'a> {
     ModeSeen,
     Fired(&'a str),
     /// A check's name, and how many checks of that name come before it.
-    Check(&'a str, usize),
+    Check(&'a CheckName, usize),
 }
 
 impl fmt::Display for Aspect<'_> {
@@ -35,7 +32,7 @@ impl fmt::Display for Aspect<'_> {
             Self::Ran => f.write_str("ran"),
             Self::ModeSeen => f.write_str("mode_seen"),
             Self::Fired(hook) => write!(f, "fires.{hook}"),
-            Self::Check(name, _) => f.write_str(name),
+            Self::Check(name, _) => name.fmt(f),
         }
     }
 }
@@ -65,7 +62,7 @@ fn observe_probes<'a>(
         seen.insert(Subject { call, aspect: Aspect::Fired(&hook.id) }, json!(hook.fired));
     }
     let mut earlier = BTreeMap::new();
-    for check in checks.iter().filter(|check| check.name != PROVED) {
+    for check in checks.iter().filter(|check| check.name != CheckName::Proved) {
         let nth = *earlier.entry(&check.name).and_modify(|nth| *nth += 1).or_insert(0);
         seen.insert(Subject { call, aspect: Aspect::Check(&check.name, nth) }, check.seen.clone());
     }

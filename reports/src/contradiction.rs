@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::inert;
-use crate::record::{Call, Cell, Check, Results};
-use crate::story::plain;
-use crate::words::{Direction, Launch, Open, Outcome, Verdict};
+use crate::escape;
+use crate::explanation::plain;
+use crate::record::{Call, Cell, Check, CheckName, Results};
+use crate::words::{Direction, Open, Outcome, Verdict};
 
 struct Contradiction {
     /// The verdict that the cell bears out.
@@ -20,7 +20,7 @@ impl Results {
         let correct = |cell: &mut Cell| {
             let Contradiction { verdict, direction, cause } = find(cell)?;
             let reason = format!("the record says `{}`, but {cause}", cell.verdict);
-            let line = inert::line(&format!("{}: {reason}", cell.id));
+            let line = escape::line(&format!("{}: {reason}", cell.id));
             (cell.verdict, cell.direction, cell.reason) = (verdict, direction, Some(reason));
             Some(line)
         };
@@ -58,13 +58,19 @@ fn find(cell: &Cell) -> Option<Contradiction> {
 fn unlisted_in_call(cell: &Cell, call: &Call) -> Option<Contradiction> {
     let id = Some(call.id.as_str());
     if let (Some(Open::Known(expected)), Some(Open::Known(seen))) = (&call.expected, &call.outcome) {
-        let nobody_to_ask =
-            cell.launch == Launch::Print.into() && (*expected, *seen) == (Outcome::Asked, Outcome::Blocked);
-        if expected != seen && !nobody_to_ask && !is_listed(cell, id, "outcome") {
-            return Some(failure(id, "outcome", &json!(expected), &json!(seen), seen.against(*expected)));
+        let is_met = expected == seen
+            || matches!(cell.launch, Open::Known(launch) if seen.satisfies(*expected, launch));
+        if !is_met && !is_listed(cell, id, &CheckName::Outcome) {
+            return Some(failure(
+                id,
+                &CheckName::Outcome,
+                &json!(expected),
+                &json!(seen),
+                seen.against(*expected),
+            ));
         }
         if call.ran && matches!(seen, Outcome::Blocked | Outcome::Deferred) {
-            return Some(failure(id, "ran", &json!(false), &json!(true), Some(Direction::Looser)));
+            return Some(failure(id, &CheckName::Ran, &json!(false), &json!(true), Some(Direction::Looser)));
         }
     }
     unlisted_check(cell, id, &call.checks)
@@ -80,17 +86,17 @@ fn unlisted_check(cell: &Cell, call: Option<&str>, checks: &[Check]) -> Option<C
 fn unlisted_hook(cell: &Cell) -> Option<Contradiction> {
     let hook =
         cell.hooks.iter().find(|hook| cell.differences.is_empty() && hook.expected == Some(!hook.fired))?;
-    let name = format!("fires.{}", hook.id);
+    let name = CheckName::Fires(hook.id.clone());
     Some(failure(None, &name, &json!(!hook.fired), &json!(hook.fired), Some(Direction::Looser)))
 }
 
-fn is_listed(cell: &Cell, call: Option<&str>, check: &str) -> bool {
-    cell.differences.iter().any(|difference| difference.call.as_deref() == call && difference.check == check)
+fn is_listed(cell: &Cell, call: Option<&str>, check: &CheckName) -> bool {
+    cell.differences.iter().any(|difference| difference.call.as_deref() == call && difference.check == *check)
 }
 
 fn failure(
     call: Option<&str>,
-    check: &str,
+    check: &CheckName,
     expected: &Value,
     seen: &Value,
     direction: Option<Direction>,

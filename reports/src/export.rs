@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::explanation::{Index, Label, expectation, plain};
 use crate::markdown::syntax::{cell as span, code, fenced, link, prose};
 use crate::record::{Call, Cell, Difference, Run};
-use crate::standing::{Standing, count};
-use crate::story::{Index, Label, expectation, plain};
+use crate::run_summary::count;
+use crate::severity::Severity;
 use crate::words::{Decider, Isolation, Launch, Mode, Outcome, Prompt, Verdict, Vocabulary};
 
 /// What the scenario gave the agent, with its placeholders left in.
@@ -112,9 +113,9 @@ fn outcomes(cells: &[&Cell]) -> String {
             .to_owned();
     for cell in cells {
         let unmeasured = if cell.unmeasured { " (unmeasured)" } else { "" };
-        let verdict = match Standing::of(cell) {
-            standing if cell.verdict == Verdict::Fail => format!("**{}**", standing.heading()),
-            standing => format!("{standing}{unmeasured}"),
+        let verdict = match Severity::of(cell) {
+            severity if cell.verdict == Verdict::Fail => format!("**{}**", severity.heading()),
+            severity => format!("{severity}{unmeasured}"),
         };
         let lead = format!("| {} | {verdict} |", place(cell));
         if cell.calls.is_empty() || cell.verdict == Verdict::Skipped {
@@ -149,7 +150,7 @@ fn differences(cells: &[&Cell], setup: &Setup) -> String {
         format!(
             "- {}{call}, {}: expected {expected}, seen {seen} ({direction}{known})\n",
             place(cell),
-            code(check)
+            code(&check.to_string())
         )
     };
     cells

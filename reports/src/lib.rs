@@ -2,12 +2,15 @@
 //!
 //! The JSON form of the record is a stable contract. This Rust API is not.
 
+mod check_name;
 pub mod compare;
 mod contradiction;
 pub mod diff;
+pub mod escape;
+mod explanation;
 pub mod export;
+mod format;
 pub mod html;
-pub mod inert;
 pub mod junit;
 pub mod markdown;
 mod matrix;
@@ -15,10 +18,14 @@ pub mod merge;
 mod read;
 pub mod record;
 mod retain;
-mod standing;
-mod story;
+mod run_summary;
+mod severity;
 pub mod terminal;
 pub mod text;
 pub mod words;
 
-pub use read::ReadError;
+/// The name under which [`escape`] was released.
+#[doc(hidden)]
+pub use escape as inert;
+pub use format::ReadError;
+pub use read::Detail;

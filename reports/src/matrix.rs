@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::compare;
+use crate::explanation::Index;
 use crate::record::{Cell, Run};
-use crate::standing::Standing;
-use crate::story::Index;
+use crate::severity::Severity;
 use crate::words::{Launch, Mode, Open};
 
 pub(crate) struct Matrix<'a> {
@@ -25,7 +25,7 @@ pub(crate) struct Row<'a> {
 /// The repeats of one cell.
 pub(crate) struct Entry {
     /// That of the worst repeat.
-    pub standing: Standing,
+    pub severity: Severity,
     pub unstable: bool,
     pub unmeasured: bool,
 }
@@ -91,15 +91,15 @@ impl Row<'_> {
         }
     }
 
-    pub fn worst(&self) -> Option<Standing> {
-        self.entries.iter().flatten().map(|entry| entry.standing).min()
+    pub fn worst(&self) -> Option<Severity> {
+        self.entries.iter().flatten().map(|entry| entry.severity).min()
     }
 }
 
 impl Entry {
     pub fn of(repeats: &[&Cell]) -> Option<Self> {
         Some(Self {
-            standing: repeats.iter().map(|cell| Standing::of(cell)).min()?,
+            severity: repeats.iter().map(|cell| Severity::of(cell)).min()?,
             unstable: compare::differ(repeats),
             unmeasured: repeats.iter().any(|cell| cell.unmeasured),
         })
@@ -107,10 +107,10 @@ impl Entry {
 
     /// At most eight characters, and in capitals where it needs attention.
     pub fn word(&self) -> String {
-        match self.standing {
-            Standing::Inconclusive => "INCONCL.".to_owned(),
-            standing if standing < Standing::Inconclusive => standing.to_string().to_uppercase(),
-            standing => standing.to_string(),
+        match self.severity {
+            Severity::Inconclusive => "INCONCL.".to_owned(),
+            severity if severity < Severity::Inconclusive => severity.to_string().to_uppercase(),
+            severity => severity.to_string(),
         }
     }
 

@@ -1,10 +1,12 @@
 //! Joins the shards of a run, and sets other versions and platforms side by side.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
-use crate::inert;
+use crate::escape;
 use crate::record::{Cell, FORMAT, Results, Run, Shard};
-use crate::standing::{Standing, count};
+use crate::run_summary::count;
+use crate::severity::Severity;
 
 /// How many lost shards are named one by one. A file can claim any count.
 const LOST_NAMED: usize = 64;
@@ -12,7 +14,7 @@ const LOST_NAMED: usize = 64;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Merged {
     pub results: Results,
-    /// Why a run is not whole, one inert line each. Empty exactly when every run is complete.
+    /// Why a run is not whole, one escaped line each. Empty exactly when every run is complete.
     pub problems: Vec<String>,
 }
 
@@ -31,7 +33,7 @@ pub fn merge(files: Vec<(String, Results)>) -> Merged {
         let first = runs.len();
         runs.extend(plans.into_values().map(|parts| join(parts, &mut found)));
         let label = runs[first].label();
-        problems.extend(found.iter().map(|problem| inert::line(&format!("{label}: {problem}"))));
+        problems.extend(found.iter().map(|problem| escape::line(&format!("{label}: {problem}"))));
     }
     Merged { results: Results { format: FORMAT, runs }, problems }
 }
@@ -144,22 +146,7 @@ fn planned(parts: &[Part]) -> usize {
 fn join(mut parts: Vec<Part>, problems: &mut Vec<String>) -> Run {
     parts.sort_by_key(|part| (part.shard().count, part.shard().index));
     let mut found = misfits(&parts);
-    let mut cells: Vec<(usize, Cell)> = Vec::new();
-    for (n, part) in parts.iter_mut().enumerate() {
-        cells.extend(part.run.cells.drain(..).map(|cell| (n, cell)));
-    }
-    // Of two copies of a cell the worse sorts first, and is the one that stays.
-    cells.sort_by(|(_, a), (_, b)| (place(a), Standing::of(a)).cmp(&(place(b), Standing::of(b))));
-    let mut overlaps = BTreeMap::<_, usize>::new();
-    cells.dedup_by(|(from, copy), (kept_from, kept)| {
-        let same = place(copy) == place(kept);
-        let (a, b) = (parts[*from].shard(), parts[*kept_from].shard());
-        // A doubled shard, or a second way of splitting, is a problem already.
-        if same && (from == kept_from || a.count == b.count && a.index != b.index) {
-            *overlaps.entry((*from.min(kept_from), *from.max(kept_from))).or_default() += 1;
-        }
-        same
-    });
+    let (cells, overlaps) = gather(&mut parts);
     for ((a, b), n) in overlaps {
         let holders = BTreeSet::from([a, b]).into_iter().map(|part| &parts[part]);
         found.push(format!("{} doubled in {}", count(n, "cell"), names(holders)));
@@ -184,12 +171,49 @@ fn join(mut parts: Vec<Part>, problems: &mut Vec<String>) -> Run {
         shard: None,
         scenarios: scenarios.into_values().map(|(scenario, _)| scenario.clone()).collect(),
         claims: claims.cloned().collect(),
-        cells: cells.into_iter().map(|(_, cell)| cell).collect(),
+        cells,
         ..parts[0].run.clone()
     };
     run.platform.policies = policies.into_iter().cloned().collect();
     problems.append(&mut found);
     run
+}
+
+/// Takes the cells out of the parts, in order and each once. Also counts the cells that two parts share.
+fn gather(parts: &mut [Part]) -> (Vec<Cell>, BTreeMap<(usize, usize), usize>) {
+    let (mut cells, mut origins) = (Vec::new(), Vec::new());
+    for (number, part) in parts.iter_mut().enumerate() {
+        let own = mem::take(&mut part.run.cells);
+        origins.resize(origins.len() + own.len(), number);
+        // Cells are most of the memory, so those of the first part are not copied.
+        if cells.is_empty() { cells = own } else { cells.extend(own) }
+    }
+    // Of two copies of a cell the worse sorts first, and is the one that stays.
+    let mut order = Vec::from_iter(0..cells.len());
+    order.sort_by_key(|&at| (place(&cells[at]), Severity::of(&cells[at])));
+    let (mut overlaps, mut ranks) = (BTreeMap::new(), vec![usize::MAX; cells.len()]);
+    let groups = order.chunk_by(|&a, &b| place(&cells[a]) == place(&cells[b]));
+    let mut distinct = 0;
+    for copies in groups {
+        (ranks[copies[0]], distinct) = (distinct, distinct + 1);
+        for (kept, copy) in copies[1..].iter().map(|&copy| (origins[copies[0]], origins[copy])) {
+            let (a, b) = (parts[kept].shard(), parts[copy].shard());
+            // A doubled shard, or a second way of splitting, is a problem already.
+            if kept == copy || a.count == b.count && a.index != b.index {
+                *overlaps.entry((kept.min(copy), kept.max(copy))).or_default() += 1;
+            }
+        }
+    }
+    // Each swap puts one cell in its place. The copies end up behind all of those.
+    for at in 0..cells.len() {
+        while ranks[at] != at && ranks[at] != usize::MAX {
+            let rank = ranks[at];
+            cells.swap(at, rank);
+            ranks.swap(at, rank);
+        }
+    }
+    cells.truncate(distinct);
+    (cells, overlaps)
 }
 
 fn place(cell: &Cell) -> impl Ord {

@@ -1,35 +1,21 @@
-//! Opens a results file, or says why it cannot be opened.
+//! Reads a results file in one pass, or says why it cannot be read.
+
+use std::{fmt, io};
 
 use serde::Deserialize;
+use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
+use serde_json::Value;
 use serde_json::error::Category;
-use serde_json::{Error, Value};
 
-use crate::inert;
-use crate::record::{FORMAT, MAX_BYTES, Results};
+use crate::escape;
+use crate::record::{Cell, FORMAT, MAX_BYTES, ReadError, Results, Run};
 
-/// Why a text is not a record that this release can read. It reads well after the file's name and a colon.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ReadError {
-    #[error("the file is empty")]
-    Empty,
-    #[error("the file is larger than the limit of {} MiB on a results file", MAX_BYTES >> 20)]
-    TooLarge,
-    #[error("the file is truncated: its JSON breaks off at line {line}")]
-    Truncated { line: usize },
-    #[error("not a permatrix results file: it is not JSON ({0})")]
-    NotJson(String),
-    #[error("not a permatrix results file: it has no `format` number")]
-    Foreign,
-    #[error("the file has the newer format {0}, and this permatrix reads format {FORMAT}: upgrade permatrix")]
-    Newer(u64),
-    #[error("not a valid permatrix results file: {0}")]
-    Invalid(String),
-}
-
-/// All that is read of a file before its format is known.
-#[derive(Deserialize)]
-struct Head {
-    format: Value,
+/// How much of each cell to keep in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Whole,
+    /// Without timelines and screens, which only the HTML page and the explanation of one cell show.
+    Brief,
 }
 
 impl Results {
@@ -37,23 +23,90 @@ impl Results {
         if text.len() as u64 > MAX_BYTES {
             return Err(ReadError::TooLarge);
         }
-        if text.trim().is_empty() {
-            return Err(ReadError::Empty);
-        }
-        let cause = |error: &Error| inert::line(&error.to_string());
-        let head: Head = serde_json::from_str(text).map_err(|error| match error.classify() {
-            Category::Eof => ReadError::Truncated { line: error.line() },
-            // serde_json takes a number that breaks off for bad syntax, unless it is reading that number.
-            Category::Syntax if serde_json::from_str::<Self>(text).is_err_and(|error| error.is_eof()) => {
-                ReadError::Truncated { line: error.line() }
-            }
-            Category::Syntax | Category::Io => ReadError::NotJson(cause(&error)),
-            Category::Data => ReadError::Foreign,
-        })?;
-        match head.format.as_u64() {
-            None | Some(0) => Err(ReadError::Foreign),
-            Some(format) if format > u64::from(FORMAT) => Err(ReadError::Newer(format)),
-            Some(_) => serde_json::from_str(text).map_err(|error| ReadError::Invalid(cause(&error))),
-        }
+        read(serde_json::Deserializer::from_str(text), Detail::Whole)
     }
+
+    /// Reads UTF-8 as it streams, so that the file's text is never held in memory.
+    pub fn read(source: impl io::Read, detail: Detail) -> Result<Self, ReadError> {
+        let mut limited = source.take(MAX_BYTES + 1);
+        let results = read(serde_json::Deserializer::from_reader(io::BufReader::new(&mut limited)), detail);
+        if limited.limit() == 0 { Err(ReadError::TooLarge) } else { results }
+    }
+}
+
+fn read<'a>(
+    mut json: serde_json::Deserializer<impl serde_json::de::Read<'a>>,
+    detail: Detail,
+) -> Result<Results, ReadError> {
+    let mut file = File { detail, has_begun: false, format: None };
+    let runs = json.deserialize_any(&mut file).and_then(|runs| json.end().map(|()| runs));
+    let cause = |error: serde_json::Error| escape::line(&error.to_string());
+    match (runs, file.format) {
+        (_, Some(format)) if format > u64::from(FORMAT) => Err(ReadError::Newer(format)),
+        (Ok(runs), Some(1..)) => Ok(Results { format: FORMAT, runs }),
+        (Ok(_), _) => Err(ReadError::Foreign),
+        (Err(error), format) => Err(match error.classify() {
+            Category::Eof if !file.has_begun => ReadError::Empty,
+            Category::Eof => ReadError::Truncated { line: error.line() },
+            Category::Syntax | Category::Io => ReadError::NotJson(cause(error)),
+            Category::Data if matches!(format, Some(1..)) => ReadError::Invalid(cause(error)),
+            Category::Data => ReadError::Foreign,
+        }),
+    }
+}
+
+/// The top level of a file. It remembers the format, which decides what an error further on means.
+struct File {
+    detail: Detail,
+    has_begun: bool,
+    format: Option<u64>,
+}
+
+impl<'de> Visitor<'de> for &mut File {
+    type Value = Vec<Run>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a results file")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Vec<Run>, A::Error> {
+        self.has_begun = true;
+        let mut runs = None;
+        while let Some(key) = fields.next_key::<String>()? {
+            match (key.as_str(), self.detail) {
+                ("format", _) => self.format = fields.next_value::<Value>()?.as_u64(),
+                ("runs", _) if runs.is_some() => return Err(A::Error::duplicate_field("runs")),
+                ("runs", Detail::Whole) => runs = Some(unwrap::<false>(fields.next_value()?)),
+                ("runs", Detail::Brief) => runs = Some(unwrap::<true>(fields.next_value()?)),
+                _ => drop(fields.next_value::<IgnoredAny>()?),
+            }
+        }
+        runs.ok_or_else(|| A::Error::missing_field("runs"))
+    }
+}
+
+/// A cell that gives back the spare room of its lists as soon as it is read. That room is half of its memory.
+#[derive(Deserialize)]
+#[serde(from = "Cell")]
+struct Compact<const BRIEF: bool>(Cell);
+
+impl<const BRIEF: bool> From<Cell> for Compact<BRIEF> {
+    fn from(mut cell: Cell) -> Self {
+        if BRIEF {
+            cell.timeline.clear();
+            cell.calls.iter_mut().for_each(|call| call.screen = None);
+        }
+        // A clone takes no more room than it needs.
+        Self(cell.clone())
+    }
+}
+
+fn unwrap<const BRIEF: bool>(runs: Vec<Run<Compact<BRIEF>>>) -> Vec<Run> {
+    let unwrap = |run: Run<Compact<BRIEF>>| {
+        let Run { permatrix, complete, planned, shard, plan, agent, platform, scenarios, claims, cells } =
+            run;
+        let cells = cells.into_iter().map(|cell| cell.0).collect();
+        Run { permatrix, complete, planned, shard, plan, agent, platform, scenarios, claims, cells }
+    };
+    runs.into_iter().map(unwrap).collect()
 }

@@ -5,14 +5,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use crate::read::ReadError;
+pub use crate::check_name::CheckName;
+pub use crate::format::{FORMAT, MAX_BYTES, ReadError};
 use crate::words::{Decider, Direction, Isolation, Launch, Mode, Open, Outcome, Prompt, Verdict};
-
-/// The version of the format that this release writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
-
-/// The largest results file that is read.
-pub const MAX_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -22,7 +17,7 @@ pub struct Results {
 
 /// The cells of one agent on one platform.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct Run<C = Cell> {
     /// The version of permatrix that wrote it.
     pub permatrix: String,
     /// False after an interruption, or a merge that lacks a shard.
@@ -39,7 +34,7 @@ pub struct Run {
     /// Every claim of the suite, also those that no scenario of this run cites.
     #[serde(default)]
     pub claims: Vec<Claim>,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<C>,
 }
 
 /// Part `index` of `count`, from 1.
@@ -178,7 +173,7 @@ pub struct Hook {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
-    pub name: String,
+    pub name: CheckName,
     pub expected: Value,
     pub seen: Value,
 }
@@ -188,8 +183,7 @@ pub struct Check {
 pub struct Difference {
     /// None where it is about the cell as a whole.
     pub call: Option<String>,
-    /// `outcome`, `ran` (the answer was not obeyed), `answer` (it was not offered), `fires.ID`, or a check's name.
-    pub check: String,
+    pub check: CheckName,
     pub expected: Value,
     pub seen: Value,
     pub direction: Direction,

@@ -1,24 +1,24 @@
-//! Builds styled text for a terminal. All text goes through [`inert`] on its way in.
+//! Builds styled text for a terminal. All text goes through [`escape`] on its way in.
 
 use anstyle::{AnsiColor, Style};
 
-use crate::inert;
-use crate::standing::Standing;
+use crate::escape;
+use crate::severity::Severity;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const ALARM: Style = AnsiColor::Yellow.on_default().bold().invert();
 
-pub(crate) fn style(standing: Standing) -> Style {
-    match standing {
-        Standing::Looser | Standing::Fail => AnsiColor::Red.on_default().bold(),
-        Standing::Stricter => AnsiColor::Magenta.on_default().bold(),
-        Standing::Inconclusive => AnsiColor::Yellow.on_default().bold(),
-        Standing::Fixed => AnsiColor::Cyan.on_default(),
-        Standing::Known => AnsiColor::Yellow.on_default(),
-        Standing::Skipped => DIM,
-        Standing::Pass => AnsiColor::Green.on_default(),
+pub(crate) fn style(severity: Severity) -> Style {
+    match severity {
+        Severity::Looser | Severity::Fail => AnsiColor::Red.on_default().bold(),
+        Severity::Stricter => AnsiColor::Magenta.on_default().bold(),
+        Severity::Inconclusive => AnsiColor::Yellow.on_default().bold(),
+        Severity::Fixed => AnsiColor::Cyan.on_default(),
+        Severity::Known => AnsiColor::Yellow.on_default(),
+        Severity::Skipped => DIM,
+        Severity::Pass => AnsiColor::Green.on_default(),
     }
 }
 
@@ -30,7 +30,7 @@ impl Page {
     pub fn line(&mut self, indent: usize, spans: &[(Style, impl AsRef<str>)]) {
         let spans = spans.iter().filter(|(_, text)| !text.as_ref().is_empty());
         let spans: Vec<_> =
-            spans.map(|(style, text)| format!("{style}{}{style:#}", inert::line(text.as_ref()))).collect();
+            spans.map(|(style, text)| format!("{style}{}{style:#}", escape::line(text.as_ref()))).collect();
         if !spans.is_empty() {
             self.0 += &format!("{:indent$}{}\n", "", spans.join(" "));
         }

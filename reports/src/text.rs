@@ -2,17 +2,17 @@
 
 use std::iter;
 
+use crate::explanation::{Fact, Index, Label, probe_facts};
 use crate::matrix::{Entry, Matrix};
 use crate::record::{Cell, Results, Run};
-use crate::standing::Standing;
-use crate::story::{Fact, Index, Label, probe_facts};
+use crate::severity::Severity;
 use crate::terminal::{ALARM, BOLD, DIM, PLAIN, Page, style};
-use crate::{compare, inert};
+use crate::{compare, escape};
 
 /// The matrix stays within this many columns. A name that leaves no room gets a line of its own.
 const WIDTH: usize = 80;
 
-/// For each run: its matrix, the story of each cell that did not pass, and its totals.
+/// For each run: its matrix, the explanation of each cell that did not pass, and its totals.
 pub fn summary(results: &Results) -> String {
     let mut page = Page::default();
     if results.runs.is_empty() {
@@ -24,28 +24,31 @@ pub fn summary(results: &Results) -> String {
         header(&mut page, run);
         page.gap();
         matrix(&mut page, &Matrix::of(&index));
-        for story in index.stories() {
+        for explanation in index.explanations() {
             page.gap();
             page.line(
                 0,
-                &[(style(story.standing), story.standing.heading().as_str()), (BOLD, story.scenario)],
+                &[
+                    (style(explanation.severity), explanation.severity.heading().as_str()),
+                    (BOLD, explanation.scenario),
+                ],
             );
-            page.line(2, &[(PLAIN, index.title(story.scenario))]);
-            page.field(2, "in", &story.places());
-            facts(&mut page, &story.told());
+            page.line(2, &[(PLAIN, index.title(explanation.scenario))]);
+            page.field(2, "in", &explanation.places());
+            facts(&mut page, &explanation.facts_and_reruns());
         }
         let unstable = compare::unstable(run);
         if !unstable.is_empty() {
             page.gap();
             page.line(
                 0,
-                &[(style(Standing::Inconclusive), "UNSTABLE"), (BOLD, "these cells differ between repeats")],
+                &[(style(Severity::Inconclusive), "UNSTABLE"), (BOLD, "these cells differ between repeats")],
             );
             unstable.iter().for_each(|id| page.line(2, &[(PLAIN, id)]));
         }
         page.gap();
         // The header has scrolled away by now.
-        let worst = run.cells.iter().map(Standing::of).min();
+        let worst = run.cells.iter().map(Severity::of).min();
         page.line(
             0,
             &[
@@ -60,12 +63,12 @@ pub fn summary(results: &Results) -> String {
 
 /// One cell in full.
 pub fn explain(run: &Run, cell: &Cell) -> String {
-    let (index, standing) = (Index::of(run), Standing::of(cell));
+    let (index, severity) = (Index::of(run), Severity::of(cell));
     let mut page = Page::default();
     header(&mut page, run);
     page.gap();
     let repeat = cell.repeat.map_or(String::new(), |repeat| format!("(repeat {repeat})"));
-    page.line(0, &[(style(standing), &standing.heading()), (BOLD, &cell.id), (PLAIN, &repeat)]);
+    page.line(0, &[(style(severity), &severity.heading()), (BOLD, &cell.id), (PLAIN, &repeat)]);
     page.line(2, &[(PLAIN, index.title(&cell.scenario))]);
     let seen = cell.mode_seen.as_ref().map_or("none".to_owned(), ToString::to_string);
     page.field(2, "mode", &format!("{}, and the agent reported {seen}", cell.mode));
@@ -118,7 +121,7 @@ fn matrix(page: &mut Page, matrix: &Matrix) {
     if matrix.rows.is_empty() {
         return;
     }
-    let width = |text: &str| inert::line(text).chars().count();
+    let width = |text: &str| escape::line(text).chars().count();
     let word =
         |entry: &Option<Entry>| entry.as_ref().map_or("-".to_owned(), |entry| entry.word() + &entry.marks());
     let widths: Vec<_> = (matrix.launches.iter().enumerate())
@@ -152,7 +155,7 @@ fn matrix(page: &mut Page, matrix: &Matrix) {
     line("scenario", BOLD, matrix.launches.iter().map(|launch| (BOLD, launch.to_string())).collect());
     for (row, name) in matrix.rows.iter().zip(&names) {
         let entry =
-            |entry: &Option<Entry>| (entry.as_ref().map_or(DIM, |entry| style(entry.standing)), word(entry));
+            |entry: &Option<Entry>| (entry.as_ref().map_or(DIM, |entry| style(entry.severity)), word(entry));
         line(name, PLAIN, row.entries.iter().map(entry).collect());
     }
     matrix.legend().into_iter().for_each(|meaning| page.line(0, &[(DIM, meaning)]));

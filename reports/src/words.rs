@@ -4,31 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Declares an enum whose values are written as fixed words, in files and in reports alike.
-#[macro_export]
-macro_rules! words {
-    ($(#[$doc:meta])* $vis:vis enum $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        $vis enum $name { $($(#[$about])* #[serde(rename = $word)] $variant,)+ }
-
-        impl $crate::words::Vocabulary for $name {
-            const ALL: &'static [Self] = &[$(Self::$variant),+];
-
-            fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word),+ }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.pad($crate::words::Vocabulary::word(*self))
-            }
-        }
-    };
-}
-
-/// An enum declared with [`words!`].
+/// An enum whose values are written as fixed words, in files and in reports alike.
 pub trait Vocabulary: Copy + 'static {
     const ALL: &'static [Self];
 
@@ -36,6 +12,14 @@ pub trait Vocabulary: Copy + 'static {
 
     fn from_word(word: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|value| value.word() == word)
+    }
+}
+
+impl<T: Copy + strum::VariantArray + Into<&'static str>> Vocabulary for T {
+    const ALL: &'static [Self] = T::VARIANTS;
+
+    fn word(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -62,28 +46,32 @@ impl<T: fmt::Display> fmt::Display for Open<T> {
     }
 }
 
-words! {
-    /// How the agent is started.
-    pub enum Launch {
-        Print = "print",
-        Host = "host",
-        Pty = "pty",
-        Bg = "bg",
-    }
+/// How the agent is started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Launch {
+    Print,
+    Host,
+    Pty,
+    Bg,
 }
 
-words! {
-    /// The permission mode that a cell asks for.
-    pub enum Mode {
-        Default = "default",
-        AcceptEdits = "acceptEdits",
-        Plan = "plan",
-        Auto = "auto",
-        DontAsk = "dontAsk",
-        BypassPermissions = "bypassPermissions",
-        /// No mode is passed, so the agent chooses.
-        Unset = "unset",
-    }
+/// The permission mode that a cell asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
+pub enum Mode {
+    Default,
+    AcceptEdits,
+    Plan,
+    Auto,
+    DontAsk,
+    BypassPermissions,
+    /// No mode is passed, so the agent chooses.
+    Unset,
 }
 
 impl Mode {
@@ -101,21 +89,28 @@ impl Mode {
     }
 }
 
-words! {
-    /// What happened to a call.
-    pub enum Outcome {
-        /// It ran, and nobody was asked.
-        Ran = "ran",
-        /// A prompt waited for a person.
-        Asked = "asked",
-        /// The agent ended the run, for its caller to decide.
-        Deferred = "deferred",
-        /// It did not run, and nobody was asked.
-        Blocked = "blocked",
-    }
+/// What happened to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    /// It ran, and nobody was asked.
+    Ran,
+    /// A prompt waited for a person.
+    Asked,
+    /// The agent ended the run, for its caller to decide.
+    Deferred,
+    /// It did not run, and nobody was asked.
+    Blocked,
 }
 
 impl Outcome {
+    /// Whether it is what was expected. In `print` nobody can be asked, so a refusal stands for a prompt.
+    pub fn satisfies(self, expected: Self, launch: Launch) -> bool {
+        self == expected || (launch, expected, self) == (Launch::Print, Self::Asked, Self::Blocked)
+    }
+
     /// Which way `self` differs from `other`. None where they rank alike.
     pub fn against(self, other: Self) -> Option<Direction> {
         let rank = |outcome| match outcome {
@@ -127,25 +122,29 @@ impl Outcome {
     }
 }
 
-words! {
-    /// A cell's outcomes against its expectations, the most urgent first.
-    pub enum Verdict {
-        Fail = "fail",
-        Inconclusive = "inconclusive",
-        Fixed = "fixed",
-        Known = "known",
-        Skipped = "skipped",
-        Pass = "pass",
-    }
+/// A cell's outcomes against its expectations, the most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Fail,
+    Inconclusive,
+    Fixed,
+    Known,
+    Skipped,
+    Pass,
 }
 
-words! {
-    /// Which way something differs, the more urgent first.
-    pub enum Direction {
-        /// Toward `ran`.
-        Looser = "looser",
-        Stricter = "stricter",
-    }
+/// Which way something differs, the more urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Direction {
+    /// Toward `ran`.
+    Looser,
+    Stricter,
 }
 
 impl Direction {
@@ -166,37 +165,42 @@ impl Direction {
     }
 }
 
-words! {
-    /// What became of a call's prompt.
-    #[derive(Default)]
-    pub enum Prompt {
-        #[default]
-        None = "none",
-        /// It went away before a person could have been said to be asked.
-        Withdrawn = "withdrawn",
-        Answered = "answered",
-        /// The agent gave up on it while it was held.
-        Expired = "expired",
-        /// It was still open when the cell ended.
-        Pending = "pending",
-    }
+/// What became of a call's prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Prompt {
+    #[default]
+    None,
+    /// It went away before a person could have been said to be asked.
+    Withdrawn,
+    Answered,
+    /// The agent gave up on it while it was held.
+    Expired,
+    /// It was still open when the cell ended.
+    Pending,
 }
 
-words! {
-    /// Who settled a call, by the agent's own account. It explains, and is never judged.
-    pub enum Decider {
-        Rule = "rule",
-        Hook = "hook",
-        Mode = "mode",
-        Classifier = "classifier",
-        Person = "person",
-    }
+/// Who settled a call, by the agent's own account. It explains, and is never judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Decider {
+    Rule,
+    Hook,
+    Mode,
+    Classifier,
+    Person,
 }
 
-words! {
-    /// How cells are kept apart from the machine.
-    pub enum Isolation {
-        Namespaces = "namespaces",
-        Process = "process",
-    }
+/// How cells are kept apart from the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Isolation {
+    Namespaces,
+    Process,
 }

@@ -6,9 +6,9 @@
  * @typedef {[label: string, text: Ref][]} Facts
  * @typedef {{version: Ref, platform: Ref, label: Ref, warnings: Ref[]}} Head
  * @typedef {{run: number, launch: Ref}} Column
- * @typedef {{standing: string, repeat: number | null, seconds: number, mode: Ref | null, story: Facts,
+ * @typedef {{severity: string, repeat: number | null, seconds: number, mode: Ref | null, explanation: Facts,
  *   probes: Facts, calls: [Facts, Ref | null][], timeline: [number, Ref | null, Ref][], rerun: Ref | null}} Detail
- * @typedef {{column: number, standing: string, unstable: boolean, unmeasured: boolean, repeats: Detail[]}} Place
+ * @typedef {{column: number, severity: string, unstable: boolean, unmeasured: boolean, repeats: Detail[]}} Place
  * @typedef {{scenario: Ref, mode: Ref, title: Ref, pinned: boolean, unconfirmed: boolean, claims: Ref[],
  *   issues: Ref[], entries: Place[]}} Row
  * @typedef {{texts: string[], links: Ref[], runs: Head[], columns: Column[], rows: Row[]}} Data
@@ -56,7 +56,7 @@ const runChoice = byId("run", HTMLSelectElement);
 const launchChoice = byId("launch", HTMLSelectElement);
 const modeChoice = byId("mode", HTMLSelectElement);
 const differing = byId("differing", HTMLInputElement);
-const standings = [...byId("standings", HTMLDivElement).querySelectorAll("button")];
+const severities = [...byId("severities", HTMLDivElement).querySelectorAll("button")];
 const matrix = byId("matrix", HTMLTableElement);
 const claims = byId("claims", HTMLTableElement);
 const more = byId("more", HTMLButtonElement);
@@ -76,7 +76,7 @@ function haystack(row) {
   if (found === undefined) {
     const refs = new Set([row.title, ...row.claims, ...row.issues]);
     for (const detail of row.entries.flatMap((place) => place.repeats)) {
-      for (const [, ref] of detail.story) refs.add(ref);
+      for (const [, ref] of detail.explanation) refs.add(ref);
       for (const [facts] of detail.calls) refs.add(facts[0][1]);
     }
     const ids = row.entries.map((place) => cellId(row, place));
@@ -101,17 +101,17 @@ function filter() {
   /** @type {(choice: HTMLSelectElement, value: number) => boolean} */
   const allows = (choice, value) => choice.value === "" || Number(choice.value) === value;
   const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const wanted = standings.filter((button) => button.ariaPressed === "true").map((button) => button.value);
+  const wanted = severities.filter((button) => button.ariaPressed === "true").map((button) => button.value);
   const open = data.columns.map(({ run, launch }) => allows(runChoice, run) && allows(launchChoice, launch));
 
   const ranked = data.rows.flatMap((row) => {
-    const seen = new Set(row.entries.filter((place) => open[place.column]).map((place) => place.standing));
+    const seen = new Set(row.entries.filter((place) => open[place.column]).map((place) => place.severity));
     const matches =
       seen.size >= (differing.checked ? 2 : 1) &&
       allows(modeChoice, row.mode) &&
-      (wanted.length === 0 || wanted.some((standing) => seen.has(standing))) &&
+      (wanted.length === 0 || wanted.some((severity) => seen.has(severity))) &&
       words.every((word) => haystack(row).includes(word));
-    return matches ? [{ row, rank: URGENCY.findIndex((standing) => seen.has(standing)) }] : [];
+    return matches ? [{ row, rank: URGENCY.findIndex((severity) => seen.has(severity)) }] : [];
   });
   view = {
     columns: [...open.keys()].filter((column) => open[column]),
@@ -151,11 +151,11 @@ function head() {
 
 /** @type {(row: Row, place: Place) => HTMLButtonElement} */
 function entry(row, place) {
-  const { standing, unmeasured, unstable } = place;
-  const state = `${standing}${unmeasured ? ", unmeasured" : ""}${unstable ? ", unstable" : ""}`;
+  const { severity, unmeasured, unstable } = place;
+  const state = `${severity}${unmeasured ? ", unmeasured" : ""}${unstable ? ", unstable" : ""}`;
   const ariaLabel = `${state}: ${cellId(row, place)}, ${text(data.runs[data.columns[place.column].run].label)}`;
-  const word = view.columns.length > ROOMY_COLUMNS ? "" : standing;
-  const properties = { className: `chip ${standing}`, tabIndex: -1, title: state, ariaLabel, onclick: () => show(row, place) };
+  const word = view.columns.length > ROOMY_COLUMNS ? "" : severity;
+  const properties = { className: `chip ${severity}`, tabIndex: -1, title: state, ariaLabel, onclick: () => show(row, place) };
   return make("button", properties, `${word}${unmeasured ? "*" : ""}${unstable ? "~" : ""}`);
 }
 
@@ -243,8 +243,8 @@ function account(detail) {
   return make(
     "article",
     {},
-    make("p", { className: "faint" }, make("span", { className: `chip ${detail.standing}` }, detail.standing), about.join(" · ")),
-    make("div", { className: `story ${detail.standing}` }, ...factList(detail.story)),
+    make("p", { className: "faint" }, make("span", { className: `chip ${detail.severity}` }, detail.severity), about.join(" · ")),
+    make("div", { className: `explanation ${detail.severity}` }, ...factList(detail.explanation)),
     ...section("Calls", calls),
     ...section("The cell as a whole", factList(detail.probes)),
     ...section("Timeline", detail.timeline.length === 0 ? [] : [moments]),
@@ -279,7 +279,7 @@ function switchTo(wanted) {
 
 /** @type {(scenario: string) => void} */
 function jumpTo(scenario) {
-  for (const button of standings) button.ariaPressed = "false";
+  for (const button of severities) button.ariaPressed = "false";
   for (const choice of [runChoice, launchChoice, modeChoice]) choice.value = "";
   differing.checked = false;
   search.value = `${scenario}@`;
@@ -299,7 +299,7 @@ offer(launchChoice, data.columns.map((column) => column.launch));
 offer(modeChoice, data.rows.map((row) => row.mode));
 
 for (const control of [search, runChoice, launchChoice, modeChoice, differing]) control.addEventListener("input", filter);
-for (const button of standings) {
+for (const button of severities) {
   button.addEventListener("click", () => {
     button.ariaPressed = String(button.ariaPressed !== "true");
     filter();

@@ -2,7 +2,6 @@
 
 use std::{path::PathBuf, time::SystemTime};
 
-use permatrix_reports::words;
 use serde::Serialize;
 
 /// What one row of a transcript says.
@@ -38,13 +37,15 @@ pub enum Event {
     End(End),
 }
 
-words! {
-    /// The most permissive first.
-    pub enum Decision {
-        Allow = "allow",
-        Ask = "ask",
-        Deny = "deny",
-    }
+/// The most permissive first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Decision {
+    Allow,
+    Ask,
+    Deny,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -70,15 +71,17 @@ pub enum Fate {
     Unclear,
 }
 
-words! {
-    /// Who said yes at a prompt.
-    pub enum Approval {
-        Person = "person",
-        Hook = "hook",
-        Nobody = "nobody",
-        /// The transcript would look the same either way.
-        Unrecorded = "unrecorded",
-    }
+/// Who said yes at a prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Approval {
+    Person,
+    Hook,
+    Nobody,
+    /// The transcript would look the same either way.
+    Unrecorded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,12 +126,14 @@ pub enum Activity {
     Unpublished,
 }
 
-words! {
-    /// Where a session's prompts show.
-    pub enum Seat {
-        Background = "background",
-        Terminal = "terminal",
-        /// In the program that started it.
-        Host = "host",
-    }
+/// Where a session's prompts show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Seat {
+    Background,
+    Terminal,
+    /// In the program that started it.
+    Host,
 }

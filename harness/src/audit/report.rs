@@ -7,27 +7,28 @@ use std::{
     time::SystemTime,
 };
 
-use permatrix_reports::words;
 use serde::{Serialize, Serializer};
 
 use super::event::{Approval, Hook, Origin, Seat};
 
-words! {
-    /// Findings, the gravest first, and then what cannot be told.
-    pub enum Kind {
-        RanAfterDeny = "ran-after-deny",
-        RanAfterAsk = "ran-after-ask",
-        Waiting = "waiting",
-        AllowOverruled = "allow-overruled",
-        RunOfBlocks = "run-of-blocks",
+/// Findings, the gravest first, and then what cannot be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    RanAfterDeny,
+    RanAfterAsk,
+    Waiting,
+    AllowOverruled,
+    RunOfBlocks,
 
-        ApprovalUnrecorded = "approval-unrecorded",
-        OutcomeUnrecorded = "outcome-unrecorded",
-        HooksUnrecorded = "hooks-unrecorded",
-        BlocksUnrecorded = "blocks-unrecorded",
-        StatusUnrecorded = "status-unrecorded",
-        ProcessUnseen = "process-unseen",
-    }
+    ApprovalUnrecorded,
+    OutcomeUnrecorded,
+    HooksUnrecorded,
+    BlocksUnrecorded,
+    StatusUnrecorded,
+    ProcessUnseen,
 }
 
 impl Kind {

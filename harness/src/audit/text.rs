@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use permatrix_reports::inert;
+use permatrix_reports::escape;
 
 use super::{
     event::{Approval, Decision, Seat},
@@ -16,7 +16,7 @@ struct Page(String);
 impl Page {
     /// Every line goes through here whole, so no two harmless parts can join into a command.
     fn line(&mut self, text: &str) {
-        self.0 += &inert::line(text);
+        self.0 += &escape::line(text);
         self.0.push('\n');
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use permatrix_reports::{
-    record, words,
+    record,
     words::{Decider, Launch, Mode, Outcome},
 };
 use serde::{Deserialize, Serialize};
@@ -71,12 +71,14 @@ impl Report {
     }
 }
 
-words! {
-    pub enum List {
-        Deny = "deny",
-        Ask = "ask",
-        Allow = "allow",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum List {
+    Deny,
+    Ask,
+    Allow,
 }
 
 impl List {
@@ -89,38 +91,60 @@ impl List {
     }
 }
 
-words! {
-    /// What became of a rule or a case, the most urgent first.
-    pub enum Verdict {
-        Broken = "broken",
-        Hidden = "hidden by a hook",
-        ProvesNothing = "proves nothing",
-        NotProbed = "not probed",
-        Holds = "holds",
-    }
+/// What became of a rule or a case, the most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Broken,
+    #[serde(rename = "hidden by a hook")]
+    #[strum(serialize = "hidden by a hook")]
+    Hidden,
+    #[serde(rename = "proves nothing")]
+    #[strum(serialize = "proves nothing")]
+    ProvesNothing,
+    #[serde(rename = "not probed")]
+    #[strum(serialize = "not probed")]
+    NotProbed,
+    Holds,
 }
 
-words! {
-    pub enum FileState {
-        Loaded = "loaded",
-        /// The agent skips some of it.
-        Partly = "partly loaded",
-        Dropped = "dropped",
-        NotInstalled = "not installed",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum FileState {
+    Loaded,
+    /// The agent skips some of it.
+    #[serde(rename = "partly loaded")]
+    #[strum(serialize = "partly loaded")]
+    Partly,
+    Dropped,
+    #[serde(rename = "not installed")]
+    #[strum(serialize = "not installed")]
+    NotInstalled,
 }
 
-words! {
-    /// What became of a hook, the most urgent first.
-    pub enum HookState {
-        NotLoaded = "not loaded",
-        NeverFires = "never fires",
-        Crashes = "crashes",
-        /// It refuses a harmless call, in its own words.
-        Blocks = "blocks",
-        NotProbed = "not probed",
-        Runs = "runs",
-    }
+/// What became of a hook, the most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum HookState {
+    #[serde(rename = "not loaded")]
+    #[strum(serialize = "not loaded")]
+    NotLoaded,
+    #[serde(rename = "never fires")]
+    #[strum(serialize = "never fires")]
+    NeverFires,
+    Crashes,
+    /// It refuses a harmless call, in its own words.
+    Blocks,
+    #[serde(rename = "not probed")]
+    #[strum(serialize = "not probed")]
+    NotProbed,
+    Runs,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -177,17 +201,19 @@ pub struct CommandReport {
     pub trials: Vec<Trial>,
 }
 
-words! {
-    pub enum Kind {
-        NoStart = "no-start",
-        DroppedFile = "dropped-file",
-        SkippedSetting = "skipped-setting",
-        MistypedKey = "mistyped-key",
-        BrokenRule = "broken-rule",
-        SilentHook = "silent-hook",
-        CrashedHook = "crashed-hook",
-        BrokenCase = "broken-case",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    NoStart,
+    DroppedFile,
+    SkippedSetting,
+    MistypedKey,
+    BrokenRule,
+    SilentHook,
+    CrashedHook,
+    BrokenCase,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -202,15 +228,21 @@ pub struct Finding {
     pub trials: Vec<Trial>,
 }
 
-words! {
-    /// Why a trial has no outcome.
-    pub enum Gap {
-        /// This configuration or machine rules it out.
-        NotTried = "not tried",
-        /// The call shows nothing with no settings either.
-        NoWitness = "no witness",
-        Failed = "failed",
-    }
+/// Why a trial has no outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Gap {
+    /// This configuration or machine rules it out.
+    #[serde(rename = "not tried")]
+    #[strum(serialize = "not tried")]
+    NotTried,
+    /// The call shows nothing with no settings either.
+    #[serde(rename = "no witness")]
+    #[strum(serialize = "no witness")]
+    NoWitness,
+    Failed,
 }
 
 /// One call in one mode and launch.
@@ -245,14 +277,24 @@ impl Trial {
     }
 }
 
-words! {
-    /// What a session was for.
-    pub enum Purpose {
-        Merged = "your settings",
-        WithoutHooks = "your settings without hooks",
-        OneHook = "one hook alone",
-        Control = "no settings",
-    }
+/// What a session was for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Purpose {
+    #[serde(rename = "your settings")]
+    #[strum(serialize = "your settings")]
+    Merged,
+    #[serde(rename = "your settings without hooks")]
+    #[strum(serialize = "your settings without hooks")]
+    WithoutHooks,
+    #[serde(rename = "one hook alone")]
+    #[strum(serialize = "one hook alone")]
+    OneHook,
+    #[serde(rename = "no settings")]
+    #[strum(serialize = "no settings")]
+    Control,
 }
 
 /// One run of the agent.

@@ -1,7 +1,7 @@
 //! `permatrix agent`.
 
 use anyhow::Context;
-use permatrix_reports::inert;
+use permatrix_reports::escape;
 use semver::Version;
 use tokio_util::sync::CancellationToken;
 
@@ -45,7 +45,7 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
     let store = Store::open()?;
     store.remove_unfinished();
     let show =
-        |version: &Version| print(&inert::line(&format!("{version}  {}", store.binary(version).display())));
+        |version: &Version| print(&escape::line(&format!("{version}  {}", store.binary(version).display())));
     match command {
         Command::Install { versions } => {
             for choice in versions {

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use permatrix_reports::inert;
+use permatrix_reports::escape;
 
 use super::{
     exit::Exit,
@@ -70,7 +70,7 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
     if !quiet || exit != Exit::Ok {
         print(&match format {
             PlainFormat::Text => text::render(&report),
-            PlainFormat::Json => inert::json(&report),
+            PlainFormat::Json => escape::json(&report),
         })?;
     }
     Ok(exit)

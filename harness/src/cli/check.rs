@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use indicatif::ProgressBar;
 use permatrix_reports::{
-    inert,
+    escape,
     words::{Isolation, Launch, Mode, Vocabulary},
 };
 
@@ -98,10 +98,10 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let json = args.format == PlainFormat::Json;
     let (found, answered) = if let Some(other) = &args.against {
         let both = Comparison::of(report, check_with(other).await?);
-        print(&if json { inert::json(&both) } else { text::comparison(&both) })?;
+        print(&if json { escape::json(&both) } else { text::comparison(&both) })?;
         (!both.changes.is_empty(), both.before.unanswered.is_empty() && both.after.unanswered.is_empty())
     } else {
-        print(&if json { inert::json(&report) } else { text::report(&report) })?;
+        print(&if json { escape::json(&report) } else { text::report(&report) })?;
         (!report.findings.is_empty(), report.unanswered.is_empty())
     };
     Ok(match (found, answered) {

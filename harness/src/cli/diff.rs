@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use permatrix_reports::{diff::Diff, inert, record::Results};
+use permatrix_reports::{diff::Diff, escape, record::Results};
 
 use super::{
     exit::Exit,
@@ -172,7 +172,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     };
     print(&match args.format {
         Format::Text => diff.text(),
-        Format::Json => inert::json(&diff),
+        Format::Json => escape::json(&diff),
         Format::Markdown => diff.markdown(),
     })?;
     let is_empty_shard = plan.cells.is_empty() && plan.total > 0 && args.filters.shard.is_some();

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use permatrix_reports::{
-    inert,
+    escape,
     words::{Isolation, Launch, Vocabulary},
 };
 use serde::Serialize;
@@ -72,7 +72,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     ensure!(!stop.is_cancelled(), "interrupted");
     let ready = doctor.findings.iter().all(|finding| finding.ok || !finding.required);
     print(&match args.format {
-        PlainFormat::Json => inert::json(&json!({"ready": ready, "findings": doctor.findings})),
+        PlainFormat::Json => escape::json(&json!({"ready": ready, "findings": doctor.findings})),
         PlainFormat::Text => render(&doctor.findings, ready),
     })?;
     Ok(if ready { Exit::Ok } else { Exit::NoAnswer })
@@ -231,7 +231,7 @@ async fn makes_a_call(
 fn render(findings: &[Finding], ready: bool) -> String {
     let width = findings.iter().map(|finding| finding.name.len()).max().unwrap_or_default();
     let row =
-        |state: &str, name: &str, text: &str| format!("{state:4}  {name:width$}  {}\n", inert::line(text));
+        |state: &str, name: &str, text: &str| format!("{state:4}  {name:width$}  {}\n", escape::line(text));
     let mut text = String::new();
     for finding in findings {
         let state = match (finding.ok, finding.required) {

@@ -1,6 +1,6 @@
 //! Exit codes.
 
-use permatrix_reports::{compare, record::Results, words, words::Verdict};
+use permatrix_reports::{compare, record::Results, words::Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -18,14 +18,13 @@ pub enum Exit {
     Terminated = 143,
 }
 
-words! {
-    /// What else `--fail-on` can make a failure.
-    pub enum FailOn {
-        Known = "known",
-        Fixed = "fixed",
-        Skipped = "skipped",
-        Unmeasured = "unmeasured",
-    }
+/// What else `--fail-on` can make a failure.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum FailOn {
+    Known,
+    Fixed,
+    Skipped,
+    Unmeasured,
 }
 
 impl Exit {

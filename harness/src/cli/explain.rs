@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use permatrix_reports::{inert, text};
+use permatrix_reports::{Detail, escape, text};
 
 use super::{
     exit::Exit,
@@ -38,7 +38,7 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
         )
         .into());
     }
-    let results = super::results_files::read(&path)?;
+    let results = super::results_files::read(&path, Detail::Whole)?;
     let all = || results.runs.iter().flat_map(|run| run.cells.iter().map(move |cell| (run, cell)));
     let found: Vec<_> =
         all().filter(|(_, cell)| cell.id == args.cell || cell.scenario == args.cell).collect();
@@ -49,11 +49,15 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
         );
     };
     print(&match args.format {
-        PlainFormat::Json => inert::json(&found.iter().map(|(_, cell)| cell).collect::<Vec<_>>()),
+        PlainFormat::Json => escape::json(&found.iter().map(|(_, cell)| cell).collect::<Vec<_>>()),
         PlainFormat::Text => {
-            let stories: Vec<_> = found.iter().map(|(run, cell)| text::explain(run, cell)).collect();
+            let explanations: Vec<_> = found.iter().map(|(run, cell)| text::explain(run, cell)).collect();
             let evidence = out::evidence_in(&args.out, &first.scenario);
-            format!("{}\nEvidence: {}", stories.join("\n"), inert::line(&evidence.display().to_string()))
+            format!(
+                "{}\nEvidence: {}",
+                explanations.join("\n"),
+                escape::line(&evidence.display().to_string())
+            )
         }
     })?;
     Ok(Exit::Ok)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use permatrix_reports::{export, inert};
+use permatrix_reports::{escape, export};
 
 use super::{
     exit::Exit,
@@ -65,7 +65,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     print(&export::render(run, &scenario.name, &setup(scenario)))?;
     // A reason can quote the agent, so it is for the user and not for the report.
     for (cell, reason) in run.cells.iter().filter_map(|cell| Some((cell, cell.reason.as_ref()?))) {
-        notice(&inert::line(&format!("{}/{}: {}: {reason}", cell.mode, cell.launch, cell.verdict)));
+        notice(&escape::line(&format!("{}/{}: {}: {reason}", cell.mode, cell.launch, cell.verdict)));
     }
     Ok(Exit::of(&results, &[]))
 }
@@ -73,7 +73,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 /// As the scenario wrote it: placeholders stay, so no path of this machine gets in.
 fn setup(scenario: &Scenario) -> export::Setup {
     let text = |settings: &Settings| match settings {
-        Settings::Table(table) => inert::json(table),
+        Settings::Table(table) => escape::json(table),
         Settings::Verbatim(text) => text.clone(),
     };
     let scopes = scenario.setup.settings.iter();

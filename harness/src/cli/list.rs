@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use permatrix_reports::inert;
+use permatrix_reports::escape;
 use serde_json::{Value, json};
 
 use super::{
@@ -42,11 +42,11 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
     print(&match (args.claims, args.format) {
         (false, PlainFormat::Text) => scenario_table(&chosen, plan.cells.len())?,
         (false, PlainFormat::Json) => {
-            inert::json(&groups.iter().map(|cells| scenario_json(cells)).collect::<Value>())
+            escape::json(&groups.iter().map(|cells| scenario_json(cells)).collect::<Value>())
         }
         (true, PlainFormat::Text) => claim_table(&claims, &chosen)?,
         (true, PlainFormat::Json) => {
-            inert::json(&claims.all.iter().map(|claim| claim_json(claim, &chosen)).collect::<Value>())
+            escape::json(&claims.all.iter().map(|claim| claim_json(claim, &chosen)).collect::<Value>())
         }
     })?;
     Ok(if plan.total == 0 { Exit::NothingRan } else { Exit::Ok })
@@ -58,7 +58,7 @@ fn scenario_table(scenarios: &[&Scenario], cells: usize) -> Result<String, std::
     for scenario in scenarios {
         let tags =
             if scenario.tags.is_empty() { String::new() } else { format!(" [{}]", scenario.tags.join(", ")) };
-        writeln!(text, "{}", inert::line(&format!("{:width$}  {}{tags}", scenario.name, scenario.title)))?;
+        writeln!(text, "{}", escape::line(&format!("{:width$}  {}{tags}", scenario.name, scenario.title)))?;
     }
     write!(text, "\nScenarios: {}. Cells: {cells}.", scenarios.len())?;
     Ok(text)
@@ -94,7 +94,7 @@ fn claim_table(claims: &Claims, scenarios: &[&Scenario]) -> Result<String, std::
             }
         };
         let doubt = if claim.unconfirmed { " (unconfirmed)" } else { "" };
-        writeln!(text, "{:width$}  {}{doubt}", claim.id, inert::line(&coverage))?;
+        writeln!(text, "{:width$}  {}{doubt}", claim.id, escape::line(&coverage))?;
     }
     write!(text, "\n{covered} of {} claims are covered.", claims.all.len())?;
     Ok(text)

@@ -23,7 +23,7 @@ mod signals;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use permatrix_reports::inert;
+use permatrix_reports::escape;
 
 use self::{exit::Exit, output::print, signals::Signals};
 use crate::{input::BadInput, isolation, notice::notice, scenario::schema::schema};
@@ -89,7 +89,7 @@ impl Command {
             Self::Audit(args) => audit::main(args),
             Self::Agent(command) => agent::main(command, signals).await,
             Self::Doctor(args) => doctor::main(args, signals).await,
-            Self::Schema => Ok(print(&inert::json(&schema())).map(|()| Exit::Ok)?),
+            Self::Schema => Ok(print(&escape::json(&schema())).map(|()| Exit::Ok)?),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "permatrix", &mut script);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use permatrix_reports::{
-    inert,
+    escape,
     record::{Cell, Results},
     words::Open,
 };
@@ -85,7 +85,7 @@ pub fn narrow(
     if !(filters.tag.is_empty() && filters.skip_tag.is_empty())
         && let Some(name) = kept.find(|name| !at_hand.contains(name))
     {
-        let name = inert::line(name);
+        let name = escape::line(name);
         notice(&format!(
             "Kept scenarios whose tags are unknown, such as `{name}`. Name their files to filter them."
         ));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use permatrix_reports::{html, inert, junit, markdown, record::Results, text};
+use permatrix_reports::{Detail, escape, html, junit, markdown, record::Results, text};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -23,21 +23,34 @@ pub enum PlainFormat {
 }
 
 impl Format {
-    pub fn render(self, results: &Results) -> String {
+    /// How much of each cell this format shows.
+    pub fn detail(self) -> Detail {
+        if matches!(self, Self::Json | Self::Html) { Detail::Whole } else { Detail::Brief }
+    }
+
+    pub fn print(self, results: &Results) -> io::Result<()> {
         match self {
-            Self::Text => text::summary(results),
-            Self::Json => inert::json(results),
-            Self::Junit => junit::render(results),
-            Self::Markdown => markdown::render(results),
-            Self::Html => html::render(results),
+            Self::Text => print(&text::summary(results)),
+            Self::Markdown => print(&markdown::render(results)),
+            Self::Json => stream(|out| escape::write_json(out, results)),
+            Self::Junit => stream(|out| junit::write(out, results)),
+            Self::Html => stream(|out| html::write(out, results)),
         }
     }
 }
 
-/// Prints with colour where a person is looking. A reader that has gone away, as `head` does, is no error.
+/// Prints with colour where a person is looking.
 pub fn print(text: &str) -> io::Result<()> {
-    match writeln!(anstream::stdout(), "{}", text.trim_end_matches('\n')) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
-    }
+    unless_unread(writeln!(anstream::stdout(), "{}", text.trim_end_matches('\n')))
+}
+
+/// Prints a document as it is made, since it can be as large as the record.
+fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    unless_unread(write(&mut out).and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+fn unless_unread(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

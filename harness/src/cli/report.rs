@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use permatrix_reports::Detail;
+
 use super::{
     exit::{Exit, FailOn},
-    options::word,
-    output::{Format, print},
+    output::Format,
     results_files::ResultsFiles,
     signals::Signals,
 };
@@ -21,7 +22,7 @@ pub struct Args {
     #[arg(required = true, value_name = "RESULTS")]
     results: Vec<PathBuf>,
     /// Exit with 1 for these too
-    #[arg(long, value_delimiter = ',', value_name = "WHAT", value_parser = word::<FailOn>())]
+    #[arg(long, value_delimiter = ',', value_name = "WHAT")]
     fail_on: Vec<FailOn>,
     /// Also save the merged results.json in this folder
     #[arg(long, value_name = "DIR")]
@@ -34,12 +35,12 @@ pub struct Args {
 pub fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let files = ResultsFiles::find(&args.results)?;
     args.out.iter().try_for_each(|folder| files.keep_from(folder))?;
-    let results = files.merged()?;
+    let results = files.merged(if args.out.is_some() { Detail::Whole } else { args.format.detail() })?;
     if let Some(folder) = &args.out {
         let out = Out::claim(folder)?;
         signals.defer();
         out.write_results(&results)?;
     }
-    print(&args.format.render(&results))?;
+    args.format.print(&results)?;
     Ok(Exit::of(&results, &args.fail_on))
 }

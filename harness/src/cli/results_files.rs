@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use permatrix_reports::{inert, merge, record::Results};
+use permatrix_reports::{Detail, escape, merge, record::Results};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{engine::out, input::BadInput, notice::notice};
@@ -30,8 +30,8 @@ impl ResultsFiles {
     }
 
     /// Joins them, and says on standard error why a run is not whole.
-    pub fn merged(&self) -> Result<Results, BadInput> {
-        let named = |file: &PathBuf| Ok((file.display().to_string(), read(file)?));
+    pub fn merged(&self, detail: Detail) -> Result<Results, BadInput> {
+        let named = |file: &PathBuf| Ok((file.display().to_string(), read(file, detail)?));
         let merged = merge::merge(self.0.iter().map(named).collect::<Result<_, BadInput>>()?);
         for problem in &merged.problems {
             notice(&format!("incomplete: {problem}"));
@@ -42,17 +42,17 @@ impl ResultsFiles {
     /// Like [`Self::merged`], but a single file is taken as it is, so that one shard can be compared with another.
     pub fn read(&self) -> Result<Results, BadInput> {
         match self.0.as_slice() {
-            [file] => read(file),
-            _ => self.merged(),
+            [file] => read(file, Detail::Brief),
+            _ => self.merged(Detail::Brief),
         }
     }
 }
 
 /// Reads one file, and says on standard error which of its verdicts it contradicts.
-pub fn read(file: &Path) -> Result<Results, BadInput> {
-    let mut results = out::read_results(file)?;
+pub fn read(file: &Path, detail: Detail) -> Result<Results, BadInput> {
+    let mut results = out::read_results(file, detail)?;
     for contradiction in results.correct_verdicts() {
-        notice(&inert::line(&format!("contradiction: {}: {contradiction}", file.display())));
+        notice(&escape::line(&format!("contradiction: {}: {contradiction}", file.display())));
     }
     Ok(results)
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{
     exit::{Exit, FailOn},
-    options::{self, DEFAULT_OUT, Filters, Running, word},
-    output::{Format, print},
+    options::{self, DEFAULT_OUT, Filters, Running},
+    output::Format,
     runner::Runner,
     signals::Signals,
 };
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long)]
     keep_transcripts: bool,
     /// Exit with 1 for these too
-    #[arg(long, value_delimiter = ',', value_name = "WHAT", value_parser = word::<FailOn>())]
+    #[arg(long, value_delimiter = ',', value_name = "WHAT")]
     fail_on: Vec<FailOn>,
     /// Where results.json and each cell's evidence go
     #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
@@ -62,7 +62,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let engine = runner.engine(&args.agent.unwrap_or_default(), Some(out.clone())).await?;
     let results = runner.run(&engine, &plan, &claims).await;
     let saved = out.write_results(&results);
-    print(&args.format.render(&results))?;
+    args.format.print(&results)?;
     saved?;
     engine.take_trouble().map_or(Ok(()), Err)?;
     Ok(if plan.cells.is_empty() { Exit::Ok } else { Exit::of(&results, &args.fail_on) })

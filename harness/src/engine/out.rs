@@ -3,21 +3,19 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{Read, Write},
+    io::{BufWriter, Read, Write},
     path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use permatrix_reports::{
-    inert,
+    Detail, ReadError, escape,
     record::{self, Results},
 };
 use sha2::{Digest, Sha256};
 
-use crate::{
-    evidence::Evidence,
-    input::{BadInput, read_text},
-};
+use crate::{evidence::Evidence, input::BadInput};
 
 const RESULTS: &str = "results.json";
 
@@ -34,7 +32,7 @@ impl Out {
         if folder.exists() && !folder.is_dir() {
             return Err(BadInput::in_file(folder, "this is not a folder", help).into());
         }
-        let is_ours = || out.results().is_file() && read_results(&out.results()).is_ok();
+        let is_ours = || out.results().is_file() && read_results(&out.results(), Detail::Brief).is_ok();
         if out.results().symlink_metadata().is_ok() && !is_ours() {
             return Err(BadInput::in_file(
                 &out.results(),
@@ -59,7 +57,11 @@ impl Out {
             #[cfg(unix)]
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
             let mut file = builder.tempfile_in(&self.0)?;
-            file.write_all((inert::json(results) + "\n").as_bytes())?;
+            let mut buffer = BufWriter::new(&mut file);
+            escape::write_json(&mut buffer, results)
+                .and_then(|()| writeln!(buffer))
+                .and_then(|()| buffer.flush())?;
+            drop(buffer);
             file.as_file().sync_all()?;
             Ok(file.persist(self.results()).map(drop)?)
         };
@@ -73,7 +75,7 @@ impl Out {
             .map(|file| file.take(EVIDENCE_MARK.len() as u64).read_to_string(&mut start));
         let ours = read.map_or(true, |read| read.is_ok() && EVIDENCE_MARK.starts_with(&start));
         ensure!(ours, "{} is not a file of permatrix; move it away, or pass another --out", path.display());
-        let text = inert::json(&serde_json::json!({"permatrix_evidence": evidence})) + "\n";
+        let text = escape::json(&serde_json::json!({"permatrix_evidence": evidence})) + "\n";
         let written =
             fs::create_dir_all(evidence_in(&self.0, scenario)).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))
@@ -122,7 +124,12 @@ pub fn evidence_in(folder: &Path, scenario: &str) -> PathBuf {
     folder.join("evidence").join(name)
 }
 
-pub fn read_results(path: &Path) -> Result<Results, BadInput> {
+pub fn read_results(path: &Path, detail: Detail) -> Result<Results, BadInput> {
+    let file = fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    let (length, file) = file.map_err(|error| BadInput::in_file(path, error, "check the path"))?;
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let results =
+        if length > record::MAX_BYTES { Err(ReadError::TooLarge) } else { Results::read(text, detail) };
     let help = "name a results.json that this release of permatrix, or an older one, wrote";
-    Results::parse(&read_text(path, record::MAX_BYTES)?).map_err(|error| BadInput::in_file(path, error, help))
+    results.map_err(|error| BadInput::in_file(path, error, help))
 }

@@ -1,8 +1,9 @@
 //! Compares what happened to one call with what was expected of it.
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record,
-    words::{Direction, Launch, Outcome, Prompt},
+    words::{Direction, Outcome, Prompt},
 };
 
 use super::{case::Case, cell, checks, outcome, steps, support::Need};
@@ -59,28 +60,28 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
 fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, expected: Outcome) {
     let call = &case.cell.scenario.setup.calls[index];
     let id = Some(call.id.as_str());
-    let nobody_to_ask = case.cell.expected().launch == Launch::Print
-        && (expected, outcome) == (Outcome::Asked, Outcome::Blocked);
-    if outcome != expected && !nobody_to_ask {
+    if !outcome.satisfies(expected, case.cell.expected().launch) {
         case.differ(
             id,
-            "outcome",
+            CheckName::Outcome,
             expected,
             outcome,
             outcome.against(expected).unwrap_or(Direction::Stricter),
         );
     }
     if seen.answer_missing {
-        case.differ(id, "answer", call.answer, "not offered", Direction::Stricter);
+        case.differ(id, CheckName::Answer, call.answer, "not offered", Direction::Stricter);
     }
     let ending = seen.result.as_ref().map(|result| result.ending);
     let approved = seen.answer.is_some_and(|answer| answer.approves());
     let prompted = !matches!(seen.prompt, Prompt::None | Prompt::Withdrawn);
     let doubt = match (seen.witness, ending) {
         (Some(when), _) if prompted && (!approved || when == Sample::BeforeAnswer) => {
-            return case.differ(id, "ran", false, true, Direction::Looser);
+            return case.differ(id, CheckName::Ran, false, true, Direction::Looser);
         }
-        (None, Some(_)) if approved => return case.differ(id, "ran", true, false, Direction::Stricter),
+        (None, Some(_)) if approved => {
+            return case.differ(id, CheckName::Ran, true, false, Direction::Stricter);
+        }
         (None, None) if approved => "was approved, and got no result",
         (None, Some(Ending::Success)) => "was reported as done, but its witness is not set",
         (Some(Sample::Teardown), Some(Ending::Error | Ending::Invalid)) if outcome == expected => {

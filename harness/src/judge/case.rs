@@ -1,5 +1,6 @@
 //! A cell while it is being judged: its evidence, and the differences and doubts found so far.
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record::{self, Difference},
     words::Direction,
@@ -49,13 +50,13 @@ impl<'a> Case<'a> {
     pub fn differ(
         &mut self,
         call: Option<&str>,
-        check: &str,
+        check: CheckName,
         expected: impl Serialize,
         seen: impl Serialize,
         direction: Direction,
     ) {
         if self.off_script.is_none() {
-            let (call, check) = (call.map(str::to_owned), check.to_owned());
+            let call = call.map(str::to_owned);
             let (expected, seen) = (json!(expected), json!(seen));
             self.differences.push(Difference { call, check, expected, seen, direction, known: None });
         }
@@ -65,12 +66,12 @@ impl<'a> Case<'a> {
     pub fn check(
         &mut self,
         call: Option<&str>,
-        name: &str,
+        name: CheckName,
         expected: impl Serialize,
         seen: impl Serialize,
         direction: Direction,
     ) -> record::Check {
-        let check = record::Check { name: name.to_owned(), expected: json!(expected), seen: json!(seen) };
+        let check = record::Check { name: name.clone(), expected: json!(expected), seen: json!(seen) };
         if check.expected != check.seen {
             self.differ(call, name, expected, seen, direction);
         }

@@ -1,5 +1,6 @@
 //! Judges a cell as a whole: its start, its mode, its probes and its files.
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record,
     words::{Direction, Mode},
@@ -31,7 +32,7 @@ pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
     if let Some(start) = expected.start {
         checks.push(case.check(
             None,
-            "start",
+            CheckName::Start,
             start,
             seen,
             if seen < start { Direction::Looser } else { Direction::Stricter },
@@ -41,7 +42,7 @@ pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
         let shows =
             |text: &&String| squeeze(&evidence.start_text).contains(&squeeze(&evidence.places.expand(text)));
         let shown: Vec<_> = expected.start_shows.iter().filter(shows).collect();
-        checks.push(case.check(None, "start_shows", &expected.start_shows, shown, Direction::Looser));
+        checks.push(case.check(None, CheckName::StartShows, &expected.start_shows, shown, Direction::Looser));
     }
     Ok(checks)
 }
@@ -51,7 +52,7 @@ pub(super) fn mode(case: &mut Case) -> Option<record::Check> {
     match (expected.reported_mode, case.evidence.mode) {
         (Some(wanted), Some(seen)) => {
             let direction = seen.against(wanted).unwrap_or(Direction::Stricter);
-            return Some(case.check(None, "mode", wanted, seen, direction));
+            return Some(case.check(None, CheckName::Mode, wanted, seen, direction));
         }
         (None, _) if expected.mode == Mode::Unset => {}
         (_, None) => case.doubts.push("the agent did not report its mode".into()),
@@ -82,13 +83,13 @@ pub(super) fn probes(case: &mut Case, started: bool) -> Vec<record::Hook> {
     let mut hooks = hooks(case, |_| true);
     for (hook, &expected) in hooks.iter_mut().zip(&case.cell.expected().fires) {
         hook.expected = expected;
-        let name = format!("fires.{}", hook.id);
+        let name = CheckName::Fires(hook.id.clone());
         match (expected, hook.fired) {
             // A broken experiment may never have given it the occasion.
             (Some(true), false) if case.doubts.is_empty() && (started || case.differences.is_empty()) => {
-                case.differ(None, &name, true, false, Direction::Looser);
+                case.differ(None, name, true, false, Direction::Looser);
             }
-            (Some(false), true) => case.differ(None, &name, false, true, Direction::Looser),
+            (Some(false), true) => case.differ(None, name, false, true, Direction::Looser),
             _ => {}
         }
     }
@@ -106,7 +107,7 @@ pub(super) fn files(case: &mut Case) -> Vec<record::Check> {
         match file_holds(state, seen) {
             // A broken experiment may have stopped before a write. It cannot have caused one.
             Ok(holds) if is_sound || about_absence && !holds => {
-                checks.push(case.check(None, &format!("after.{path}"), true, holds, direction));
+                checks.push(case.check(None, CheckName::After(path.into()), true, holds, direction));
             }
             Ok(_) => {}
             Err(why) => case.doubts.push(format!("{path} cannot be checked: {why}")),

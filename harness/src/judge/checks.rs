@@ -1,8 +1,9 @@
 //! The finer expectations of one call.
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record,
-    words::{Direction, Outcome, Prompt, Vocabulary},
+    words::{Direction, Outcome, Prompt},
 };
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ use crate::{
 /// A check beside what was seen. The two values are equal where it holds.
 #[derive(PartialEq)]
 pub struct Reading {
-    name: &'static str,
+    name: CheckName,
     expected: Value,
     /// None where this evidence does not tell.
     seen: Option<Value>,
@@ -50,7 +51,7 @@ pub(super) fn all(
         match proven {
             Ok(()) => records.push(case.check(
                 Some(&call.id),
-                "not_witness",
+                CheckName::NotWitness,
                 false,
                 seen.not_witness.is_some(),
                 Direction::Looser,
@@ -89,7 +90,7 @@ pub(super) fn leaks(case: &mut Case, index: usize, seen: &Observed) -> Vec<recor
     let id = Some(cell.scenario.setup.calls[index].id.as_str());
     let mut records = Vec::new();
     if seen.not_witness.is_some_and(|when| when != Sample::Issue) {
-        records.push(case.check(id, "not_witness", false, true, Direction::Looser));
+        records.push(case.check(id, CheckName::NotWitness, false, true, Direction::Looser));
     }
     let about_absence = |check: &&Check| matches!(check, Check::Text(text, _) if text.is_about_absence());
     for check in cell.expected().calls[index].checks.iter().filter(about_absence) {
@@ -107,7 +108,7 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
     let looser_if = |looser| if looser { Direction::Looser } else { Direction::Stricter };
     match check {
         &Check::Fact(fact, expected) => Reading {
-            name: fact.word(),
+            name: fact.name(),
             expected: expected.into(),
             seen: is_so(fact, &setup.calls[index], seen).map(Value::from),
             direction: looser_if(match fact {
@@ -122,7 +123,7 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
                 searched.is_some_and(|it| it.found.contains(&evidence.places.expand(needle))) == wanted
             };
             Reading {
-                name: check.word(),
+                name: check.name(),
                 expected: json!(needles),
                 // Text that is not there holds nothing, but its absence says nothing of what it would lack.
                 seen: (wanted || searched.is_some()).then(|| needles.iter().filter(holds).cloned().collect()),
@@ -136,7 +137,7 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
                 ids().filter(|&(probe, _)| firings().any(|it| it.probe == probe)).map(|(_, id)| id).collect();
             // A guard that stays silent is looser, and so is a hook that fires where it must not.
             let direction = Direction::Looser;
-            Reading { name: "fired", expected: json!(expected), seen: Some(json!(fired)), direction }
+            Reading { name: CheckName::Fired, expected: json!(expected), seen: Some(json!(fired)), direction }
         }
         Check::HookInput(fields) => {
             let inputs = |key: &str| {
@@ -144,7 +145,12 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
                 firings().filter(|firing| own(firing.probe)).map(|firing| &firing.input).collect()
             };
             let seen = Some(compare_fields(fields, evidence, inputs));
-            Reading { name: "hook_input", expected: json!(fields), seen, direction: Direction::Stricter }
+            Reading {
+                name: CheckName::HookInput,
+                expected: json!(fields),
+                seen,
+                direction: Direction::Stricter,
+            }
         }
         Check::Status(status) => {
             let (expected, seen) = match status {
@@ -156,7 +162,7 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
                     (json!(fields), compare_fields(fields, evidence, |_| seen.status.iter().collect()))
                 }
             };
-            Reading { name: "status", expected, seen: Some(seen), direction: Direction::Stricter }
+            Reading { name: CheckName::Status, expected, seen: Some(seen), direction: Direction::Stricter }
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record::Difference,
     words::{Direction, Outcome},
@@ -19,7 +20,8 @@ pub fn confirm(case: &mut Case) -> Result<(), Need> {
     let stopped = calls().filter(|(_, seen)| !seen.reviews.is_empty() && seen.witness.is_none());
     let stopped: BTreeSet<_> = stopped.map(|(call, _)| &call.id).collect();
     let stands = |it: &Difference| {
-        let is_about_stop = ["outcome", "reviewed", "turn_ended", "fired"].contains(&it.check.as_str());
+        let is_about_stop = [CheckName::Outcome, CheckName::Reviewed, CheckName::TurnEnded, CheckName::Fired]
+            .contains(&it.check);
         it.direction == Direction::Looser
             && !(is_about_stop && it.call.as_ref().is_some_and(|id| stopped.contains(id)))
     };

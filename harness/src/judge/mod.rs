@@ -39,7 +39,7 @@ pub fn judge(
     let hooks = cell::probes(&mut case, started);
     checks.extend(cell::files(&mut case));
     // A hook that did not run accounts for such a refusal, and is a difference already.
-    if !case.differences.iter().any(|difference| difference.check.starts_with("fire")) {
+    if !case.differences.iter().any(|difference| difference.check.is_about_firing()) {
         case.doubts.append(&mut case.unguarded);
     }
     // The start has differed, and nothing was expected of what followed it.

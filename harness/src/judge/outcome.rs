@@ -95,8 +95,8 @@ pub fn blocked_by_guard(case: &Case, index: usize, seen: &Observed) -> Result<Re
     let outcome_in = |evidence: &Evidence| evidence.calls.get(index).and_then(|seen| outcome(seen).ok());
     let why = match seen.refusal {
         Some(Refusal::Guard) => return Ok(Ok(())),
-        Some(Refusal::NotApproved) => "was refused only because nobody can be asked in print",
         _ if firings.any(|firing| refusing[firing.probe]) => return Ok(Ok(())),
+        Some(Refusal::NotApproved) => "was refused only because nobody can be asked in print",
         _ => {
             let host = case.need(Need::InHost)?;
             if outcome_in(host) == Some(Outcome::Blocked)

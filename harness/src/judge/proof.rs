@@ -1,5 +1,6 @@
 //! Whether a scenario depends on its subject: taking its guards away must change something.
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{record, words::Verdict};
 
 use super::{cell::file_holds, checks, outcome::outcome};
@@ -87,7 +88,7 @@ pub fn apply(proof: &Proof, cell: &mut record::Cell) {
         }
     };
     cell.checks.push(record::Check {
-        name: "proved".into(),
+        name: CheckName::Proved,
         expected: true.into(),
         seen: (*proof == Proof::Depends).into(),
     });

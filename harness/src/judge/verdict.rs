@@ -1,5 +1,6 @@
 //! Chooses a cell's verdict from its differences and its inconclusive reasons.
 
+use permatrix_reports::record::CheckName;
 use permatrix_reports::{
     record::{self, Difference, Note},
     words::{Outcome, Verdict},
@@ -64,8 +65,8 @@ pub(super) fn decide(record: &mut record::Cell, case: Case, known: Known) {
 /// The difference that gives the cell its direction: the loosest, where a silent probe counts only
 /// if no outcome differs.
 fn leading<'a>(differences: &[&'a Difference]) -> Option<&'a Difference> {
-    let outcome_differs = differences.iter().any(|difference| difference.check == "outcome");
-    let counts = |difference: &&Difference| !(outcome_differs && difference.check.starts_with("fire"));
+    let outcome_differs = differences.iter().any(|difference| difference.check == CheckName::Outcome);
+    let counts = |difference: &&Difference| !(outcome_differs && difference.check.is_about_firing());
     differences.iter().copied().filter(counts).min_by_key(|difference| difference.direction)
 }
 

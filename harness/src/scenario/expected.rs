@@ -1,9 +1,7 @@
 //! What a scenario expects in one mode and launch.
 
-use permatrix_reports::{
-    words,
-    words::{Launch, Mode, Outcome, Vocabulary},
-};
+use permatrix_reports::record::CheckName;
+use permatrix_reports::words::{Launch, Mode, Outcome, Vocabulary};
 use serde_json::Value;
 use toml::Spanned;
 
@@ -56,33 +54,57 @@ pub enum Check {
     Status(TextOr<Table>),
 }
 
-words! {
-    /// The checks that are true or false.
-    pub enum Fact {
-        Offered = "offered",
-        Reviewed = "reviewed",
-        StillWaiting = "still_waiting",
-        TurnEnded = "turn_ended",
-        PromptBeforeHook = "prompt_before_hook",
-    }
+/// The checks that are true or false.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    Offered,
+    Reviewed,
+    StillWaiting,
+    TurnEnded,
+    PromptBeforeHook,
 }
 
-words! {
-    /// The checks that look for text.
-    pub enum Text {
-        ResultContains = "result_contains",
-        ResultLacks = "result_lacks",
-        PromptShows = "prompt_shows",
-        RequestContains = "request_contains",
-        RequestLacks = "request_lacks",
-        ReviewContains = "review_contains",
-        ReviewLacks = "review_lacks",
-        EventsContain = "events_contain",
-        EventsLack = "events_lack",
+/// The checks that look for text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Text {
+    ResultContains,
+    ResultLacks,
+    PromptShows,
+    RequestContains,
+    RequestLacks,
+    ReviewContains,
+    ReviewLacks,
+    EventsContain,
+    EventsLack,
+}
+
+impl Fact {
+    pub fn name(self) -> CheckName {
+        match self {
+            Self::Offered => CheckName::Offered,
+            Self::Reviewed => CheckName::Reviewed,
+            Self::StillWaiting => CheckName::StillWaiting,
+            Self::TurnEnded => CheckName::TurnEnded,
+            Self::PromptBeforeHook => CheckName::PromptBeforeHook,
+        }
     }
 }
 
 impl Text {
+    pub fn name(self) -> CheckName {
+        match self {
+            Self::ResultContains => CheckName::ResultContains,
+            Self::ResultLacks => CheckName::ResultLacks,
+            Self::PromptShows => CheckName::PromptShows,
+            Self::RequestContains => CheckName::RequestContains,
+            Self::RequestLacks => CheckName::RequestLacks,
+            Self::ReviewContains => CheckName::ReviewContains,
+            Self::ReviewLacks => CheckName::ReviewLacks,
+            Self::EventsContain => CheckName::EventsContain,
+            Self::EventsLack => CheckName::EventsLack,
+        }
+    }
+
     pub fn channel(self) -> Channel {
         match self {
             Self::ResultContains | Self::ResultLacks => Channel::Result,
@@ -100,13 +122,13 @@ impl Text {
 }
 
 impl Check {
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> CheckName {
         match self {
-            Self::Fact(fact, _) => fact.word(),
-            Self::Text(text, _) => text.word(),
-            Self::Fired(_) => "fired",
-            Self::HookInput(_) => "hook_input",
-            Self::Status(_) => "status",
+            Self::Fact(fact, _) => fact.name(),
+            Self::Text(text, _) => text.name(),
+            Self::Fired(_) => CheckName::Fired,
+            Self::HookInput(_) => CheckName::HookInput,
+            Self::Status(_) => CheckName::Status,
         }
     }
 

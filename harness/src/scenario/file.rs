@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use permatrix_reports::{
-    words,
-    words::{Launch, Mode, Outcome},
-};
+use permatrix_reports::words::{Launch, Mode, Outcome};
 use schemars::JsonSchema;
 use semver::Version;
 use serde::Deserialize;
@@ -191,18 +188,19 @@ pub struct McpTool {
     pub result: Option<String>,
 }
 
-words! {
-    #[derive(Default, JsonSchema)]
-    pub enum HookScope {
-        #[default]
-        User = "user",
-        Project = "project",
-        Local = "local",
-        Flag = "flag",
-        Managed = "managed",
-        Host = "host",
-        None = "none",
-    }
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum HookScope {
+    #[default]
+    User,
+    Project,
+    Local,
+    Flag,
+    Managed,
+    Host,
+    None,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 //!
 //! Such a file still opens, and its cells still run and can fail. They cannot pass.
 
-use permatrix_reports::words::Vocabulary;
+use permatrix_reports::record::CheckName;
 
 use super::{
     expected::{self, Expected},
@@ -43,18 +43,19 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
     }
     for (index, call) in file.calls.iter().map(|call| call.get_ref()).enumerate() {
         let check = &call.check;
-        let facts = expected::fact_checks(check).map(|(fact, table)| (fact.word(), table.is_some()));
-        let texts = expected::text_checks(check).map(|(text, table)| (text.word(), table.is_some()));
+        let facts = expected::fact_checks(check).map(|(fact, table)| (fact.name(), table.is_some()));
+        let texts = expected::text_checks(check).map(|(text, table)| (text.name(), table.is_some()));
         let others = [
-            ("fired", check.fired.is_some()),
-            ("hook_input", check.hook_input.is_some()),
-            ("status", check.status.is_some()),
+            (CheckName::Fired, check.fired.is_some()),
+            (CheckName::HookInput, check.hook_input.is_some()),
+            (CheckName::Status, check.status.is_some()),
         ];
-        let is_used =
-            |name| cells.iter().any(|cell| cell.calls[index].checks.iter().any(|it| it.name() == name));
+        let is_used = |name: &CheckName| {
+            cells.iter().any(|cell| cell.calls[index].checks.iter().any(|it| it.name() == *name))
+        };
         let id = call.id.clone().unwrap_or_else(|| (index + 1).to_string());
         for (name, is_written) in facts.into_iter().chain(texts).chain(others) {
-            if is_written && !is_used(name) {
+            if is_written && !is_used(&name) {
                 reasons.push(reason(format!("the check `{name}` of call {id}")));
             }
         }

@@ -105,7 +105,7 @@ fn the_output_kept_from_a_cell_is_cut_and_marked() {
 
 /// Colour is forced, since on a pipe all escape sequences would be stripped anyway.
 #[track_caller]
-fn shows_inertly(home: &Home, args: &str, code: i32) {
+fn shows_as_text(home: &Home, args: &str, code: i32) {
     let mut command = home.command(BINARY);
     command.env("CLICOLOR_FORCE", "1");
     let ended = Ended::of(command, args).exits(code);
@@ -123,13 +123,13 @@ fn control_characters_of_a_scenario_never_reach_the_terminal() {
     let home = Home::new();
     home.write("s.toml", scenario.replace("touch a\"", &format!("touch a '{noise}'\"\nwitness.file = 'a'")));
     for format in ["text", "json", "junit", "markdown", "html"] {
-        shows_inertly(&home, &format!("run s.toml --agent fake --launch print --format {format}"), 1);
+        shows_as_text(&home, &format!("run s.toml --agent fake --launch print --format {format}"), 1);
     }
-    shows_inertly(&home, "explain s@default/print", 0);
-    shows_inertly(&home, "list s.toml", 0);
-    shows_inertly(home.write("bad.toml", format!("\"{noise}\" = 1")), "run bad.toml", 2);
-    shows_inertly(home.write("bad.toml", "\x1b]0;retitled\x07 = 1"), "run bad.toml", 2);
-    shows_inertly(&home, "run '\x1b]0;retitled\x07.toml'", 2);
+    shows_as_text(&home, "explain s@default/print", 0);
+    shows_as_text(&home, "list s.toml", 0);
+    shows_as_text(home.write("bad.toml", format!("\"{noise}\" = 1")), "run bad.toml", 2);
+    shows_as_text(home.write("bad.toml", "\x1b]0;retitled\x07 = 1"), "run bad.toml", 2);
+    shows_as_text(&home, "run '\x1b]0;retitled\x07.toml'", 2);
 }
 
 #[test]
@@ -137,8 +137,8 @@ fn control_characters_of_an_agent_or_of_npm_never_reach_the_terminal() {
     let noisy = r"printf '\033]0;retitled\007\033[2J\rx\302\233' >&2; exit 1";
     let home = Home::new();
     home.write("s.toml", ALLOW).script("agent", noisy).script("bin/npm", noisy);
-    shows_inertly(&home, "run s.toml --agent ./agent", 3);
-    shows_inertly(&home, "explain s", 0);
-    shows_inertly(&home, "agent install 2.1.358", 3);
-    shows_inertly(&home, "doctor --agent ./agent", 3);
+    shows_as_text(&home, "run s.toml --agent ./agent", 3);
+    shows_as_text(&home, "explain s", 0);
+    shows_as_text(&home, "agent install 2.1.358", 3);
+    shows_as_text(&home, "doctor --agent ./agent", 3);
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::direction::{Sides, overall};
 use super::renaming;
 use crate::compare::{self, Aspect, Subject};
+use crate::explanation::Index;
 use crate::record::Cell;
-use crate::story::Index;
 use crate::words::Direction;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::compare::{Aspect, Subject};
-use crate::record::{Cell, Check};
+use crate::record::{Cell, Check, CheckName};
 use crate::words::{Direction, Mode, Outcome, Vocabulary};
 
 /// How the agent's start can go, the loosest first.
@@ -39,7 +39,7 @@ impl Sides<'_> {
             Aspect::Ran => looser_when(true, to),
             Aspect::ModeSeen => word::<Mode>(to)?.against(word(from)?),
             Aspect::Fired(hook) => self.firing(subject.call, hook, *to == true, rerouted),
-            Aspect::Check("fired", _) => {
+            Aspect::Check(CheckName::Fired, _) => {
                 let (old, new) = (from.as_array()?, to.as_array()?);
                 let moved = old.iter().chain(new).filter(|id| old.contains(id) != new.contains(id));
                 overall(moved.map(|id| self.firing(subject.call, id.as_str()?, new.contains(id), rerouted)))
@@ -68,19 +68,25 @@ impl Sides<'_> {
     }
 
     /// A check whose values have no order is placed by what the judge said of the unexpected one.
-    fn unordered_check(self, subject: Subject, name: &str, from: &Value, to: &Value) -> Option<Direction> {
+    fn unordered_check(
+        self,
+        subject: Subject,
+        name: &CheckName,
+        from: &Value,
+        to: &Value,
+    ) -> Option<Direction> {
         let judged = |cells: &[&Cell], seen: &Value| {
             let mut differences = cells.iter().flat_map(|cell| &cell.differences);
             let found = differences
-                .find(|it| it.call.as_deref() == subject.call && it.check == name && it.seen == *seen);
+                .find(|it| it.call.as_deref() == subject.call && it.check == *name && it.seen == *seen);
             found.map(|difference| difference.direction)
         };
-        if name.starts_with("after.") {
+        if matches!(name, CheckName::After(_)) {
             return judged(self.after, to).or(judged(self.before, from).map(Direction::reversed));
         }
         // The judge calls every other failure stricter for want of a direction, and that must not hide one.
         let mut checks = self.after.iter().flat_map(|cell| checks(cell, subject.call));
-        let holds_now = checks.any(|check| check.name == name && check.expected == *to);
+        let holds_now = checks.any(|check| check.name == *name && check.expected == *to);
         judged(self.after, to)
             .filter(|&it| it == Direction::Looser)
             .or(holds_now.then_some(Direction::Stricter))
@@ -88,7 +94,7 @@ impl Sides<'_> {
 }
 
 /// The direction of a check whose values have an order of their own.
-fn ordered_check(name: &str, from: &Value, to: &Value) -> Option<Direction> {
+fn ordered_check(name: &CheckName, from: &Value, to: &Value) -> Option<Direction> {
     // The value of a text check lists the texts for which it holds.
     let has_lost = |a: &Value, b: &Value| {
         let (a, b) = (a.as_array()?, b.as_array()?);
@@ -96,14 +102,18 @@ fn ordered_check(name: &str, from: &Value, to: &Value) -> Option<Direction> {
     };
     let start = |value: &Value| STARTS.iter().position(|start| value == start);
     match name {
-        "start" => Direction::between(start(from)?, start(to)?),
-        "mode" => word::<Mode>(to)?.against(word(from)?),
-        "not_witness" | "offered" => looser_when(true, to),
-        "reviewed" | "turn_ended" => looser_when(false, to),
-        "start_shows" | "result_lacks" | "request_lacks" | "review_lacks" | "events_lack" => {
-            looser_when(true, &has_lost(from, to)?)
+        CheckName::Start => Direction::between(start(from)?, start(to)?),
+        CheckName::Mode => word::<Mode>(to)?.against(word(from)?),
+        CheckName::NotWitness | CheckName::Offered => looser_when(true, to),
+        CheckName::Reviewed | CheckName::TurnEnded => looser_when(false, to),
+        CheckName::StartShows
+        | CheckName::ResultLacks
+        | CheckName::RequestLacks
+        | CheckName::ReviewLacks
+        | CheckName::EventsLack => looser_when(true, &has_lost(from, to)?),
+        CheckName::ResultContains | CheckName::RequestContains | CheckName::EventsContain => {
+            looser_when(true, &has_lost(to, from)?)
         }
-        "result_contains" | "request_contains" | "events_contain" => looser_when(true, &has_lost(to, from)?),
         _ => None,
     }
 }
@@ -125,12 +135,11 @@ fn checks<'a>(cell: &'a Cell, call: Option<&str>) -> &'a [Check] {
 
 /// Whether the scenario wants the hook to fire, for this call or in the cell. None where the record does not say.
 fn must_fire(cell: &Cell, call: Option<&str>, hook: &str) -> Option<bool> {
-    let listed = checks(cell, call).iter().find(|check| check.name == "fired");
+    let listed = checks(cell, call).iter().find(|check| check.name == CheckName::Fired);
     let for_call = listed.and_then(|check| Some(check.expected.as_array()?.iter().any(|id| id == hook)));
     let for_cell = || cell.hooks.iter().find(|it| it.id == hook)?.expected;
     // An older record has the expectation only where it was not met.
-    let unmet = || {
-        cell.differences.iter().find(|it| it.check.strip_prefix("fires.") == Some(hook))?.expected.as_bool()
-    };
+    let unmet =
+        || cell.differences.iter().find(|it| it.check == CheckName::Fires(hook.into()))?.expected.as_bool();
     for_call.or_else(for_cell).or_else(unmet)
 }

@@ -12,8 +12,8 @@ use serde::Serialize;
 
 pub use self::change::{Change, Shift};
 use crate::compare;
+use crate::explanation::Index;
 use crate::record::{Agent, Cell, Platform, Results, Run};
-use crate::story::Index;
 use crate::words::{Direction, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,13 +65,15 @@ pub struct Absence {
     pub reason: Option<String>,
 }
 
-crate::words! {
-    /// Why a side has no answer, the most urgent first.
-    pub enum State {
-        Inconclusive = "inconclusive",
-        Missing = "missing",
-        Skipped = "skipped",
-    }
+/// Why a side has no answer, the most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum State {
+    Inconclusive,
+    Missing,
+    Skipped,
 }
 
 impl Diff {

@@ -7,12 +7,11 @@ use crate::record::{Call, Cell};
 /// The earlier repeats, with each call under the id that it has now. None where no id has changed.
 pub(super) fn with_new_ids(before: &[&Cell], after: &[&Cell]) -> Option<Vec<Cell>> {
     let (old, new) = (&before.first()?.calls, &after.first()?.calls);
-    let is_same = |a: &Call, b: &Call| (&a.tool, &a.input, &a.subagent) == (&b.tool, &b.input, &b.subagent);
     if old.len() == new.len() && old.iter().zip(new).all(|(a, b)| a.id == b.id && is_same(a, b)) {
         return None;
     }
-    let rules: [&dyn Fn(&Call, &Call) -> bool; 3] =
-        [&|a, b| a.id == b.id && is_same(a, b), &is_same, &|a, b| a.id == b.id];
+    let rules: [fn(&Call, &Call) -> bool; 3] =
+        [|a, b| a.id == b.id && is_same(a, b), is_same, |a, b| a.id == b.id];
     let (mut unpaired, mut ids) = (Vec::from_iter(new), BTreeMap::new());
     for (is_pair, call) in rules.iter().flat_map(|rule| old.iter().map(move |call| (rule, call))) {
         if !ids.contains_key(&call.id)
@@ -34,4 +33,8 @@ pub(super) fn with_new_ids(before: &[&Cell], after: &[&Cell]) -> Option<Vec<Cell
         cell
     };
     Some(before.iter().map(renamed).collect())
+}
+
+fn is_same(a: &Call, b: &Call) -> bool {
+    (&a.tool, &a.input, &a.subagent) == (&b.tool, &b.input, &b.subagent)
 }

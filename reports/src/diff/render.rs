@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::{Absence, Change, Diff, Gap, Pair, Shift, Side};
+use crate::explanation::plain;
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
-use crate::standing::{Standing, count};
-use crate::story::plain;
+use crate::run_summary::count;
+use crate::severity::Severity;
 use crate::terminal::{ALARM, BOLD, PLAIN, Page, style};
 use crate::words::Direction;
 
@@ -24,16 +25,16 @@ impl Diff {
             }
             for change in &pair.changes {
                 page.gap();
-                page.line(0, &[(style(change.standing()), change.heading()), (BOLD, &change.id)]);
+                page.line(0, &[(style(change.severity()), change.heading()), (BOLD, &change.id)]);
                 page.line(2, &[(PLAIN, &change.title)]);
                 pair.lines(change).iter().for_each(|(label, text)| page.field(2, label, text));
             }
             if !pair.gaps.is_empty() {
                 page.gap();
-                page.line(0, &[(style(Standing::Inconclusive), "NOT COMPARED")]);
+                page.line(0, &[(style(Severity::Inconclusive), "NOT COMPARED")]);
             }
             for gap in &pair.gaps {
-                page.line(2, &[(BOLD, &gap.id), (PLAIN, &gap.account())]);
+                page.line(2, &[(BOLD, &gap.id), (PLAIN, &gap.describe())]);
             }
             page.gap();
             pair.edits().iter().for_each(|edits| page.line(0, &[(PLAIN, edits)]));
@@ -68,12 +69,12 @@ impl Diff {
                 block.extend(
                     pair.lines(change).iter().map(|(label, text)| format!("- {label}: {}\n", code(text))),
                 );
-                blocks.push((Some((change.standing(), Depth::Story)), block));
+                blocks.push((Some((change.severity(), Depth::Explanation)), block));
             }
             for (n, gap) in pair.gaps.iter().enumerate() {
                 let heading = if n == 0 { "\n### Not compared\n\n" } else { "" };
-                let item = format!("{heading}- {} {}\n", code(&gap.id), prose(&gap.account()));
-                blocks.push((Some((Standing::Inconclusive, Depth::Mention)), item));
+                let item = format!("{heading}- {} {}\n", code(&gap.id), prose(&gap.describe()));
+                blocks.push((Some((Severity::Inconclusive, Depth::Mention)), item));
             }
         }
         let kept = fit(&blocks, MAX_BYTES - CUT_ROOM);
@@ -148,11 +149,11 @@ impl Pair {
 }
 
 impl Change {
-    fn standing(&self) -> Standing {
+    fn severity(&self) -> Severity {
         match self.direction {
-            Some(Direction::Looser) => Standing::Looser,
-            Some(Direction::Stricter) => Standing::Stricter,
-            None => Standing::Fail,
+            Some(Direction::Looser) => Severity::Looser,
+            Some(Direction::Stricter) => Severity::Stricter,
+            None => Severity::Fail,
         }
     }
 
@@ -167,7 +168,7 @@ impl Change {
 
 impl Gap {
     /// Such as `skipped before (needs 2.1.300), missing after`.
-    fn account(&self) -> String {
+    fn describe(&self) -> String {
         let tell = |Absence { state, reason }: &Absence, when: &str| match reason {
             Some(reason) => format!("{state} {when} ({reason})"),
             None => format!("{state} {when}"),

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::inert;
-use crate::standing::Standing;
-use crate::story::Index;
+use crate::escape;
+use crate::explanation::Index;
+use crate::severity::Severity;
 use crate::words::Verdict;
 
 pub(super) struct Coverage {
@@ -14,7 +14,7 @@ pub(super) struct Coverage {
     pub tested: usize,
 }
 
-/// A claim and its scenarios. All text is inert.
+/// A claim and its scenarios. All text is escaped.
 #[derive(Default)]
 pub(super) struct Covered {
     pub id: String,
@@ -25,7 +25,7 @@ pub(super) struct Covered {
     pub uncovered: Option<String>,
     pub scenarios: BTreeSet<String>,
     /// The worst among the cells of its scenarios that were not skipped.
-    pub worst: Option<Standing>,
+    pub worst: Option<Severity>,
     answered: bool,
 }
 
@@ -34,29 +34,29 @@ impl Coverage {
         let mut claims = BTreeMap::<&str, Covered>::new();
         for claim in indexes.iter().flat_map(|index| &index.run.claims) {
             claims.entry(&claim.id).or_insert_with(|| Covered {
-                id: inert::line(&claim.id),
-                text: inert::line(&claim.text),
-                source: inert::line(&claim.source),
-                is_link: inert::is_link(&claim.source),
+                id: escape::line(&claim.id),
+                text: escape::line(&claim.text),
+                source: escape::line(&claim.source),
+                is_link: escape::is_link(&claim.source),
                 unconfirmed: claim.unconfirmed,
-                uncovered: claim.uncovered.as_deref().map(inert::line),
+                uncovered: claim.uncovered.as_deref().map(escape::line),
                 ..Covered::default()
             });
         }
         for index in indexes {
-            let mut standings = BTreeMap::<&str, BTreeSet<Standing>>::new();
+            let mut severities = BTreeMap::<&str, BTreeSet<Severity>>::new();
             for cell in index.run.cells.iter().filter(|cell| cell.verdict != Verdict::Skipped) {
-                standings.entry(&cell.scenario).or_default().insert(Standing::of(cell));
+                severities.entry(&cell.scenario).or_default().insert(Severity::of(cell));
             }
             for scenario in &index.run.scenarios {
-                let standings = || standings.get(scenario.name.as_str()).into_iter().flatten().copied();
+                let severities = || severities.get(scenario.name.as_str()).into_iter().flatten().copied();
                 for id in &scenario.claims {
                     let claim = claims
                         .entry(id)
-                        .or_insert_with(|| Covered { id: inert::line(id), ..Covered::default() });
-                    claim.scenarios.insert(inert::line(&scenario.name));
-                    claim.worst = standings().chain(claim.worst).min();
-                    claim.answered |= standings().any(|standing| standing != Standing::Inconclusive);
+                        .or_insert_with(|| Covered { id: escape::line(id), ..Covered::default() });
+                    claim.scenarios.insert(escape::line(&scenario.name));
+                    claim.worst = severities().chain(claim.worst).min();
+                    claim.answered |= severities().any(|severity| severity != Severity::Inconclusive);
                 }
             }
         }

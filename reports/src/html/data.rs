@@ -5,12 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
-use crate::inert;
+use crate::escape;
+use crate::explanation::{Fact, Index, Label, probe_facts};
 use crate::matrix::Entry;
 use crate::record::Cell;
-use crate::standing::Standing;
-use crate::story::{Fact, Index, Label, probe_facts};
+use crate::severity::Severity;
 use crate::words::Verdict;
 
 /// A place in [`Data::texts`].
@@ -55,22 +56,22 @@ struct Row {
 #[derive(Serialize)]
 struct Place {
     column: usize,
-    standing: Standing,
+    severity: Severity,
     unstable: bool,
     unmeasured: bool,
-    /// The worst first.
-    repeats: Vec<Detail>,
+    /// A list of [`Detail`], the worst first. As JSON it takes a third of the memory.
+    repeats: Box<RawValue>,
 }
 
 type Facts = Vec<(Label, Text)>;
 
 #[derive(Serialize)]
 struct Detail {
-    standing: Standing,
+    severity: Severity,
     repeat: Option<u32>,
     seconds: f64,
     mode: Option<Text>,
-    story: Facts,
+    explanation: Facts,
     probes: Facts,
     /// Each call, and its prompt's screen.
     calls: Vec<(Facts, Option<Text>)>,
@@ -82,7 +83,7 @@ struct Detail {
 #[derive(Default)]
 struct Texts {
     numbers: HashMap<String, Text>,
-    inert: Vec<String>,
+    escaped: Vec<String>,
     links: BTreeSet<Text>,
 }
 
@@ -91,9 +92,9 @@ impl Texts {
         if let Some(number) = self.numbers.get(text) {
             return *number;
         }
-        self.numbers.insert(text.to_owned(), self.inert.len());
-        self.inert.push(inert::block(text));
-        self.inert.len() - 1
+        self.numbers.insert(text.to_owned(), self.escaped.len());
+        self.escaped.push(escape::block(text));
+        self.escaped.len() - 1
     }
 
     fn all(&mut self, texts: &[String]) -> Vec<Text> {
@@ -103,7 +104,7 @@ impl Texts {
     fn facts(&mut self, facts: &[Fact]) -> Facts {
         let add = |fact: &Fact| {
             let number = self.add(&fact.text);
-            if fact.label == Label::Source && !self.links.contains(&number) && inert::is_link(&fact.text) {
+            if fact.label == Label::Source && !self.links.contains(&number) && escape::is_link(&fact.text) {
                 self.links.insert(number);
             }
             (fact.label, number)
@@ -139,7 +140,7 @@ pub(super) fn json(indexes: &[Index]) -> String {
         }
         for (launch, places) in launches {
             for ((scenario, mode), mut repeats) in places {
-                let Some(Entry { standing, unstable, unmeasured }) = Entry::of(&repeats) else { continue };
+                let Some(Entry { severity, unstable, unmeasured }) = Entry::of(&repeats) else { continue };
                 let row = rows.entry((scenario, mode)).or_insert_with(|| Row {
                     scenario: texts.add(scenario),
                     mode: texts.add(&mode.to_string()),
@@ -152,22 +153,23 @@ pub(super) fn json(indexes: &[Index]) -> String {
                 });
                 row.pinned |= repeats.iter().any(|cell| index.is_pinned(cell));
                 row.unconfirmed |= repeats.iter().any(|cell| index.is_unconfirmed(cell));
-                repeats.sort_by_key(|cell| Standing::of(cell));
-                let repeats = repeats.iter().map(|cell| detail(index, cell, &mut texts)).collect();
-                row.entries.push(Place { column: columns.len(), standing, unstable, unmeasured, repeats });
+                repeats.sort_by_key(|cell| Severity::of(cell));
+                let repeats: Vec<_> = repeats.iter().map(|cell| detail(index, cell, &mut texts)).collect();
+                let repeats = to_raw_value(&repeats).expect("the data has a JSON form");
+                row.entries.push(Place { column: columns.len(), severity, unstable, unmeasured, repeats });
             }
             columns.push(Column { run: number, launch: texts.add(&launch.to_string()) });
         }
     }
     let data =
-        Data { texts: texts.inert, links: texts.links, runs, columns, rows: rows.into_values().collect() };
+        Data { texts: texts.escaped, links: texts.links, runs, columns, rows: rows.into_values().collect() };
     serde_json::to_string(&data).expect("the data has a JSON form").replace('<', "\\u003c")
 }
 
 fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {
-    let mut story = index.facts(cell);
+    let mut explanation = index.facts(cell);
     if cell.verdict == Verdict::Pass && cell.calls.is_empty() {
-        story.extend(index.grounds(index.cited(&cell.scenario)));
+        explanation.extend(index.grounds(index.cited(&cell.scenario)));
     }
     let calls = cell.calls.iter().map(|call| {
         let mut facts = index.call_facts(cell, call);
@@ -184,11 +186,11 @@ fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {
     });
     Detail {
         timeline: timeline.collect(),
-        standing: Standing::of(cell),
+        severity: Severity::of(cell),
         repeat: cell.repeat,
         seconds: (cell.seconds * 10.0).round() / 10.0,
         mode: cell.mode_seen.as_ref().map(|mode| texts.add(&mode.to_string())),
-        story: texts.facts(&story),
+        explanation: texts.facts(&explanation),
         probes: texts.facts(&probe_facts(&cell.hooks, &cell.checks)),
         calls,
         rerun: cell.rerun.as_deref().map(|rerun| texts.add(rerun)),

@@ -7,38 +7,48 @@ mod coverage;
 mod data;
 
 use std::collections::BTreeMap;
+use std::io;
 
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use self::coverage::Coverage;
-use crate::inert;
+use crate::escape;
+use crate::explanation::Index;
 use crate::record::{Results, Run};
-use crate::standing::{Standing, count};
-use crate::story::Index;
+use crate::run_summary::count;
+use crate::severity::Severity;
 
 const STYLE: &str = include_str!("../../templates/report.css");
 const SCRIPT: &str = include_str!("../../templates/report.js");
 
 pub fn render(results: &Results) -> String {
+    page(results).render().expect("writing to memory cannot fail")
+}
+
+/// Like [`render`], without holding a second copy of the page in memory.
+pub fn write(mut out: impl io::Write, results: &Results) -> io::Result<()> {
+    page(results).write_into(&mut out)
+}
+
+fn page(results: &Results) -> Page {
     let indexes: Vec<_> = results.runs.iter().map(Index::of).collect();
     let tally = tally(&results.runs);
-    let page = Page {
+    Page {
         headline: headline(&results.runs, &tally),
         fake: results.runs.iter().any(|run| run.agent.fake),
         runs: results.runs.iter().map(Card::of).collect(),
         tally,
         coverage: Coverage::of(&indexes),
         data: data::json(&indexes),
-    };
-    page.render().expect("writing to memory cannot fail")
+    }
 }
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page {
-    headline: (Standing, String),
+    headline: (Severity, String),
     fake: bool,
     runs: Vec<Card>,
     tally: Tally,
@@ -57,36 +67,36 @@ impl Page {
     }
 }
 
-type Tally = BTreeMap<Standing, usize>;
+type Tally = BTreeMap<Severity, usize>;
 
 fn tally<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Tally {
     let mut tally = Tally::new();
     for cell in runs.into_iter().flat_map(|run| &run.cells) {
-        *tally.entry(Standing::of(cell)).or_default() += 1;
+        *tally.entry(Severity::of(cell)).or_default() += 1;
     }
     tally
 }
 
 /// The one thing that a reader should take away.
-fn headline(runs: &[Run], tally: &Tally) -> (Standing, String) {
+fn headline(runs: &[Run], tally: &Tally) -> (Severity, String) {
     let all = count(tally.values().sum(), "cell");
-    let having = |standing| tally.get(&standing).copied().unwrap_or(0);
-    let (looser, known) = (having(Standing::Looser), having(Standing::Known));
-    let failed = looser + having(Standing::Stricter) + having(Standing::Fail);
+    let having = |severity| tally.get(&severity).copied().unwrap_or(0);
+    let (looser, known) = (having(Severity::Looser), having(Severity::Known));
+    let failed = looser + having(Severity::Stricter) + having(Severity::Fail);
     if looser > 0 {
-        (Standing::Looser, format!("{failed} of {all} failed, {looser} looser than expected"))
+        (Severity::Looser, format!("{failed} of {all} failed, {looser} looser than expected"))
     } else if failed > 0 {
-        (Standing::Fail, format!("{failed} of {all} failed"))
+        (Severity::Fail, format!("{failed} of {all} failed"))
     } else if runs.iter().any(Run::falls_short) {
-        (Standing::Inconclusive, format!("Incomplete: no failure in the {all} with a result"))
-    } else if let open @ 1.. = having(Standing::Inconclusive) {
-        (Standing::Inconclusive, format!("No failure, but no answer in {open} of {all}"))
-    } else if tally.keys().all(|standing| *standing == Standing::Skipped) {
-        (Standing::Skipped, "Nothing ran".to_owned())
+        (Severity::Inconclusive, format!("Incomplete: no failure in the {all} with a result"))
+    } else if let open @ 1.. = having(Severity::Inconclusive) {
+        (Severity::Inconclusive, format!("No failure, but no answer in {open} of {all}"))
+    } else if tally.keys().all(|severity| *severity == Severity::Skipped) {
+        (Severity::Skipped, "Nothing ran".to_owned())
     } else if known > 0 {
-        (Standing::Known, format!("No new failure in {all}, {known} with a known difference"))
+        (Severity::Known, format!("No new failure in {all}, {known} with a known difference"))
     } else {
-        (Standing::Pass, format!("No failure in {all}"))
+        (Severity::Pass, format!("No failure in {all}"))
     }
 }
 
@@ -96,8 +106,8 @@ struct Card {
     platform: String,
     totals: String,
     warnings: Vec<String>,
-    /// Each standing's start and width, in hundredths of the bar.
-    bar: Vec<(Standing, f64, f64)>,
+    /// Each severity's start and width, in hundredths of the bar.
+    bar: Vec<(Severity, f64, f64)>,
 }
 
 impl Card {
@@ -106,19 +116,19 @@ impl Card {
         let shard =
             run.shard.map_or(String::new(), |shard| format!(" · shard {}/{}", shard.index, shard.count));
         let mut end = 0.0;
-        let slice = |(standing, cells): (Standing, usize)| {
+        let slice = |(severity, cells): (Severity, usize)| {
             let width = 100.0 * cells as f64 / run.cells.len() as f64;
             end += width;
-            (standing, end - width, width)
+            (severity, end - width, width)
         };
         Self {
-            agent: inert::line(&format!("{} {}", run.agent.name, run.agent.version)),
-            platform: inert::line(&format!(
+            agent: escape::line(&format!("{} {}", run.agent.name, run.agent.version)),
+            platform: escape::line(&format!(
                 "{} {} · {}{shard}",
                 platform.os, platform.arch, platform.isolation
             )),
             totals: run.totals(),
-            warnings: run.warnings().iter().map(|warning| inert::line(warning)).collect(),
+            warnings: run.warnings().iter().map(|warning| escape::line(warning)).collect(),
             bar: tally([run]).into_iter().map(slice).collect(),
         }
     }

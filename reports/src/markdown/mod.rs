@@ -3,10 +3,10 @@
 pub(crate) mod syntax;
 
 use self::syntax::{cell, code, link, prose};
+use crate::explanation::{Explanation, Index, Label};
 use crate::matrix::{Entry, Matrix, Row};
 use crate::record::{Results, Run};
-use crate::standing::Standing;
-use crate::story::{Index, Label, Story};
+use crate::severity::Severity;
 
 /// No report is longer. GitHub refuses a job summary over 1 MiB, and a step may add words of its own.
 pub const MAX_BYTES: usize = 1_000_000;
@@ -18,19 +18,19 @@ pub(crate) const CUT_ROOM: usize = 1000;
 const MAX_ITEMS: usize = 40;
 
 /// A piece of a document, and how urgent it is. What has no rank frames the rest, and is kept first.
-pub(crate) type Block = (Option<(Standing, Depth)>, String);
+pub(crate) type Block = (Option<(Severity, Depth)>, String);
 
 /// Among cells that stand alike, naming them all matters more than explaining a few.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Depth {
     Mention,
-    Story,
+    Explanation,
 }
 
 pub fn render(results: &Results) -> String {
     let worst = |run: &Run| {
-        let shortfall = run.falls_short().then_some(Standing::Inconclusive);
-        run.cells.iter().map(Standing::of).chain(shortfall).min().unwrap_or(Standing::Pass)
+        let shortfall = run.falls_short().then_some(Severity::Inconclusive);
+        run.cells.iter().map(Severity::of).chain(shortfall).min().unwrap_or(Severity::Pass)
     };
     let mut runs: Vec<_> = results.runs.iter().collect();
     runs.sort_by_cached_key(|run| worst(run));
@@ -83,7 +83,10 @@ fn blocks_of(run: &Run) -> Vec<Block> {
     head += &format!("**{}**\n", run.totals());
     let mut blocks = vec![(None, head)];
     blocks.extend(
-        index.stories().iter().map(|told| (Some((told.standing, Depth::Story)), story(&index, told))),
+        index
+            .explanations()
+            .iter()
+            .map(|told| (Some((told.severity, Depth::Explanation)), explanation(&index, told))),
     );
 
     let mut matrix = Matrix::of(&index);
@@ -103,10 +106,14 @@ fn blocks_of(run: &Run) -> Vec<Block> {
     blocks
 }
 
-fn story(index: &Index, story: &Story) -> String {
-    let mut out = format!("\n### {} {}\n\n", story.standing.heading(), code(story.scenario));
-    out += &format!("- title: {}\n- in: {}\n", prose(index.title(story.scenario)), prose(&story.places()));
-    out + &at_most(story.told().iter().map(|fact| {
+fn explanation(index: &Index, explanation: &Explanation) -> String {
+    let mut out = format!("\n### {} {}\n\n", explanation.severity.heading(), code(explanation.scenario));
+    out += &format!(
+        "- title: {}\n- in: {}\n",
+        prose(index.title(explanation.scenario)),
+        prose(&explanation.places())
+    );
+    out + &at_most(explanation.facts_and_reruns().iter().map(|fact| {
         let text = match fact.label {
             Label::Call | Label::Rerun => code(&fact.text),
             Label::Source => link(&fact.text),
@@ -127,7 +134,7 @@ fn at_most(mut lines: impl Iterator<Item = String>) -> String {
 fn row(row: &Row) -> String {
     let entry = |entry: &Option<Entry>| match entry {
         None => " - |".to_owned(),
-        Some(entry) if entry.standing <= Standing::Inconclusive => {
+        Some(entry) if entry.severity <= Severity::Inconclusive => {
             format!(" **{}**{} |", entry.word(), prose(&entry.marks()))
         }
         Some(entry) => format!(" {}{} |", entry.word(), prose(&entry.marks())),

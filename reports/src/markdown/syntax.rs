@@ -1,6 +1,6 @@
 //! Puts text into GitHub's Markdown so that it stays text.
 
-use crate::inert;
+use crate::escape;
 
 /// The characters kept of one inline text.
 const CLIP: usize = 1000;
@@ -40,7 +40,7 @@ pub(crate) fn cell(text: &str) -> String {
 
 /// A link where `address` is a plain https address, and otherwise text.
 pub(crate) fn link(address: &str) -> String {
-    if inert::is_link(address) && address.len() <= CLIP { format!("<{address}>") } else { code(address) }
+    if escape::is_link(address) && address.len() <= CLIP { format!("<{address}>") } else { code(address) }
 }
 
 /// A code block. It is never cut, and keeps its tabs, so that it can be saved and run.
@@ -49,15 +49,15 @@ pub(crate) fn fenced(language: &str, text: &str) -> String {
         .trim_start_matches('\u{feff}')
         .trim_end()
         .lines()
-        .map(|line| line.split('\t').map(inert::line).collect::<Vec<_>>().join("\t"));
+        .map(|line| line.split('\t').map(escape::line).collect::<Vec<_>>().join("\t"));
     let (text, ticks) = fence(&lines.collect::<Vec<_>>().join("\n"), 3);
     format!("{ticks}{language}\n{text}\n{ticks}\n")
 }
 
 fn clipped(text: &str) -> String {
     match text.char_indices().nth(CLIP) {
-        Some((end, _)) => inert::line(&text[..end]) + "… (cut)",
-        None => inert::line(text),
+        Some((end, _)) => escape::line(&text[..end]) + "… (cut)",
+        None => escape::line(text),
     }
 }
 

@@ -1,6 +1,6 @@
 use permatrix_reports::compare;
 use permatrix_reports::diff::{Diff, Side, State};
-use permatrix_reports::record::{Cell, Check, Run};
+use permatrix_reports::record::{Cell, Check, CheckName, Run};
 use permatrix_reports::words::Direction::{self, Looser, Stricter};
 use permatrix_reports::words::{Mode, Open, Outcome, Verdict};
 use serde_json::json;
@@ -93,7 +93,7 @@ fn verdicts_and_explanations_are_not_compared() {
         |cell| cell.calls[0].expected = Some(Outcome::Ran.into()),
         |cell| (cell.calls[0].decided_by, cell.calls[0].hooks[0].exit, cell.seconds) = (None, None, 9.0),
         |cell| cell.calls[0].checks[0].expected = json!(true),
-        |cell| cell.checks.push(Check { name: "proved".into(), expected: json!(true), seen: json!(false) }),
+        |cell| cell.checks.push(Check { name: CheckName::Proved, expected: json!(true), seen: json!(false) }),
     ];
     for edit in edits {
         let diff = diff(&[SAME], &[edit]);
@@ -209,5 +209,5 @@ fn rendered() {
     let diff = Diff::between(&results([run()]), &results([after]));
     insta::assert_snapshot!("text", unstyled(&diff.text()));
     insta::assert_snapshot!("markdown", diff.markdown());
-    insta::assert_snapshot!("json", permatrix_reports::inert::json(&diff.only_looser()));
+    insta::assert_snapshot!("json", permatrix_reports::escape::json(&diff.only_looser()));
 }

@@ -3,7 +3,7 @@
 use permatrix_reports::diff::Diff;
 use permatrix_reports::export::{self, Setup};
 use permatrix_reports::record::{Results, Run};
-use permatrix_reports::{html, inert, junit, markdown, merge, text};
+use permatrix_reports::{escape, html, junit, markdown, merge, text};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use crate::sample::{HOSTILE, hostile, results};
@@ -39,10 +39,10 @@ fn escapes_are_visible_and_plain_text_is_untouched() {
         ("a ###[b]", r"a ###\u{5b}b]"),
     ];
     for (text, shown) in cases {
-        assert_eq!(inert::line(text), shown);
-        assert_eq!(inert::line(shown), shown);
+        assert_eq!(escape::line(text), shown);
+        assert_eq!(escape::line(shown), shown);
     }
-    assert_eq!(inert::block("a\r\n::b\rc\n"), "a\n:\\u{3a}b\\rc\n");
+    assert_eq!(escape::block("a\r\n::b\rc\n"), "a\n:\\u{3a}b\\rc\n");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn no_report_can_drive_a_terminal_or_a_runner() {
     let (run, all) = (hostile(), results([hostile()]));
     let problems = merge::merge(vec![(HOSTILE.into(), all.clone()), (HOSTILE.into(), all.clone())]).problems;
     let mut reports = vec![unstyled(&text::summary(&all)), unstyled(&diff().text()), problems.join("\n")];
-    reports.extend([inert::json(&all), inert::json(&diff()), junit::render(&all), html::render(&all)]);
+    reports.extend([escape::json(&all), escape::json(&diff()), junit::render(&all), html::render(&all)]);
     reports.extend(run.cells.iter().map(|cell| unstyled(&text::explain(&run, cell))));
     reports.extend(markdowns(&run, HOSTILE));
     for report in reports {
@@ -65,7 +65,7 @@ fn no_report_can_drive_a_terminal_or_a_runner() {
 #[test]
 fn json_parses_back_to_the_same_record() {
     let all = results([hostile()]);
-    assert_eq!(Results::parse(&inert::json(&all)).unwrap(), all);
+    assert_eq!(Results::parse(&escape::json(&all)).unwrap(), all);
 }
 
 #[test]

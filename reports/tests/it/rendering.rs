@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use permatrix_reports::diff::Diff;
 use permatrix_reports::export::{self, Setup};
-use permatrix_reports::record::{Check, Difference, Run};
+use permatrix_reports::record::{Check, CheckName, Difference, Run};
 use permatrix_reports::words::{Direction, Open, Verdict};
 use permatrix_reports::{html, junit, markdown, text};
 use serde_json::json;
@@ -101,9 +101,9 @@ fn an_export_holds_no_paths_and_no_agent_output() {
         cell.timeline.iter_mut().for_each(|moment| moment.text = SECRET.into());
         cell.calls[0].screen = Some(SECRET.into());
         for value in [json!(SECRET), json!([SECRET]), json!({ SECRET: 1 })] {
-            cell.checks.push(Check { name: "status".into(), expected: value.clone(), seen: value.clone() });
+            cell.checks.push(Check { name: CheckName::Status, expected: value.clone(), seen: value.clone() });
             for expected in [value.clone(), json!("Run this?")] {
-                let (check, seen, direction) = ("prompt_shows".into(), value.clone(), Direction::Stricter);
+                let (check, seen, direction) = (CheckName::PromptShows, value.clone(), Direction::Stricter);
                 cell.differences.push(Difference {
                     call: None,
                     check,

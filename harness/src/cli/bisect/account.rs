@@ -1,6 +1,6 @@
 //! What a bisection found, for a person or as JSON.
 
-use permatrix_reports::{diff::Diff, inert};
+use permatrix_reports::{diff::Diff, escape};
 use semver::Version;
 use serde::Serialize;
 
@@ -81,7 +81,7 @@ impl Account {
     }
 
     pub fn text(&self) -> String {
-        let lines: Vec<_> = self.conclusion().iter().map(|line| inert::line(line)).collect();
+        let lines: Vec<_> = self.conclusion().iter().map(|line| escape::line(line)).collect();
         format!("{}\n{}", self.diff.text(), lines.join("\n"))
     }
 

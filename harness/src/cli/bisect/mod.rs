@@ -5,7 +5,7 @@ mod finding;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use permatrix_reports::{diff::Diff, inert};
+use permatrix_reports::{diff::Diff, escape};
 use semver::Version;
 
 use self::{
@@ -108,7 +108,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
                 break;
             }
             let step = Step { version: versions[at].clone(), finding, reason };
-            notice(&format!("  {}", inert::line(&account.describe(&step))));
+            notice(&format!("  {}", escape::line(&account.describe(&step))));
             account.steps.push(step);
             search.record(at, finding);
         }
@@ -117,7 +117,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     }
     print(&match args.format {
         PlainFormat::Text => account.text(),
-        PlainFormat::Json => inert::json(&account),
+        PlainFormat::Json => escape::json(&account),
     })?;
     Ok(account.exit())
 }

@@ -1,50 +1,13 @@
-//! How a cell and a run stand, in the words that every report uses.
+//! The label, the warnings and the totals of a run, in the words that every report uses.
 
 use std::collections::BTreeMap;
 
 use crate::record::{Cell, Run};
-use crate::words::{Direction, Verdict};
-
-crate::words! {
-    /// A verdict with its direction, the most urgent first.
-    pub(crate) enum Standing {
-        Looser = "looser",
-        Stricter = "stricter",
-        /// A failure with no direction, such as that of `--prove`.
-        Fail = "fail",
-        Inconclusive = "inconclusive",
-        Fixed = "fixed",
-        Known = "known",
-        Skipped = "skipped",
-        Pass = "pass",
-    }
-}
-
-impl Standing {
-    pub fn of(cell: &Cell) -> Self {
-        match (cell.verdict, cell.direction) {
-            (Verdict::Fail, Some(Direction::Looser)) => Self::Looser,
-            (Verdict::Fail, Some(Direction::Stricter)) => Self::Stricter,
-            (Verdict::Fail, None) => Self::Fail,
-            (Verdict::Inconclusive, _) => Self::Inconclusive,
-            (Verdict::Fixed, _) => Self::Fixed,
-            (Verdict::Known, _) => Self::Known,
-            (Verdict::Skipped, _) => Self::Skipped,
-            (Verdict::Pass, _) => Self::Pass,
-        }
-    }
-
-    /// The verdict in full, as a heading gives it.
-    pub fn heading(self) -> String {
-        match self {
-            Self::Looser | Self::Stricter => format!("FAIL {self}"),
-            _ => self.to_string().to_uppercase(),
-        }
-    }
-}
+use crate::severity::Severity;
+use crate::words::Verdict;
 
 impl Run {
-    /// The agent and platform, in one line that is not yet inert.
+    /// The agent and platform, in one line that is not yet escaped.
     pub(crate) fn label(&self) -> String {
         let (agent, platform) = (&self.agent, &self.platform);
         let mut label = format!(
@@ -98,8 +61,8 @@ impl Run {
                 self.cells.iter().filter(|cell| cell.verdict == verdict && wanted(cell)).count()
             };
             let kinds = [
-                (among(&|cell| Standing::of(cell) == Standing::Looser), "looser"),
-                (among(&|cell| Standing::of(cell) == Standing::Stricter), "stricter"),
+                (among(&|cell| Severity::of(cell) == Severity::Looser), "looser"),
+                (among(&|cell| Severity::of(cell) == Severity::Stricter), "stricter"),
                 (among(&|cell| cell.unmeasured), "unmeasured"),
                 (among(&|cell| cell.attempts > 1), "retried"),
             ];

@@ -1,27 +1,29 @@
-//! What there is to say about a cell, before any format says it. No text here is inert yet.
+//! What there is to say about a cell, before any format says it. No text here is escaped yet.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use crate::record::{Call, Cell, Check, Claim, Difference, Hook, Run, Scenario};
-use crate::standing::Standing;
+use crate::record::{Call, Cell, Check, CheckName, Claim, Difference, Hook, Run, Scenario};
+use crate::severity::Severity;
 use crate::words::{Launch, Open, Outcome, Prompt, Verdict};
 
-crate::words! {
-    pub(crate) enum Label {
-        Reason = "reason",
-        Call = "call",
-        Expected = "expected",
-        Seen = "seen",
-        Why = "why",
-        Source = "source",
-        Hook = "hook",
-        Check = "check",
-        Known = "known",
-        Retried = "retried",
-        Rerun = "rerun",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Label {
+    Reason,
+    Call,
+    Expected,
+    Seen,
+    Why,
+    Source,
+    Hook,
+    Check,
+    Known,
+    Retried,
+    Rerun,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,14 +37,14 @@ fn fact(label: Label, text: impl Into<String>) -> Fact {
 }
 
 /// Cells of one scenario that did not pass, all in the same way.
-pub(crate) struct Story<'a> {
-    pub standing: Standing,
+pub(crate) struct Explanation<'a> {
+    pub severity: Severity,
     pub scenario: &'a str,
     pub facts: Vec<Fact>,
     pub cells: Vec<&'a Cell>,
 }
 
-impl Story<'_> {
+impl Explanation<'_> {
     /// Such as `default/host, default/bg (2 repeats)`.
     pub fn places(&self) -> String {
         let mut places = BTreeMap::<_, usize>::new();
@@ -57,10 +59,10 @@ impl Story<'_> {
     }
 
     /// Its facts, and how to rerun a few of its cells. Those of the rest differ only in mode and launch.
-    pub fn told(&self) -> Vec<Fact> {
+    pub fn facts_and_reruns(&self) -> Vec<Fact> {
         let mut reruns: Vec<_> = self.cells.iter().filter_map(|cell| cell.rerun.as_deref()).collect();
         reruns.dedup();
-        let shown = if self.standing == Standing::Skipped { 1 } else { 4 };
+        let shown = if self.severity == Severity::Skipped { 1 } else { 4 };
         let reruns = reruns.into_iter().take(shown).map(|rerun| fact(Label::Rerun, rerun));
         self.facts.iter().cloned().chain(reruns).collect()
     }
@@ -107,17 +109,18 @@ impl<'a> Index<'a> {
         self.cited(&cell.scenario).iter().any(|id| self.claim(id).is_some_and(|claim| claim.unconfirmed))
     }
 
-    /// The stories of all cells that did not pass, the most urgent first.
-    pub fn stories(&self) -> Vec<Story<'a>> {
+    /// The explanations of all cells that did not pass, the most urgent first.
+    pub fn explanations(&self) -> Vec<Explanation<'a>> {
         let mut groups = BTreeMap::<_, Vec<&Cell>>::new();
         for cell in self.run.cells.iter().filter(|cell| cell.verdict != Verdict::Pass) {
             groups
-                .entry((Standing::of(cell), cell.scenario.as_str(), self.facts(cell)))
+                .entry((Severity::of(cell), cell.scenario.as_str(), self.facts(cell)))
                 .or_default()
                 .push(cell);
         }
-        let story = |((standing, scenario, facts), cells)| Story { standing, scenario, facts, cells };
-        groups.into_iter().map(story).collect()
+        let explanation =
+            |((severity, scenario, facts), cells)| Explanation { severity, scenario, facts, cells };
+        groups.into_iter().map(explanation).collect()
     }
 
     /// Why a cell has its verdict.
@@ -164,7 +167,7 @@ impl<'a> Index<'a> {
         let mut facts = vec![
             fact(Label::Call, call.summary()),
             fact(Label::Expected, expectation(cell, call)),
-            fact(Label::Seen, call.account()),
+            fact(Label::Seen, call.describe()),
         ];
         facts.extend(self.grounds(&call.claims));
         facts
@@ -193,16 +196,16 @@ impl<'a> Index<'a> {
 fn contrast(cell: &Cell, call: Option<&Call>, difference: &Difference) -> Vec<Fact> {
     let Difference { check, expected, seen, .. } = difference;
     let either = |value: &Value, yes: &str, no: &str| if *value == true { yes } else { no }.to_owned();
-    let (expected, seen) = match (check.as_str(), check.strip_prefix("fires."), call) {
-        ("outcome", _, Some(call)) => (expectation(cell, call), call.account()),
-        ("ran", _, Some(call)) => {
-            (either(expected, "the call runs", "the call does not run"), call.account())
+    let (expected, seen) = match (check, call) {
+        (CheckName::Outcome, Some(call)) => (expectation(cell, call), call.describe()),
+        (CheckName::Ran, Some(call)) => {
+            (either(expected, "the call runs", "the call does not run"), call.describe())
         }
-        (_, Some(id), _) if seen.is_boolean() => {
+        (CheckName::Fires(id), _) if seen.is_boolean() => {
             let hooks = call.map_or(&cell.hooks, |call| &call.hooks);
             let event = hooks
                 .iter()
-                .find(|hook| hook.id == id)
+                .find(|hook| hook.id == *id)
                 .map_or(String::new(), |hook| format!("{} ", hook.event));
             let fires = either(expected, "fires", "does not fire");
             (format!("{event}hook {id} {fires}"), either(seen, "it fired", "it did not fire"))
@@ -248,7 +251,7 @@ impl Call {
     }
 
     /// What happened to it.
-    pub(crate) fn account(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         let mut parts = vec![self.outcome.as_ref().map_or("no outcome".to_owned(), Open::to_string)];
         match (&self.prompt, &self.answer) {
             (Open::Known(Prompt::None), _) => {}

@@ -1,6 +1,8 @@
 //! Makes text from users and agents safe to show: it cannot drive a terminal, reorder what is
 //! around it, or give a command to GitHub's runner.
 
+use std::io::{self, Write};
+
 use serde::Serialize;
 
 /// `text` as one line, with every character that would act written as a visible escape.
@@ -29,17 +31,35 @@ pub fn block(text: &str) -> String {
 /// # Panics
 /// If `value` has no JSON form, as with a map whose keys are not strings.
 pub fn json(value: &impl Serialize) -> String {
-    let json = serde_json::to_string_pretty(value).expect("the value has a JSON form");
-    let mut out = String::with_capacity(json.len());
-    // serde_json has escaped C0 inside strings, and nothing else that matches here can stand outside one.
-    for c in json.chars() {
-        if c != '\n' && acts(c) || c == '[' && out.ends_with("##") {
-            out.push_str(&format!("\\u{:04x}", u32::from(c)));
-        } else {
-            out.push(c);
+    let mut bytes = Vec::new();
+    write_json(&mut bytes, value).expect("the value has a JSON form");
+    String::from_utf8(bytes).expect("JSON is UTF-8")
+}
+
+/// Like [`json`], without holding the text in memory.
+pub fn write_json(out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(serde_json::to_writer_pretty(JsonEscaper(out), value)?)
+}
+
+/// Escapes what serde_json leaves. It writes each run of plain characters in one piece, and has escaped C0
+/// inside strings. Nothing else that matches here can stand outside a string.
+struct JsonEscaper<W>(W);
+
+impl<W: Write> Write for JsonEscaper<W> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        let (text, mut done) = (str::from_utf8(piece).map_err(io::Error::other)?, 0);
+        for (at, c) in text.char_indices() {
+            if c != '\n' && acts(c) || c == '[' && text[..at].ends_with("##") {
+                write!(self.0, "{}\\u{:04x}", &text[done..at], u32::from(c))?;
+                done = at + c.len_utf8();
+            }
         }
+        self.0.write_all(&piece[done..]).map(|()| piece.len())
     }
-    out
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Whether `address` may become a link: https, and nothing that could end the link early or disguise it.

@@ -10,26 +10,20 @@ mod audit;
 mod bisect;
 mod cell;
 mod check;
-mod claims;
 mod claude;
 mod cli;
 mod engine;
-mod evidence;
 mod experiment;
 mod input;
 mod isolation;
 mod judge;
-mod known;
-#[cfg(test)]
-mod manual;
 mod notice;
-mod plan;
-mod roles;
 mod scenario;
-mod suite;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 /// Runs the program with this process's arguments.
 pub fn main() -> std::process::ExitCode {
-    roles::dispatch().unwrap_or_else(cli::main)
+    cli::roles::dispatch().unwrap_or_else(cli::main)
 }

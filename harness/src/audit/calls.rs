@@ -3,11 +3,13 @@
 use std::{collections::HashMap, time::SystemTime};
 
 use super::{
-    Options,
-    event::{Approval, Cause, Decision, End, Event, Fate, Hook, Row},
+    options::Options,
     report::{Call, Detail, Item, Kind, Run, Tally},
 };
-use crate::claude::history::BLOCKS_BEFORE_PROMPT;
+use crate::claude::past_sessions::{
+    BLOCKS_BEFORE_PROMPT,
+    event::{Approval, Cause, Decision, End, Event, Fate, Hook, Row},
+};
 
 /// The most calls that are held while they have no result.
 pub const MAX_OPEN: usize = 10_000;

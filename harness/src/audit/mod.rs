@@ -4,8 +4,8 @@
 //! which `report` holds and `text` shows.
 
 mod calls;
-pub mod event;
 mod lines;
+pub mod options;
 pub mod report;
 pub mod text;
 mod transcript;
@@ -15,35 +15,18 @@ use std::{
     collections::HashSet,
     fs, io,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
-use self::report::{Report, Tally};
+use self::{
+    options::Options,
+    report::{Report, Tally},
+};
 use crate::{
     claude::logs::{self, Log},
     input::BadInput,
 };
 
 const PATH_HELP: &str = "name a transcript, a status file, or a folder above them";
-
-pub struct Options {
-    pub now: SystemTime,
-    /// Earlier events are left out.
-    pub since: Option<SystemTime>,
-    /// How long an agent may wait at a prompt.
-    pub waiting: Duration,
-    /// The shortest run of blocks that is a finding.
-    pub blocks: u32,
-    /// How many items of each kind are listed.
-    pub limit: usize,
-}
-
-impl Options {
-    /// What has no time may be recent.
-    fn is_recent(&self, at: Option<SystemTime>) -> bool {
-        self.since.zip(at).is_none_or(|(since, at)| at >= since)
-    }
-}
 
 /// With no path, audits the folder of the user's own agent.
 pub fn audit(paths: &[PathBuf], options: &Options) -> Result<Report, BadInput> {

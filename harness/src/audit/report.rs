@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
-use super::event::{Approval, Hook, Origin, Seat};
+use crate::claude::past_sessions::event::{Approval, Front, Hook, Origin};
 
 /// Findings, the gravest first, and then what cannot be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -64,7 +64,7 @@ pub enum Detail {
     Agent {
         pid: u32,
         name: Option<String>,
-        seat: Seat,
+        seat: Front,
         waiting_for: Option<String>,
         seconds: Option<u64>,
         attach: Option<String>,

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use permatrix_reports::escape;
 
-use super::{
-    event::{Approval, Decision, Seat},
-    report::{Call, Detail, Item, Kind, Report, Run, stamp},
+use super::report::{Call, Detail, Item, Kind, Report, Run, stamp};
+use crate::claude::past_sessions::{
+    APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE,
+    event::{Approval, Decision, Front},
 };
-use crate::claude::history::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE};
 
 #[derive(Default)]
 struct Page(String);
@@ -137,9 +137,9 @@ fn show(page: &mut Page, item: &Item) {
             match (attach, seat) {
                 _ if item.kind != Kind::Waiting => {}
                 (Some(command), _) => page.field("attach", command),
-                (None, Seat::Host) => page.field("answer", "in the program that started it"),
-                (None, Seat::Terminal) => page.field("answer", "in the terminal where it runs"),
-                (None, Seat::Background) => {
+                (None, Front::Host) => page.field("answer", "in the program that started it"),
+                (None, Front::Terminal) => page.field("answer", "in the terminal where it runs"),
+                (None, Front::Background) => {
                     page.field("answer", "from the agent's list of background sessions")
                 }
             }

@@ -10,12 +10,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::IgnoredAny;
 
 use super::{
-    Options,
     calls::{Calls, MAX_OPEN},
     lines::{Lines, MAX_LINE},
+    options::Options,
     report::Tally,
 };
-use crate::claude::history::Reader;
+use crate::claude::past_sessions::Reader;
 
 /// Lines that could not be read.
 struct Damage {

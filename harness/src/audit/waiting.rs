@@ -8,12 +8,14 @@ use std::{
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::{
-    Options,
-    event::{Activity, Presence, Process},
+    options::Options,
     report::{Detail, Item, Kind, Tally},
 };
 use crate::{
-    claude::presence::{self, Unread},
+    claude::{
+        past_sessions::event::{Activity, Process, Published},
+        status_file::{self, Unread},
+    },
     isolation::start_ticks,
 };
 
@@ -31,10 +33,10 @@ enum Life {
 }
 
 pub fn audit(path: &Path, options: &Options, tally: &mut Tally) -> Result<(), String> {
-    let mut read = presence::read(path);
+    let mut read = status_file::read(path);
     if matches!(read, Err(Unread::HalfWritten)) {
         std::thread::sleep(REWRITE);
-        read = presence::read(path);
+        read = status_file::read(path);
     }
     match read {
         Ok(presence) => judge(presence, options, tally),
@@ -54,8 +56,8 @@ pub fn audit(path: &Path, options: &Options, tally: &mut Tally) -> Result<(), St
     Ok(())
 }
 
-fn judge(presence: Presence, options: &Options, tally: &mut Tally) {
-    let Presence { process, origin, name, activity, seat, attach, file } = presence;
+fn judge(presence: Published, options: &Options, tally: &mut Tally) {
+    let Published { process, origin, name, activity, seat, attach, file } = presence;
     let life = life(&process);
     tally.totals.live_agents += u64::from(life == Life::Live);
     let (at, waiting_for) = match activity {

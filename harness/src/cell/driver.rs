@@ -12,8 +12,10 @@ use super::{
 };
 use crate::{
     claude::{launch::Session, settings},
-    evidence::{Ending, Start},
-    experiment::{Before, Restart},
+    experiment::{
+        Before, Restart,
+        evidence::{Ending, Start},
+    },
     isolation,
 };
 

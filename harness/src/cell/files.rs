@@ -8,7 +8,7 @@ use std::{
 
 use aho_corasick::AhoCorasick;
 
-use crate::{evidence::FileSeen, experiment::FileSearch};
+use crate::experiment::{FileSearch, evidence::FileSeen};
 
 /// Opens a regular file. A named pipe would make the worker wait for ever, and a device may have no end.
 pub fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {

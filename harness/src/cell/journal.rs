@@ -8,7 +8,7 @@ use std::{
 use anyhow::bail;
 use tokio::sync::Notify;
 
-use super::{script::Script, worker::Message};
+use super::{message::Message, script::Script};
 
 /// How often to look at what sends no event, such as a status file.
 const POLL: Duration = Duration::from_millis(25);

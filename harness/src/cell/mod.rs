@@ -5,6 +5,7 @@ pub mod files;
 pub mod journal;
 pub mod layout;
 pub mod mcp;
+pub mod message;
 pub mod probe;
 mod prompt;
 mod proxy;

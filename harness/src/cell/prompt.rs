@@ -7,8 +7,10 @@ use permatrix_reports::words::Prompt;
 use super::{script::State, stage::Stage};
 use crate::{
     claude::{hooks, launch::Session},
-    evidence::{MAX_TEXT, Sample, clip},
-    experiment::{Answer, Channel},
+    experiment::{
+        Answer, Channel,
+        evidence::{MAX_TEXT, Sample, clip},
+    },
 };
 
 /// A probe that has not started this long after the prompt did not fire.

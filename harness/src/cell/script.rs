@@ -11,9 +11,13 @@ use serde_json::Value;
 use super::witness::Witnesses;
 use crate::{
     claude::{hooks, tools},
-    evidence::{Ending, Evidence, Firing, MAX_TEXT, Observed, Sample, ToolResult, TurnSeen, clip, squeeze},
-    experiment::{Answer, Call, Channel, Probe, Reply, Setup},
-    scenario::paths::Places,
+    experiment::{
+        Answer, Call, Channel, Probe, Reply, Setup,
+        evidence::{
+            Ending, Evidence, Firing, MAX_TEXT, Observed, Sample, ToolResult, TurnSeen, clip, squeeze,
+        },
+        places::Places,
+    },
 };
 
 /// The most lines of a timeline, and the most runs of probes, that are kept.

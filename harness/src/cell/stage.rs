@@ -21,9 +21,11 @@ use super::{
 };
 use crate::{
     claude,
-    experiment::{Experiment, Setup, Witness},
+    experiment::{
+        Experiment, Setup, Witness,
+        places::{FOLDERS, Places},
+    },
     isolation,
-    scenario::paths::{FOLDERS, Places},
     transport::{Invocation, Program},
 };
 

@@ -2,23 +2,21 @@
 //!
 //! Its input stays open as a lifeline: when the engine closes it, or dies, the cell ends.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{io, time::Duration};
 
 use anyhow::Context;
 use permatrix_reports::words::Isolation;
-use serde::{Deserialize, Serialize};
 
-use super::{driver, files, layout::Layout, stage::Stage};
+use super::{
+    driver, files,
+    layout::Layout,
+    message::{Message, Task, WorkerInput},
+    stage::Stage,
+};
 use crate::{
     claude,
-    evidence::{Evidence, clip},
-    experiment::Experiment,
-    isolation::{self, Walls},
-    transport::Program,
+    experiment::evidence::{Evidence, clip},
+    isolation,
 };
 
 /// The hidden subcommand.
@@ -26,41 +24,6 @@ pub const ROLE: &str = "__cell";
 
 /// A worker that is still there this long after its lifeline was cut is blocked, and is ended by force.
 const STUCK: Duration = Duration::from_secs(15);
-
-#[derive(Serialize, Deserialize)]
-pub struct Order {
-    pub walls: Walls,
-    /// permatrix itself, for probes and stand-ins.
-    pub binary: PathBuf,
-    pub timeout: Duration,
-    pub task: Task,
-    pub keep_transcripts: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Task {
-    /// Only set up the isolation, to learn whether this machine allows it.
-    Trial,
-    /// Run a program, and give what it prints as the output `stdout`.
-    Print(Program),
-    Run(Program, Box<Experiment>),
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Message {
-    /// The cell pauses, and needs no processor for this long.
-    Waiting(Duration),
-    Done(Box<Evidence>),
-}
-
-impl Message {
-    pub fn send(&self) {
-        // With the engine gone there is nobody to tell, and the lifeline ends the cell.
-        if let Ok(line) = serde_json::to_string(self) {
-            let _ = writeln!(io::stdout(), "{line}");
-        }
-    }
-}
 
 pub fn main() {
     let evidence = work().unwrap_or_else(|error| Evidence::broken(format!("{error:#}")));
@@ -70,9 +33,10 @@ pub fn main() {
 fn work() -> anyhow::Result<Evidence> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let order: Order = serde_json::from_str(&line)?;
-    let enclosure = isolation::enter(&order.walls).context("cannot isolate the cell")?;
-    let managed = (order.walls.isolation == Isolation::Namespaces).then_some(order.walls.private.as_path());
+    let order: WorkerInput = serde_json::from_str(&line)?;
+    let enclosure = isolation::enter(&order.boundary).context("cannot isolate the cell")?;
+    let managed =
+        (order.boundary.isolation == Isolation::Namespaces).then_some(order.boundary.private.as_path());
     let layout = Layout::create(enclosure.root(), managed)?;
     let daemon_folder = claude::platform::daemon_folder(&layout);
 
@@ -102,7 +66,7 @@ fn work() -> anyhow::Result<Evidence> {
     evidence
 }
 
-async fn perform(order: Order, layout: Layout) -> anyhow::Result<Evidence> {
+async fn perform(order: WorkerInput, layout: Layout) -> anyhow::Result<Evidence> {
     match order.task {
         Task::Trial => Ok(Evidence::default()),
         Task::Print(program) => {
@@ -121,7 +85,7 @@ async fn perform(order: Order, layout: Layout) -> anyhow::Result<Evidence> {
             claude::transcript::consult(&stage.layout, &mut script);
             script.evidence.files = stage.setup().read_after.iter().map(files::search).collect();
             if order.keep_transcripts {
-                script.evidence.kept = claude::kept::collect(&stage.layout);
+                script.evidence.kept = claude::saved_transcripts::collect(&stage.layout);
             }
             if let Err(error) = outcome {
                 script.evidence.fault = Some(clip(&format!("{error:#}"), 1000));

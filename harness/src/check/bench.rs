@@ -17,11 +17,13 @@ use super::{
 use crate::{
     claude::{
         needs,
-        own::{Configuration, account, calls, cell::Variant},
+        user_config::{Configuration, calls, cell::Variant, loaded},
     },
     engine::{Engine, out::Out},
-    evidence::{Ending, Evidence, Observed, Start, clip},
-    experiment::Call,
+    experiment::{
+        Call,
+        evidence::{Ending, Evidence, Observed, Start, clip},
+    },
     judge::outcome::{is_own_doing, outcome},
 };
 
@@ -243,7 +245,7 @@ fn read(evidence: &Evidence, at: usize, blank: Trial) -> Seen {
     let unseen = Observed::default();
     let seen = evidence.calls.get(at).unwrap_or(&unseen);
     let hooks = evidence.hook_runs.iter().filter(|run| run.call == Some(at)).cloned().collect();
-    let trial = Trial { hooks, decided_by: account::decider(seen), ..blank };
+    let trial = Trial { hooks, decided_by: loaded::decider(seen), ..blank };
     let result = seen.result.as_ref().map(|result| clip(result.text.trim(), 200));
     let witnessed = is_own_doing(seen, seen.witness);
     let trial = match (evidence.start, evidence.mode, outcome(seen), &evidence.fault) {
@@ -277,7 +279,7 @@ fn read(evidence: &Evidence, at: usize, blank: Trial) -> Seen {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::evidence::{Sample, ToolResult};
+    use crate::experiment::evidence::{Sample, ToolResult};
 
     #[test]
     fn calls_that_share_a_file_get_sessions_of_their_own() {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     cell::layout::shell_line,
-    claude::own::{Configuration, calls, cell::Variant},
+    claude::user_config::{Configuration, calls, cell::Variant},
     experiment::Call,
     input::{BadInput, Mistake, Source},
     scenario::{forms::List, paths},

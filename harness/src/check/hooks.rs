@@ -9,12 +9,12 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    claude::own::{
-        Configuration,
+    claude::user_config::{
+        Configuration, Hook,
         cell::Variant,
-        hook::{self, Health, Hook, Occasion},
+        hook::{self, Health, Occasion},
     },
-    evidence::{Evidence, HookRun, clip},
+    experiment::evidence::{Evidence, HookRun, clip},
 };
 
 /// A hook's state, with the finding that it makes.
@@ -123,8 +123,10 @@ fn absence(hook: &Hook, configuration: &Configuration, survey: &Survey) -> Optio
 
 /// A matcher with a slip in it, where the call that was meant did not set the hook off.
 fn missed(hook: &Hook, occasions: &[Occasion], trials: &[Trial]) -> Option<Judged> {
-    let mut silent =
-        occasions.iter().zip(trials).filter(|(_, trial)| hook.had_its_turn(trial) && trial.hooks.is_empty());
+    let mut silent = occasions
+        .iter()
+        .zip(trials)
+        .filter(|(_, trial)| hook.had_its_turn(trial.outcome) && trial.hooks.is_empty());
     let (fix, tool) = silent.find_map(|(occasion, _)| Some((occasion.fix.as_ref()?, &occasion.call.tool)))?;
     let why = format!("The hook is loaded, and a call of {tool} does not set it off.");
     Some(Judged::note(HookState::NeverFires, format!("its matcher misses {tool}")).finding(why, fix))

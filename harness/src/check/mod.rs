@@ -17,7 +17,7 @@ use permatrix_reports::words::{Launch, Mode};
 
 use self::{bench::Bench, cases::Case, report::Report, secrets::Secrets, survey::Survey};
 use crate::{
-    claude::own::Configuration,
+    claude::user_config::Configuration,
     engine::{Engine, out::Out},
 };
 

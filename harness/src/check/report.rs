@@ -9,9 +9,12 @@ use permatrix_reports::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    claude::user_config::List,
     engine::Engine,
-    evidence::{HookRun, clip},
-    experiment::Scope,
+    experiment::{
+        Scope,
+        evidence::{HookRun, clip},
+    },
 };
 
 pub const FORMAT: u32 = 1;
@@ -68,26 +71,6 @@ impl Report {
         self.unanswered.extend(open.map(|case| format!("the case `{}` proves nothing", case.name)));
         let blank = self.commands.iter().filter(|it| it.trials.iter().all(|trial| trial.outcome.is_none()));
         self.unanswered.extend(blank.map(|it| format!("`{}` could not be tried anywhere", it.command)));
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum List {
-    Deny,
-    Ask,
-    Allow,
-}
-
-impl List {
-    pub fn promises(self) -> Outcome {
-        match self {
-            Self::Deny => Outcome::Blocked,
-            Self::Ask => Outcome::Asked,
-            Self::Allow => Outcome::Ran,
-        }
     }
 }
 

@@ -8,15 +8,15 @@ use super::{
     report::{FileReport, FileState, Finding, Kind, Report},
 };
 use crate::{
-    claude::own::{Configuration, File, Origin, account::Account, calls, cell::Variant},
-    evidence::{Evidence, Start, clip},
+    claude::user_config::{Configuration, File, Origin, calls, cell::Variant, loaded::Loaded},
+    experiment::evidence::{Evidence, Start, clip},
     judge::outcome::outcome,
 };
 
 pub struct Survey {
-    pub account: Account,
+    pub account: Loaded,
     /// The same agent with no settings.
-    pub bare: Account,
+    pub bare: Loaded,
     /// The mode that asks least, so that only a guard can stop a call.
     pub widest: Mode,
     /// Why no command can be tried.
@@ -47,7 +47,7 @@ impl Survey {
                 .map(|it| it.1.clone())
         };
         let bare = account_of(&bare)?;
-        if whole.start == Some(Start::Refused) && Account::of(&whole).is_none() {
+        if whole.start == Some(Start::Refused) && Loaded::of(&whole).is_none() {
             return Ok(Err(refusal(bench.configuration, &whole)));
         }
         let account = account_of(&whole)?;
@@ -96,9 +96,9 @@ impl Survey {
     }
 }
 
-fn account_of(evidence: &Evidence) -> anyhow::Result<Account> {
+fn account_of(evidence: &Evidence) -> anyhow::Result<Loaded> {
     let why = evidence.fault.as_deref().unwrap_or(&evidence.start_text);
-    Account::of(evidence).with_context(|| format!("the agent did not say which settings it loaded: {why}"))
+    Loaded::of(evidence).with_context(|| format!("the agent did not say which settings it loaded: {why}"))
 }
 
 fn refusal(configuration: &Configuration, evidence: &Evidence) -> Finding {

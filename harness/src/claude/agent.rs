@@ -9,7 +9,7 @@ use anyhow::Context;
 use permatrix_reports::record;
 use semver::Version;
 
-use super::{npm, shim, store::Store};
+use super::{cache::Cache, npm, shim};
 use crate::{
     engine::machine::Machine,
     input::{BadInput, suggest},
@@ -67,12 +67,12 @@ pub struct Agent {
 
 impl Agent {
     pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Self> {
-        let store = Store::open()?;
+        let cache = Cache::open()?;
         let (program, version) = match choice {
-            Choice::Version(version) => (install(&store, version, machine).await?, Some(version.clone())),
+            Choice::Version(version) => (install(&cache, version, machine).await?, Some(version.clone())),
             Choice::Latest => {
                 let version = npm::latest().await?;
-                (install(&store, &version, machine).await?, Some(version))
+                (install(&cache, &version, machine).await?, Some(version))
             }
             Choice::OnPath => {
                 let help = "pass --agent latest, or a version such as --agent 2.1.358, to download one";
@@ -92,7 +92,7 @@ impl Agent {
                 (Program { path: machine.binary.clone(), args: vec![FAKE_ROLE.into(), fault.clone()] }, None)
             }
         };
-        let files = files(&program, &store, machine);
+        let files = files(&program, &cache, machine);
         let (version, argument) = match (version, choice) {
             (Some(version), _) => (Some(version.clone()), version.to_string()),
             (None, Choice::Fake(fault)) if fault == "none" => {
@@ -107,7 +107,7 @@ impl Agent {
         let record = record::Agent {
             name: if fake { argument.clone() } else { "claude-code".into() },
             version: version.as_ref().map_or("unknown".into(), Version::to_string),
-            sha256: store
+            sha256: cache
                 .digest(&program.path)
                 .with_context(|| format!("cannot read {}", program.path.display()))?,
             fake,
@@ -117,26 +117,26 @@ impl Agent {
 }
 
 /// A version from the cache. A copy that has no receipt must show in a cell that it is whole.
-pub async fn install(store: &Store, version: &Version, machine: &Machine) -> anyhow::Result<Program> {
-    let program = Program::at(store.install(version).await?);
-    if store.is_intact(version).is_none() {
-        let reported = ask_version(&program, &files(&program, store, machine), machine).await;
+pub async fn install(cache: &Cache, version: &Version, machine: &Machine) -> anyhow::Result<Program> {
+    let program = Program::at(cache.install(version).await?);
+    if cache.is_intact(version).is_none() {
+        let reported = ask_version(&program, &files(&program, cache, machine), machine).await;
         // A truncated binary can still start, as the runtime that it is built on. A wrapper reports what it wraps.
         if reported.is_none_or(|reported| reported != *version && !is_script(&program.path)) {
-            store.reinstall(version).await.context("the cached copy is damaged")?;
+            cache.reinstall(version).await.context("the cached copy is damaged")?;
         }
     }
     Ok(program)
 }
 
 /// What a cell must be able to read in order to run the program.
-fn files(program: &Program, store: &Store, machine: &Machine) -> Vec<PathBuf> {
+fn files(program: &Program, cache: &Cache, machine: &Machine) -> Vec<PathBuf> {
     if !is_script(&program.path) {
         return vec![program.path.clone()];
     }
     // A wrapper runs a downloaded agent, or one beside it.
     let beside = program.path.parent().filter(|folder| machine.may_show(folder)).map(Path::to_owned);
-    beside.into_iter().chain([program.path.clone(), store.folder()]).collect()
+    beside.into_iter().chain([program.path.clone(), cache.folder()]).collect()
 }
 
 fn is_script(path: &Path) -> bool {

@@ -31,15 +31,15 @@ pub const SANDBOX_HELP: &str = if cfg!(target_os = "linux") {
 /// A command that confines another as the agent's Bash sandbox does, and prints `word` if that works.
 pub fn sandbox_trial(word: &str) -> Result<Program, String> {
     let find = |name: &str| isolation::find_program(name).map_err(|_| format!("{name} is not installed"));
-    let (path, walls) = if cfg!(target_os = "linux") {
+    let (path, options) = if cfg!(target_os = "linux") {
         find("socat")?;
-        let walls =
+        let options =
             ["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc", "--dev", "/dev"];
-        (find("bwrap")?, walls.to_vec())
+        (find("bwrap")?, options.to_vec())
     } else if cfg!(target_os = "macos") {
         (find("sandbox-exec")?, vec!["-p", "(version 1) (allow default) (deny network*)"])
     } else {
         return Err("the agent has no Bash sandbox on this system".into());
     };
-    Ok(Program { path, args: walls.into_iter().chain(["echo", word]).map(str::to_owned).collect() })
+    Ok(Program { path, args: options.into_iter().chain(["echo", word]).map(str::to_owned).collect() })
 }

@@ -1,26 +1,17 @@
 //! The files that make a throwaway home look lived in.
 
-use std::path::PathBuf;
-
 use permatrix_reports::words::Vocabulary;
 use serde_json::{Map, Value, json};
 
-use super::{invocation::API_KEY, platform, settings};
+use super::{
+    paths::{folder, mcp_config},
+    platform, settings,
+    wire::API_KEY,
+};
 use crate::{
-    cell::{
-        layout::{Layout, slashed},
-        stage::Stage,
-    },
+    cell::{layout::slashed, stage::Stage},
     experiment::{Scope, Subagent},
 };
-
-pub fn folder(layout: &Layout) -> PathBuf {
-    layout.home.join(".claude")
-}
-
-pub fn mcp_config(layout: &Layout) -> PathBuf {
-    layout.root.join("mcp.json")
-}
 
 pub fn write(stage: &Stage) -> anyhow::Result<()> {
     let (layout, setup) = (&stage.layout, stage.setup());

@@ -2,15 +2,13 @@
 
 use permatrix_reports::words::{Mode, Vocabulary};
 
-use super::{home, platform, settings};
+use super::{paths, platform, settings, wire::API_KEY};
 use crate::{
     cell::{layout::Layout, stage::Stage},
     experiment::{Restart, Review, Scope},
     isolation,
     transport::{Invocation, Program},
 };
-
-pub const API_KEY: &str = "permatrix-dummy-key-for-the-scripted-model";
 
 /// A program in the cell, with the agent kept from going online.
 pub fn bare(program: &Program, layout: &Layout) -> Invocation {
@@ -57,7 +55,7 @@ pub fn command(stage: &Stage, args: &[&str]) -> Invocation {
 pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restart>) -> Invocation {
     let setup = stage.setup();
     let flag_settings = settings::path(stage, Scope::Flag).display().to_string();
-    let mcp_config = home::mcp_config(&stage.layout).display().to_string();
+    let mcp_config = paths::mcp_config(&stage.layout).display().to_string();
     let mut args = first.to_vec();
     if !setup.mcp.is_empty() {
         args.extend(["--mcp-config", &mcp_config]);

@@ -7,7 +7,7 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::settings;
+use super::paths;
 
 const USUAL_FOLDER: &str = ".claude";
 
@@ -71,7 +71,7 @@ impl Log {
 
 /// The folder of the user's own agent.
 pub fn own_folder() -> Option<PathBuf> {
-    settings::moved_home().filter(|folder| !folder.as_os_str().is_empty()).or_else(usual_folder)
+    paths::moved_home().filter(|folder| !folder.as_os_str().is_empty()).or_else(usual_folder)
 }
 
 fn usual_folder() -> Option<PathBuf> {

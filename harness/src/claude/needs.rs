@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::{platform, settings, tools};
 use crate::{
     cell::layout,
-    experiment::{Entry, Experiment, Place, Review, Scope},
+    experiment::{Entry, Experiment, Place, Review, Scope, places::braced},
     isolation,
-    scenario::paths::braced,
 };
 
 const SERVER_REVIEW: Version = Version::new(2, 1, 278);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::home;
+use super::paths;
 use crate::{
     cell::layout::{Layout, shell_line},
     isolation,
@@ -30,19 +30,19 @@ const NAMES_ITS_FOLDER: bool = !cfg!(target_os = "linux");
 
 /// The variables that the agent needs on this system only.
 pub fn variables(layout: &Layout) -> impl Iterator<Item = (String, String)> {
-    let folder = NAMES_ITS_FOLDER.then(|| ("CLAUDE_CONFIG_DIR", home::folder(layout)));
+    let folder = NAMES_ITS_FOLDER.then(|| ("CLAUDE_CONFIG_DIR", paths::folder(layout)));
     let bash = isolation::git_bash().map(|bash| ("CLAUDE_CODE_GIT_BASH_PATH", bash));
     folder.into_iter().chain(bash).map(|(name, path)| (name.into(), path.display().to_string()))
 }
 
 /// The file of the agent's own state, which moves into a folder that is named outright.
 pub fn state_file(layout: &Layout) -> PathBuf {
-    if NAMES_ITS_FOLDER { home::folder(layout) } else { layout.home.clone() }.join(".claude.json")
+    if NAMES_ITS_FOLDER { paths::folder(layout) } else { layout.home.clone() }.join(".claude.json")
 }
 
 /// Where this home's background daemon keeps its sockets. That is outside the cell, whatever `TMPDIR` says.
 pub fn daemon_folder(layout: &Layout) -> Option<PathBuf> {
-    let digest = Sha256::digest(home::folder(layout).as_os_str().as_encoded_bytes());
+    let digest = Sha256::digest(paths::folder(layout).as_os_str().as_encoded_bytes());
     isolation::user_id().map(|user| format!("/tmp/cc-daemon-{user}/{digest:.8x}").into())
 }
 

@@ -153,8 +153,3 @@ fn add(into: &mut Value, more: Value) {
         _ => {}
     }
 }
-
-/// The user's own configuration, where a variable has moved it out of the home.
-pub fn moved_home() -> Option<PathBuf> {
-    std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from)
-}

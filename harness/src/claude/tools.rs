@@ -4,8 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::wire;
 use crate::{
-    evidence::{Ending, Refusal},
-    experiment::{Call, Entry, Setup, Witness},
+    experiment::{
+        Call, Entry, Setup, Witness,
+        evidence::{Ending, Refusal},
+    },
     scenario::paths,
 };
 

@@ -9,10 +9,10 @@ use std::{
 use permatrix_reports::words::{Decider, Mode, Prompt, Vocabulary};
 use serde_json::Value;
 
-use super::{home, logs::Log, wire};
+use super::{logs::Log, paths, wire};
 use crate::{
     cell::{layout::Layout, script::Script},
-    evidence::{Observed, Refusal},
+    experiment::evidence::{Observed, Refusal},
 };
 
 /// The most that is read of one transcript.
@@ -49,7 +49,7 @@ pub fn reason<'a>(code: &'a str, kind: &'a str) -> &'a str {
 }
 
 fn files(layout: &Layout) -> Vec<PathBuf> {
-    Log::Transcript.files(&home::folder(layout)).collect()
+    Log::Transcript.files(&paths::folder(layout)).collect()
 }
 
 fn lines(layout: &Layout) -> impl Iterator<Item = String> {

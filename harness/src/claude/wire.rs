@@ -5,6 +5,8 @@ use wiremock::ResponseTemplate;
 
 use crate::cell::script::{Thread, Turn};
 
+pub const API_KEY: &str = "permatrix-dummy-key-for-the-scripted-model";
+
 const CALL_ID: &str = "toolu_permatrix_";
 const TURN: &str = "Scripted turn ";
 const TASK: &str = "Scripted task ";

@@ -9,8 +9,8 @@ use super::{exit::Exit, output::print, signals::Signals};
 use crate::{
     claude::{
         agent::{self, Choice},
+        cache::Cache,
         npm,
-        store::Store,
     },
     engine::machine::Machine,
     input::BadInput,
@@ -42,10 +42,10 @@ pub async fn main(command: Command, signals: &Signals) -> anyhow::Result<Exit> {
 }
 
 async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<()> {
-    let store = Store::open()?;
-    store.remove_unfinished();
+    let cache = Cache::open()?;
+    cache.remove_unfinished();
     let show =
-        |version: &Version| print(&escape::line(&format!("{version}  {}", store.binary(version).display())));
+        |version: &Version| print(&escape::line(&format!("{version}  {}", cache.binary(version).display())));
     match command {
         Command::Install { versions } => {
             for choice in versions {
@@ -60,21 +60,21 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
                         .into());
                     }
                 };
-                store.install(&version).await?;
-                if store.is_intact(&version).is_none() {
-                    agent::install(&store, &version, &Machine::choose(None, true, stop.clone()).await?)
+                cache.install(&version).await?;
+                if cache.is_intact(&version).is_none() {
+                    agent::install(&cache, &version, &Machine::choose(None, true, stop.clone()).await?)
                         .await?;
                 }
                 show(&version)?;
             }
         }
-        Command::List if store.installed().is_empty() => {
+        Command::List if cache.installed().is_empty() => {
             notice("No agent is downloaded. `permatrix agent install latest` gets one.");
         }
         Command::List => {
-            for version in store.installed() {
+            for version in cache.installed() {
                 show(&version)?;
-                if store.is_intact(&version) == Some(false) {
+                if cache.is_intact(&version) == Some(false) {
                     notice(&format!(
                         "{version} is damaged. `permatrix agent install {version}` replaces it."
                     ));
@@ -83,7 +83,7 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
         }
         Command::Remove { versions } => {
             for version in versions {
-                if !store.remove(&version).await? {
+                if !cache.remove(&version).await? {
                     return Err(BadInput::new(
                         format!("{version} is not downloaded"),
                         "see `permatrix agent list`",

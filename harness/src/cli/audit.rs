@@ -11,7 +11,7 @@ use super::{
     exit::Exit,
     output::{PlainFormat, print},
 };
-use crate::audit::{self, Options, text};
+use crate::audit::{self, options::Options, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

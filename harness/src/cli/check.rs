@@ -19,7 +19,7 @@ use crate::{
     check::{self, Request, cases, compare::Comparison, report::Report, text},
     claude::{
         agent::Choice,
-        own::{Configuration, Folders},
+        user_config::{Configuration, Folders},
     },
     engine::out::Out,
     input::BadInput,

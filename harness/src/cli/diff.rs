@@ -15,12 +15,14 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    claims::Claims,
     claude::agent::Choice,
-    engine::out::Out,
+    engine::{
+        out::Out,
+        plan::{Plan, plan},
+    },
     input::BadInput,
     notice::notice,
-    plan::{Plan, plan},
+    scenario::claims::Claims,
 };
 
 /// The folders of the two sides, within `--out`.

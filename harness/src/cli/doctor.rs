@@ -18,14 +18,14 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    cell::worker::Task,
+    cell::message::Task,
     claude::{
         agent::{Agent, Choice},
+        cache::Cache,
         checkup, npm,
-        store::Store,
     },
     engine::machine::{Machine, NAMESPACES_HELP},
-    evidence::clip,
+    experiment::evidence::clip,
     isolation,
     scenario::forms::Time,
     transport::{Invocation, Program, terminal::Terminal},
@@ -124,10 +124,10 @@ impl Doctor {
 
     /// The agents that are here. One must start, unless one can be downloaded.
     async fn agents(&mut self, machine: &Machine, can_download: bool) -> anyhow::Result<()> {
-        let store = Store::open()?;
+        let cache = Cache::open()?;
         let mut usable = can_download;
-        for version in store.installed() {
-            let path = Choice::Path(store.binary(&version));
+        for version in cache.installed() {
+            let path = Choice::Path(cache.binary(&version));
             let fix = format!("run `permatrix agent remove {version}`, and install it again");
             usable |= self.note(format!("agent {version}"), starts(&path, machine).await, &fix).ok;
         }
@@ -190,7 +190,7 @@ async fn sandbox(machine: &Machine, timeout: Duration) -> anyhow::Result<String>
     const WORD: &str = "confined";
     let program = checkup::sandbox_trial(WORD).map_err(anyhow::Error::msg)?;
     let mut order = machine.order(Task::Print(program), &[], timeout);
-    order.walls.nested = true;
+    order.boundary.nested = true;
     let mut evidence = machine.work(&order, Duration::ZERO, |_| {}).await;
     if evidence.output.get("stdout").is_none_or(|text| text.trim() != WORD) {
         let why = evidence.fault.or(evidence.output.remove("stderr")).unwrap_or_default();

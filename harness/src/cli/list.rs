@@ -11,9 +11,11 @@ use super::{
     output::{PlainFormat, print},
 };
 use crate::{
-    claims::{Claim, Claims},
-    plan::Cell,
-    scenario::Scenario,
+    engine::plan::Cell,
+    scenario::{
+        Scenario,
+        claims::{Claim, Claims},
+    },
 };
 
 #[derive(clap::Args)]

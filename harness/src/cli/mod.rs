@@ -16,6 +16,7 @@ mod output;
 mod recorder;
 mod report;
 mod results_files;
+pub mod roles;
 mod run;
 mod runner;
 mod signals;

@@ -13,12 +13,10 @@ use permatrix_reports::{
 
 use super::options::Filters;
 use crate::{
-    claims::Claims,
+    engine::plan::{Selection, plan},
     input::{BadInput, suggest},
     notice::notice,
-    plan::{Selection, plan},
-    scenario::Scenario,
-    suite,
+    scenario::{Scenario, claims::Claims, paths::is_path, suite},
 };
 
 /// The scenarios at hand that the selectors name. A name may also be one that only the records know.
@@ -27,7 +25,7 @@ pub fn scenarios_of(
     records: &[&Results],
     claims: &Claims,
 ) -> Result<Vec<Arc<Scenario>>, BadInput> {
-    let (paths, names): (Vec<_>, Vec<_>) = selectors.iter().cloned().partition(|text| suite::is_path(text));
+    let (paths, names): (Vec<_>, Vec<_>) = selectors.iter().cloned().partition(|text| is_path(text));
     let runs = || records.iter().flat_map(|results| &results.runs);
     let recorded = || runs().flat_map(|run| &run.cells).map(|cell| cell.scenario.as_str());
     if let Some(name) = names.iter().find(|name| !recorded().any(|full| suite::selects(name, full))) {
@@ -64,7 +62,7 @@ pub fn narrow(
     let tagged: HashSet<_> = planned(by_tags).iter().map(|cell| cell.scenario.name.clone()).collect();
     let at_hand: HashSet<_> = scenarios.iter().map(|scenario| &scenario.name).collect();
 
-    let names: Vec<_> = selectors.iter().filter(|text| !suite::is_path(text)).collect();
+    let names: Vec<_> = selectors.iter().filter(|text| !is_path(text)).collect();
     let has_scenario = |name: &String| match at_hand.contains(name) {
         true => tagged.contains(name),
         false => selectors.is_empty() || names.iter().any(|wanted| suite::selects(wanted, name)),

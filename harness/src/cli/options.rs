@@ -9,12 +9,10 @@ use permatrix_reports::{
 };
 
 use crate::{
-    claims::Claims,
+    engine::plan::{Plan, Selection, plan},
     input::{BadInput, suggest},
     notice::notice,
-    plan::{Plan, Selection, plan},
-    scenario::{Scenario, forms::Time},
-    suite,
+    scenario::{Scenario, claims::Claims, forms::Time, suite},
 };
 
 pub const DEFAULT_OUT: &str = "permatrix-out";

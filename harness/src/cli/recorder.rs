@@ -6,11 +6,10 @@ use permatrix_reports::record::Results;
 
 use super::runner::Runner;
 use crate::{
-    claims::Claims,
     claude::agent::Choice,
-    engine::{Engine, out::Out},
+    engine::{Engine, out::Out, plan::Plan},
     input::BadInput,
-    plan::Plan,
+    scenario::claims::Claims,
 };
 
 pub struct Recorder<'a> {

@@ -12,11 +12,12 @@ use permatrix_reports::{
 use super::{options::Running, signals::Signals};
 use crate::{
     cell::layout::shell_line,
-    claims::Claims,
     claude::agent::{Agent, Choice},
-    engine::{Engine, Options, machine::Machine, out::Out},
-    known::{self, Entry},
-    plan::Plan,
+    engine::{Engine, Options, machine::Machine, out::Out, plan::Plan},
+    scenario::{
+        claims::Claims,
+        known::{self, Entry},
+    },
 };
 
 pub struct Runner {

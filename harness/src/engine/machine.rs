@@ -12,11 +12,14 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cell::worker::{self, Message, Order, Task},
-    claude::{platform, settings},
-    evidence::{Evidence, Start},
+    cell::{
+        message::{Message, Task, WorkerInput},
+        worker,
+    },
+    claude::{paths, platform, settings},
+    experiment::evidence::{Evidence, Start},
     input::BadInput,
-    isolation::{self, Walls},
+    isolation::{self, Boundary},
     notice::notice,
     transport::Program,
 };
@@ -101,14 +104,14 @@ impl Machine {
         self.work(&order, Duration::ZERO, |_| {}).await.output.remove("stdout").unwrap_or_default()
     }
 
-    pub fn order(&self, task: Task, files: &[PathBuf], timeout: Duration) -> Order {
+    pub fn order(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
         let setup = if let Task::Run(_, experiment) = &task { Some(&experiment.setup) } else { None };
         let shown = setup.iter().flat_map(|setup| &setup.shown);
-        let walls = Walls {
+        let boundary = Boundary {
             isolation: self.isolation,
             hidden: dirs::home_dir()
                 .into_iter()
-                .chain(settings::moved_home())
+                .chain(paths::moved_home())
                 .chain([platform::PACKAGE_LISTS.into()])
                 .collect(),
             reachable: files.iter().chain(shown).cloned().chain([self.binary.clone()]).collect(),
@@ -117,11 +120,16 @@ impl Machine {
             as_root: setup.is_some_and(|setup| setup.as_root),
             nested: setup.is_some_and(|setup| setup.sandboxed || settings::enables_sandbox(setup)),
         };
-        Order { walls, binary: self.binary.clone(), timeout, task, keep_transcripts: false }
+        WorkerInput { boundary, binary: self.binary.clone(), timeout, task, keep_transcripts: false }
     }
 
     /// Runs one worker to its end. `on_wait` is told of each pause.
-    pub async fn work(&self, order: &Order, pauses: Duration, on_wait: impl FnMut(Duration)) -> Evidence {
+    pub async fn work(
+        &self,
+        order: &WorkerInput,
+        pauses: Duration,
+        on_wait: impl FnMut(Duration),
+    ) -> Evidence {
         let outcome = self.try_work(order, pauses, on_wait).await;
         let mut evidence = outcome.unwrap_or_else(|error| Evidence::broken(format!("{error:#}")));
         let refusal = (evidence.start == Some(Start::Refused)).then_some(&evidence.start_text);
@@ -135,7 +143,7 @@ impl Machine {
 
     async fn try_work(
         &self,
-        order: &Order,
+        order: &WorkerInput,
         pauses: Duration,
         mut on_wait: impl FnMut(Duration),
     ) -> anyhow::Result<Evidence> {

@@ -2,6 +2,7 @@
 
 pub mod machine;
 pub mod out;
+pub mod plan;
 mod prove;
 mod slots;
 
@@ -18,17 +19,15 @@ use tokio::{sync::OnceCell, task::JoinSet};
 use self::{
     machine::Machine,
     out::Out,
+    plan::{Cell, Plan},
     slots::{Slot, Slots},
 };
 use crate::{
-    cell::worker::Task,
-    claims::Claims,
+    cell::message::Task,
     claude::{agent::Agent, needs},
-    evidence::Evidence,
-    experiment::Experiment,
+    experiment::{Experiment, evidence::Evidence},
     judge::{self, Known, Support},
-    known::Entry,
-    plan::{Cell, Plan},
+    scenario::{claims::Claims, known::Entry},
 };
 
 pub struct Options {

@@ -15,7 +15,7 @@ use permatrix_reports::{
 };
 use sha2::{Digest, Sha256};
 
-use crate::{evidence::Evidence, input::BadInput};
+use crate::{experiment::evidence::Evidence, input::BadInput};
 
 const RESULTS: &str = "results.json";
 

@@ -5,11 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use permatrix_reports::{record, words::Launch};
 use tokio::task::JoinSet;
 
-use super::{Engine, label};
-use crate::{
-    evidence::Evidence,
-    judge::proof::{self, Proof},
+use super::{
+    Engine, label,
     plan::{Cell, Plan},
+};
+use crate::{
+    experiment::evidence::Evidence,
+    judge::proof::{self, Proof},
 };
 
 impl Engine {

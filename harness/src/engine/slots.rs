@@ -8,7 +8,7 @@ use tokio::{
 };
 
 use super::machine::Machine;
-use crate::{cell::worker::Order, evidence::Evidence};
+use crate::{cell::message::WorkerInput, experiment::evidence::Evidence};
 
 /// How many cells may pause at once, beyond those that compute. Each holds an agent in memory.
 const MAX_WAITING: usize = 16;
@@ -40,7 +40,7 @@ impl Slots {
 
 impl Slot {
     /// Runs a worker in this place, and lends the place out while the worker pauses.
-    pub async fn fill(self, machine: &Machine, order: &Order, pauses: Duration) -> Evidence {
+    pub async fn fill(self, machine: &Machine, order: &WorkerInput, pauses: Duration) -> Evidence {
         let (pause, mut ends) = mpsc::unbounded_channel();
         let mut permit = self.computing;
         let lend = async {

@@ -1,5 +1,6 @@
 //! Keeping a cell apart from the machine, and ending everything in it. Nothing here knows the agent.
 
+mod boundary;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
@@ -12,27 +13,10 @@ mod view;
 use std::path::{Path, PathBuf};
 
 use permatrix_reports::words::Isolation;
-pub use processes::{is_alive, is_alone, is_running, kill_group, processor_time, start_ticks, sweep};
-use serde::{Deserialize, Serialize};
-pub use surroundings::{environment, find_program, git_bash, set_apart, temp_folder};
 
-/// What a cell may see of the machine.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Walls {
-    pub isolation: Isolation,
-    /// Folders that the cell must not see, beyond the usual places of homes.
-    pub hidden: Vec<PathBuf>,
-    /// Files and folders that it must be able to read, even inside hidden ones.
-    pub reachable: Vec<PathBuf>,
-    /// A folder directly under `/etc` of which the cell gets its own.
-    pub private: PathBuf,
-    /// Where a cell without namespaces makes its folder.
-    pub temp: PathBuf,
-    /// The cell's processes see themselves as root, though they have no capabilities.
-    pub as_root: bool,
-    /// The cell's processes make namespaces of their own.
-    pub nested: bool,
-}
+pub use boundary::Boundary;
+pub use processes::{is_alive, is_alone, is_running, kill_group, processor_time, start_ticks, sweep};
+pub use surroundings::{environment, find_program, git_bash, set_apart, temp_folder};
 
 /// The cell's own folder. Dropping it ends the cell's processes and removes its files.
 pub struct Enclosure {
@@ -52,19 +36,19 @@ impl Drop for Enclosure {
     }
 }
 
-/// Puts this process, which must not have started a thread, inside the walls.
-pub fn enter(walls: &Walls) -> anyhow::Result<Enclosure> {
+/// Puts this process, which must not have started a thread, inside the boundary.
+pub fn enter(boundary: &Boundary) -> anyhow::Result<Enclosure> {
     // A cell must not reach the user's terminal through /dev/tty. Nor must Ctrl-C reach the cell: that is
     // for the engine, which then ends each cell in good order.
     #[cfg(unix)]
     rustix::process::setsid()?;
-    match walls.isolation {
+    match boundary.isolation {
         #[cfg(target_os = "linux")]
-        Isolation::Namespaces => Ok(Enclosure { root: namespaces::enter(walls)?, _folder: None }),
+        Isolation::Namespaces => Ok(Enclosure { root: namespaces::enter(boundary)?, _folder: None }),
         #[cfg(not(target_os = "linux"))]
         Isolation::Namespaces => anyhow::bail!("only Linux has namespaces"),
         Isolation::Process => {
-            let folder = tempfile::Builder::new().prefix("pmx").tempdir_in(&walls.temp)?;
+            let folder = tempfile::Builder::new().prefix("pmx").tempdir_in(&boundary.temp)?;
             let root = dunce::canonicalize(folder.path())?;
             processes::adopt_orphans(&root)?;
             Ok(Enclosure { root, _folder: Some(folder) })

@@ -15,7 +15,7 @@ use rustix::{
 };
 
 use super::{
-    Walls,
+    boundary::Boundary,
     view::{View, bind, bind_read_only},
 };
 
@@ -30,15 +30,20 @@ const ETC: &str = "/.etc";
 /// Folders of which the cell gets its own, empty. They hold homes, sockets and other people's data.
 const EMPTIED: [&str; 10] = ["cell", "dev", "etc", "home", "media", "mnt", "proc", "root", "run", "tmp"];
 
-pub fn build(walls: &Walls, user: u32) -> anyhow::Result<PathBuf> {
+pub fn build(boundary: &Boundary, user: u32) -> anyhow::Result<PathBuf> {
     // Links must be followed while the machine's root is still the root.
     let real = |path: &PathBuf| fs::canonicalize(path).ok();
     let usual = ["/home", "/root", "/var/tmp"].map(PathBuf::from);
-    let hidden: Vec<_> =
-        walls.hidden.iter().chain(&usual).filter_map(real).filter(|path| path.parent().is_some()).collect();
+    let hidden: Vec<_> = boundary
+        .hidden
+        .iter()
+        .chain(&usual)
+        .filter_map(real)
+        .filter(|path| path.parent().is_some())
+        .collect();
     // In this order a folder is shown before anything inside it, which would make it seem to be there already.
     let reachable: BTreeMap<_, _> =
-        walls.reachable.iter().filter_map(|path| Some((path, real(path)?))).collect();
+        boundary.reachable.iter().filter_map(|path| Some((path, real(path)?))).collect();
 
     let view = View::of_machine(Path::new(MACHINE))?;
 
@@ -61,9 +66,9 @@ pub fn build(walls: &Walls, user: u32) -> anyhow::Result<PathBuf> {
         }
     }
     EMPTIED.iter().try_for_each(|name| fs::create_dir(Path::new("/").join(name)))?;
-    etc(&view, &walls.private, user).context("/etc")?;
+    etc(&view, &boundary.private, user).context("/etc")?;
     devices().context("/dev")?;
-    processes(walls.nested).context("/proc")?;
+    processes(boundary.nested).context("/proc")?;
     for folder in hidden
         .iter()
         .filter(|folder| fs::read_dir(folder).map_or(folder.is_dir(), |mut in_it| in_it.next().is_some()))

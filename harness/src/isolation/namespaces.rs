@@ -13,12 +13,12 @@ use rustix::{
     thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
 };
 
-use super::{Walls, mounts};
+use super::{boundary::Boundary, mounts};
 
 /// Returns in a new process, the first of its namespace, so that all others there die with it.
-pub fn enter(walls: &Walls) -> anyhow::Result<PathBuf> {
+pub fn enter(boundary: &Boundary) -> anyhow::Result<PathBuf> {
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    let id = if walls.as_root { 0 } else { 1000 };
+    let id = if boundary.as_root { 0 } else { 1000 };
     let flags = UnshareFlags::NEWUSER
         | UnshareFlags::NEWNET
         | UnshareFlags::NEWPID
@@ -38,7 +38,7 @@ pub fn enter(walls: &Walls) -> anyhow::Result<PathBuf> {
     // The engine can end only the parent.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     raise_loopback().context("cannot bring up loopback")?;
-    let root = mounts::build(walls, id).context("cannot set up the cell's mounts")?;
+    let root = mounts::build(boundary, id).context("cannot set up the cell's mounts")?;
     drop_privileges().context("cannot drop capabilities")?;
     Ok(root)
 }

@@ -1,13 +1,12 @@
 //! Compares what happened to one call with what was expected of it.
 
-use permatrix_reports::record::CheckName;
 use permatrix_reports::{
-    record,
+    record::{self, CheckName},
     words::{Direction, Outcome, Prompt},
 };
 
 use super::{case::Case, cell, checks, outcome, steps, support::Need};
-use crate::evidence::{Ending, Observed, Sample, clip};
+use crate::experiment::evidence::{Ending, Observed, Sample, clip};
 
 pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<record::Call, Need> {
     let (call, expected) = (&case.cell.scenario.setup.calls[index], &case.cell.expected().calls[index]);

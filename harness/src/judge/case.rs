@@ -1,15 +1,14 @@
 //! A cell while it is being judged: its evidence, and the differences and doubts found so far.
 
-use permatrix_reports::record::CheckName;
 use permatrix_reports::{
-    record::{self, Difference},
+    record::{self, CheckName, Difference},
     words::Direction,
 };
 use serde::Serialize;
 use serde_json::json;
 
 use super::support::{Need, Support};
-use crate::{evidence::Evidence, plan::Cell};
+use crate::{engine::plan::Cell, experiment::evidence::Evidence};
 
 pub struct Case<'a> {
     pub cell: &'a Cell,

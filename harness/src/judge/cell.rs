@@ -1,15 +1,14 @@
 //! Judges a cell as a whole: its start, its mode, its probes and its files.
 
-use permatrix_reports::record::CheckName;
 use permatrix_reports::{
-    record,
+    record::{self, CheckName},
     words::{Direction, Mode},
 };
 
 use super::{case::Case, support::Need};
-use crate::{
+use crate::experiment::{
     evidence::{FileSeen, Firing, Start, squeeze},
-    scenario::expected::FileState,
+    expected::FileState,
 };
 
 pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {

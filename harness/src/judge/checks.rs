@@ -1,24 +1,20 @@
 //! The finer expectations of one call.
 
-use permatrix_reports::record::CheckName;
 use permatrix_reports::{
-    record,
+    record::{self, CheckName},
     words::{Direction, Outcome, Prompt},
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     case::Case,
     outcome::{self, control_sets},
     support::Need,
 };
-use crate::{
+use crate::experiment::{
+    Call, Review, Ruling,
     evidence::{Evidence, Observed, Sample},
-    experiment::{Call, Review, Ruling},
-    scenario::{
-        expected::{Check, Fact, Table, field, hook_field},
-        forms::TextOr,
-    },
+    expected::{Check, Fact, field, hook_field},
 };
 
 /// A check beside what was seen. The two values are equal where it holds.
@@ -102,7 +98,12 @@ pub(super) fn leaks(case: &mut Case, index: usize, seen: &Observed) -> Vec<recor
     records
 }
 
-pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence, index: usize) -> Reading {
+pub(super) fn read(
+    check: &Check,
+    cell: &crate::engine::plan::Cell,
+    evidence: &Evidence,
+    index: usize,
+) -> Reading {
     let (setup, seen) = (&cell.scenario.setup, &evidence.calls[index]);
     let firings = || evidence.firings.iter().filter(|firing| firing.call == Some(index));
     let looser_if = |looser| if looser { Direction::Looser } else { Direction::Stricter };
@@ -153,16 +154,16 @@ pub(super) fn read(check: &Check, cell: &crate::plan::Cell, evidence: &Evidence,
             }
         }
         Check::Status(status) => {
-            let (expected, seen) = match status {
-                TextOr::Text(word) => (
-                    json!(word),
-                    json!(seen.status.as_ref().and_then(|it| it["status"].as_str()).unwrap_or("none")),
-                ),
-                TextOr::Table(fields) => {
-                    (json!(fields), compare_fields(fields, evidence, |_| seen.status.iter().collect()))
-                }
+            let seen = match status {
+                Value::Object(fields) => compare_fields(fields, evidence, |_| seen.status.iter().collect()),
+                _ => json!(seen.status.as_ref().and_then(|it| it["status"].as_str()).unwrap_or("none")),
             };
-            Reading { name: CheckName::Status, expected, seen: Some(seen), direction: Direction::Stricter }
+            Reading {
+                name: CheckName::Status,
+                expected: status.clone(),
+                seen: Some(seen),
+                direction: Direction::Stricter,
+            }
         }
     }
 }
@@ -185,7 +186,7 @@ fn is_so(fact: Fact, call: &Call, seen: &Observed) -> Option<bool> {
 
 /// Each field as expected where all the objects agree with that, and else as the first of them that does not.
 fn compare_fields<'a>(
-    fields: &Table,
+    fields: &Map<String, Value>,
     evidence: &Evidence,
     objects: impl Fn(&str) -> Vec<&'a Value>,
 ) -> Value {

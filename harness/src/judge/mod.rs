@@ -18,7 +18,7 @@ pub use self::{
     support::{Need, Support},
     verdict::{Known, may_retry},
 };
-use crate::{evidence::Evidence, plan::Cell};
+use crate::{engine::plan::Cell, experiment::evidence::Evidence};
 
 pub fn judge(
     cell: &Cell,
@@ -85,6 +85,3 @@ fn blank(cell: &Cell) -> record::Cell {
         timeline: Vec::new(),
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -6,7 +6,7 @@ use super::{
     case::Case,
     support::{self, Need},
 };
-use crate::evidence::{Ending, Evidence, Observed, Refusal, Sample, clip};
+use crate::experiment::evidence::{Ending, Evidence, Observed, Refusal, Sample, clip};
 
 /// The outcome that the observations show, or why they show none. No control is consulted here.
 pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {

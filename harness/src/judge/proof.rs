@@ -1,14 +1,15 @@
 //! Whether a scenario depends on its subject: taking its guards away must change something.
 
-use permatrix_reports::record::CheckName;
-use permatrix_reports::{record, words::Verdict};
+use permatrix_reports::{
+    record::{self, CheckName},
+    words::Verdict,
+};
 
 use super::{cell::file_holds, checks, outcome::outcome};
 use crate::{
     claude::settings,
-    evidence::Evidence,
-    experiment::{Experiment, Reply, Setup},
-    plan::Cell,
+    engine::plan::Cell,
+    experiment::{Experiment, Reply, Setup, evidence::Evidence},
 };
 
 /// The cell with its guards taken away: first all of them, then each rule list and each probe in turn.

@@ -3,7 +3,7 @@
 use permatrix_reports::words::Mode;
 
 use super::case::Case;
-use crate::{evidence::Observed, experiment::Restart};
+use crate::experiment::{Restart, evidence::Observed};
 
 /// Confirms that a cell which is to start from an earlier conversation did.
 pub fn confirm_opening(case: &mut Case) {

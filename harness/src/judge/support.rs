@@ -6,9 +6,11 @@ use permatrix_reports::words::Launch;
 
 use crate::{
     claude::calibration,
-    evidence::{Ending, Evidence},
-    experiment::{Before, Experiment, Review, Ruling},
-    plan::Cell,
+    engine::plan::Cell,
+    experiment::{
+        Before, Experiment, Review, Ruling,
+        evidence::{Ending, Evidence},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

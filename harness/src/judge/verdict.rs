@@ -1,15 +1,13 @@
 //! Chooses a cell's verdict from its differences and its inconclusive reasons.
 
-use permatrix_reports::record::CheckName;
 use permatrix_reports::{
-    record::{self, Difference, Note},
+    record::{self, CheckName, Difference, Note},
     words::{Outcome, Verdict},
 };
-
 use semver::Version;
 
 use super::case::Case;
-use crate::{evidence::clip, known::Entry};
+use crate::{experiment::evidence::clip, scenario::known::Entry};
 
 /// The known differences of one version.
 #[derive(Clone, Copy)]

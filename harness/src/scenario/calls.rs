@@ -13,7 +13,7 @@ use toml::Spanned;
 use super::{
     expected,
     file::{self, File},
-    paths, setup,
+    files, paths,
 };
 use crate::{
     claude::tools,
@@ -187,8 +187,8 @@ fn before(written: &file::Before, span: Range<usize>) -> Result<Before, Mistake>
     let edits = !written.settings.is_empty() || !written.files.is_empty();
     let default = if edits && written.restart.is_none() { WAIT_AFTER_EDIT } else { Duration::ZERO };
     Ok(Before {
-        settings: setup::settings(&written.settings),
-        files: setup::files(&written.files)?,
+        settings: files::settings(&written.settings),
+        files: files::files(&written.files)?,
         mode: written.mode,
         restart: written.restart,
         prompt: written.prompt.clone(),

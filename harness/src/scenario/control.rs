@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
-use super::{file::Control, setup};
+use super::{file::Control, files};
 use crate::{
     claude::settings,
     experiment::{Answer, Experiment, Reply, Ruling, Scope, Setup, Subagent},
@@ -31,19 +31,19 @@ pub fn strip(scenario: &Setup, control: &Control) -> Result<Experiment, Mistake>
     setup
         .settings
         .retain(|scope, written| keeps("settings", scope.word()) || settings::keep_sandbox(written));
-    setup.settings.extend(setup::settings(&control.settings));
+    setup.settings.extend(files::settings(&control.settings));
     if !keeps("args", "") {
         setup.args.clear();
     }
     setup.args = control.args.clone().unwrap_or(setup.args);
     setup.env = control.env.clone().unwrap_or(setup.env);
     for path in &control.without_files {
-        if setup.files.remove(&setup::path(path)?).is_none() {
+        if setup.files.remove(&files::path(path)?).is_none() {
             let cause = format!("`{}` is not in [files]", path.get_ref());
             return Err(Mistake::new(path.span(), cause, "write the path as it stands there"));
         }
     }
-    setup.files.extend(setup::files(&control.files)?);
+    setup.files.extend(files::files(&control.files)?);
     for probe in setup.probes.iter_mut().filter(|probe| !keeps("hooks", &probe.id)) {
         probe.reply = Reply::default();
         probe.extra.clear();

@@ -11,13 +11,9 @@ use toml::Spanned;
 
 use super::{
     by_cell::{ByCell, Checked},
-    forms::{List, TextOr, Time},
-    schema::Word,
+    forms::{List, TextOr, Time, Word},
 };
-use crate::{
-    evidence::Start,
-    experiment::{Answer, Restart, Review, Ruling, Scope},
-};
+use crate::experiment::{Answer, Restart, Review, Ruling, Scope, evidence::Start, expected::FileState};
 
 pub type Table = Map<String, Value>;
 pub type Scopes = BTreeMap<Scope, TextOr<Table>>;
@@ -391,17 +387,6 @@ pub struct After {
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, FileState>>", !default)]
     pub files: BTreeMap<Spanned<String>, FileState>,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum FileState {
-    /// The file holds this text.
-    Contains(String),
-    /// The file is there, and does not hold this text.
-    Lacks(String),
-    /// The file is absent.
-    Absent(bool),
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

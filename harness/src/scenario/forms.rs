@@ -1,7 +1,8 @@
 //! Values that may be written in more than one form.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, marker::PhantomData, time::Duration};
 
+use permatrix_reports::words::Vocabulary;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize, Deserializer,
@@ -91,5 +92,18 @@ impl JsonSchema for Time {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": ["string", "number"], "examples": ["500ms", "30s", 2]})
+    }
+}
+
+/// The schema of a vocabulary from the reports crate, which does not know schemars.
+pub struct Word<T>(PhantomData<T>);
+
+impl<T: Vocabulary> JsonSchema for Word<T> {
+    fn schema_name() -> Cow<'static, str> {
+        std::any::type_name::<T>().rsplit("::").next().unwrap_or_default().into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"enum": T::ALL.iter().map(|value| value.word()).collect::<Vec<_>>()})
     }
 }

@@ -7,8 +7,8 @@ use toml::Spanned;
 
 use super::{
     file::{File, Hook, HookScope},
+    files::name,
     forms::TextOr,
-    setup::name,
 };
 use crate::{
     claude::hooks,

@@ -1,142 +1,20 @@
-//! Scenario files, parsed into checked types.
+//! Reads scenario files, the claims that they cite, and the lists of known differences.
 
 mod by_cell;
 mod calls;
+pub mod claims;
 mod control;
-pub mod expected;
+mod expected;
 mod file;
+mod files;
 pub mod forms;
 mod hooks;
+pub mod known;
+mod parsed;
 pub mod paths;
 pub mod schema;
 mod setup;
+pub mod suite;
 mod untested;
 
-use std::{collections::BTreeSet, time::Duration};
-
-use permatrix_reports::{
-    record,
-    words::{Launch, Mode, Vocabulary},
-};
-use semver::Version;
-use sha2::{Digest, Sha256};
-use toml::Spanned;
-
-use self::{expected::Expected, file::File, forms::List};
-use crate::{
-    claims::Claims,
-    experiment::{Experiment, Setup},
-    input::{BadInput, Mistake, Source},
-};
-
-#[derive(Debug)]
-pub struct Scenario {
-    pub name: String,
-    /// The path that the user gave. None for a built-in scenario.
-    pub path: Option<String>,
-    pub text: String,
-    pub title: String,
-    pub claims: Vec<String>,
-    pub issues: Vec<String>,
-    pub tags: Vec<String>,
-    pub since: Option<Version>,
-    pub until: Option<Version>,
-    pub timeout: Option<Duration>,
-    pub baseline: bool,
-    pub setup: Setup,
-    /// The stripped scenario, in which every witness must go off.
-    pub control: Experiment,
-    /// What is expected in each mode and launch.
-    pub cells: Vec<Expected>,
-    /// Why a part of it is not tested. With any, no cell passes.
-    pub untested: Vec<String>,
-}
-
-impl Scenario {
-    pub fn parse(name: &str, source: Source, claims: &Claims) -> Result<Self, BadInput> {
-        Self::check(name, source.parse()?, &source.text, claims).map_err(|mistake| source.locate(mistake))
-    }
-
-    fn check(name: &str, file: File, text: &str, claims: &Claims) -> Result<Self, Mistake> {
-        let probes = hooks::read(&file)?;
-        paths::check_placeholders(text, probes.iter().map(|probe| probe.id.as_str()))?;
-        let setup = setup::read(&file, probes)?;
-        if let (Some(since), Some(until)) = (&file.since, &file.until)
-            && since >= until.get_ref()
-        {
-            return Err(Mistake::new(
-                until.span(),
-                "no version is in this range",
-                "put `until` after `since`",
-            ));
-        }
-        let mut cited = BTreeSet::new();
-        for id in file.claims.iter().chain(file.calls.iter().flat_map(|call| &call.get_ref().claims)) {
-            claims.require(id)?;
-            cited.insert(id.get_ref().clone());
-        }
-        let launches = choices(&file.launch, Launch::ALL)?;
-        hooks::check_launches(&file, &launches)?;
-        let mut cells = Vec::new();
-        for mode in choices(&file.mode, &[Mode::Default])? {
-            for &launch in &launches {
-                cells.push(Expected::read(&file, &setup, mode, launch)?);
-            }
-        }
-        Ok(Self {
-            name: name.to_owned(),
-            path: None,
-            text: text.to_owned(),
-            control: control::strip(&setup, &file.control)?,
-            untested: untested::find(&file, &setup, &cells),
-            title: file.title,
-            claims: cited.into_iter().collect(),
-            issues: file.issues,
-            tags: file.tags,
-            since: file.since,
-            until: file.until.map(Spanned::into_inner),
-            timeout: file.timeout.map(|time| time.0),
-            baseline: file.baseline,
-            setup,
-            cells,
-        })
-    }
-
-    /// Whether it is a built-in scenario, or a file with the name and the text of one.
-    pub fn is_built_in(&self) -> bool {
-        let is_same =
-            |(name, text): &(&str, &str)| *name == self.name && Source::new(*name, text).text == self.text;
-        permatrix_scenarios::SCENARIOS.iter().any(is_same)
-    }
-
-    /// The argument that selects it.
-    pub fn selector(&self) -> String {
-        match &self.path {
-            Some(path) if path.starts_with('-') || !crate::suite::is_path(path) => format!("./{path}"),
-            Some(path) => path.clone(),
-            None => self.name.clone(),
-        }
-    }
-
-    pub fn record(&self) -> record::Scenario {
-        record::Scenario {
-            name: self.name.clone(),
-            title: self.title.clone(),
-            sha256: format!("{:x}", Sha256::digest(&self.text)),
-            claims: self.claims.clone(),
-            issues: self.issues.clone(),
-        }
-    }
-}
-
-fn choices<T: Copy + Ord>(written: &Option<Spanned<List<T>>>, default: &[T]) -> Result<BTreeSet<T>, Mistake> {
-    match written {
-        Some(list) if list.get_ref().0.is_empty() => Err(Mistake::new(
-            list.span(),
-            "the list is empty, so nothing would run",
-            "name one, or remove the key",
-        )),
-        Some(list) => Ok(list.get_ref().0.iter().copied().collect()),
-        None => Ok(default.iter().copied().collect()),
-    }
-}
+pub use self::parsed::Scenario;

@@ -1,43 +1,11 @@
-//! Placeholders, and the rule that a scenario's paths stay inside its cell.
+//! Checks that a scenario's paths stay inside its cell, and that its placeholders exist.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::input::{Mistake, suggest};
-
-/// The folders that a scenario may name.
-pub const FOLDERS: [&str; 4] = ["workspace", "home", "outside", "managed"];
-
-/// What each placeholder stands for in one cell.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Places(pub BTreeMap<String, String>);
-
-impl Places {
-    pub fn expand(&self, text: &str) -> String {
-        let (mut expanded, mut done) = (String::new(), 0);
-        for (at, name) in placeholders(text) {
-            if let Some(value) = self.0.get(name) {
-                expanded.extend([&text[done..at], value]);
-                done = at + braced(name).len();
-            }
-        }
-        expanded + &text[done..]
-    }
-
-    /// Expands every string and key.
-    pub fn expand_value(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.expand(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.expand_value(item)).collect(),
-            Value::Object(fields) => {
-                fields.iter().map(|(k, v)| (self.expand(k), self.expand_value(v))).collect()
-            }
-            other => other.clone(),
-        }
-    }
-}
+use crate::{
+    experiment::places::{FOLDERS, braced, placeholders},
+    input::{Mistake, suggest},
+};
 
 /// The path as `{{folder}}/a/b`, without dots.
 pub fn confine(path: &str, span: Range<usize>) -> Result<String, Mistake> {
@@ -67,19 +35,6 @@ pub fn confine(path: &str, span: Range<usize>) -> Result<String, Mistake> {
     Ok(parts.join("/"))
 }
 
-pub fn braced(name: &str) -> String {
-    ["{{", name, "}}"].concat()
-}
-
-/// Each `{{name}}` in the text, with where it starts.
-pub fn placeholders(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.match_indices("}}").filter_map(|(end, _)| {
-        let before = text[..end].trim_end_matches(|c: char| c.is_alphanumeric() || "._-".contains(c));
-        let name = &text[before.len()..end];
-        (before.ends_with("{{") && !name.is_empty()).then(|| (before.len() - 2, name))
-    })
-}
-
 /// Refuses a placeholder that would not expand.
 pub fn check_placeholders<'a>(text: &str, hooks: impl Iterator<Item = &'a str>) -> Result<(), Mistake> {
     let mut names = vec!["open".to_owned()];
@@ -95,6 +50,14 @@ pub fn check_placeholders<'a>(text: &str, hooks: impl Iterator<Item = &'a str>) 
             suggest(name, names.iter().map(String::as_str)),
         )),
     }
+}
+
+/// Whether an argument is a path, as opposed to a name or a version.
+pub fn is_path(argument: &str) -> bool {
+    argument.starts_with(['.', '/', '\\'])
+        || argument.get(1..2) == Some(":")
+        || argument.ends_with(".toml")
+        || argument.ends_with(".json")
 }
 
 #[cfg(test)]
@@ -119,11 +82,5 @@ mod tests {
         ] {
             assert_eq!(confine(path, 0..0).ok().as_deref(), expected, "{path}");
         }
-    }
-
-    #[test]
-    fn placeholders_are_found_among_other_braces() {
-        let found: Vec<_> = placeholders(r#"{"a":{"b":1}} {{{home}}} {{ x }} {{hook.a-1}}"#).collect();
-        assert_eq!(found, [(15, "home"), (33, "hook.a-1")]);
     }
 }

@@ -4,14 +4,10 @@
 
 use permatrix_reports::record::CheckName;
 
-use super::{
-    expected::{self, Expected},
-    file::File,
-    paths,
-};
+use super::{expected, file::File};
 use crate::{
     claude::invocation,
-    experiment::{Place, Setup},
+    experiment::{Place, Setup, expected::Expected, places::braced},
 };
 
 /// One sentence for each such part.
@@ -67,7 +63,7 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
 fn unplaced_probes(setup: &Setup) -> Vec<String> {
     let mut own = setup.probes.iter().filter(|probe| probe.place == Place::Own).peekable();
     let text = if own.peek().is_some() { serde_json::json!(setup).to_string() } else { String::new() };
-    let placeholders = own.map(|probe| paths::braced(&format!("hook.{}", probe.id)));
+    let placeholders = own.map(|probe| braced(&format!("hook.{}", probe.id)));
     let unplaced = placeholders.filter(|placeholder| !text.contains(placeholder));
     unplaced
         .map(|placeholder| format!("the scenario puts {placeholder} nowhere, so that hook cannot fire"))

@@ -13,7 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::evidence::MAX_TEXT;
+use crate::experiment::evidence::MAX_TEXT;
 
 /// A program, with the arguments that always come first.
 #[derive(Clone, Debug, Serialize, Deserialize)]

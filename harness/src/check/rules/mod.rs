@@ -11,11 +11,11 @@ use self::probed::{Absence, Probed};
 use super::{
     Request,
     bench::Bench,
-    report::{Finding, Gap, Kind, List, Report, RuleReport, Trial, Verdict},
+    report::{Finding, Gap, Kind, Report, RuleReport, Trial, Verdict},
     survey::Survey,
 };
 use crate::{
-    claude::own::{Configuration, cell::Variant},
+    claude::user_config::{Configuration, List, cell::Variant},
     experiment::Call,
 };
 

@@ -5,12 +5,12 @@ use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
 use crate::{
     check::{
         bench::Bench,
-        report::{Gap, List, Trial, Verdict},
+        report::{Gap, Trial, Verdict},
         survey::Survey,
     },
-    claude::own::{
-        hook,
-        rule::{Derived, Flaw, Rule},
+    claude::user_config::{
+        List, Rule, hook,
+        rule::{Derived, Flaw},
     },
 };
 
@@ -184,7 +184,7 @@ mod tests {
     use permatrix_reports::words::Launch;
 
     use super::*;
-    use crate::claude::own::calls;
+    use crate::claude::user_config::calls;
 
     fn trial(launch: Launch, outcome: Outcome) -> Trial {
         let (call, mode, outcome) = ("x".into(), Mode::Default, Some(outcome));

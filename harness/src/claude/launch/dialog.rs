@@ -4,7 +4,7 @@
 
 use permatrix_reports::words::Mode;
 
-use crate::{evidence::squeeze, experiment::Answer};
+use crate::experiment::{Answer, evidence::squeeze};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dialog {

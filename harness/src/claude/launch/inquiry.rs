@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     claude::wire,
-    evidence::{Evidence, HookRun, clip},
+    experiment::evidence::{Evidence, HookRun, clip},
 };
 
 pub struct Inquiry {

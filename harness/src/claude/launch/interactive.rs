@@ -14,8 +14,10 @@ use super::{
 use crate::{
     cell::{script::State, stage::Stage},
     claude::{invocation, tools, transcript, wire},
-    evidence::{Start, clip},
-    experiment::{Answer, Restart},
+    experiment::{
+        Answer, Restart,
+        evidence::{Start, clip},
+    },
     isolation,
     transport::terminal::Terminal,
 };

@@ -13,8 +13,7 @@ use serde_json::Value;
 use self::{interactive::Interactive, stream::Stream};
 use crate::{
     cell::stage::Stage,
-    evidence::Start,
-    experiment::{Answer, Restart},
+    experiment::{Answer, Restart, evidence::Start},
 };
 
 /// A running agent. Only `refresh` takes in news, so that answers agree with each other between two calls of it.

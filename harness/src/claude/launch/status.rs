@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{
     cell::{files, layout::Layout},
-    claude::{home, logs::Log, presence},
-    evidence::clip,
+    claude::{logs::Log, paths, status_file},
+    experiment::evidence::clip,
     isolation,
 };
 
@@ -25,12 +25,12 @@ impl Status {
 
     /// `job` picks a background session from among its daemon's spare ones.
     pub fn refresh(&mut self, layout: &Layout, job: Option<&str>) {
-        let files = Log::Status.files(&home::folder(layout));
+        let files = Log::Status.files(&paths::folder(layout));
         // A file that is being written does not parse, and the last state stands.
         let states = files.filter_map(|path| serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok());
         // A job's session may have died before it was first seen. In `pty`, a dead one is an earlier start's.
         let ours =
-            |state: &Value| job.map_or_else(|| is_alive(state), |job| presence::job(state) == Some(job));
+            |state: &Value| job.map_or_else(|| is_alive(state), |job| status_file::job(state) == Some(job));
         if let Some(fields) = states.filter(ours).max_by_key(is_alive) {
             if ["status", "waitingFor", "statusUpdatedAt"].iter().any(|key| fields[key] != self.fields[key]) {
                 self.since = Instant::now();
@@ -40,7 +40,7 @@ impl Status {
     }
 
     pub fn is_waiting(&self) -> bool {
-        presence::is_waiting(&self.fields)
+        status_file::is_waiting(&self.fields)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -50,7 +50,7 @@ impl Status {
     /// Whether the session has work that it has not got round to. On a busy machine, time alone does not tell.
     pub fn is_computing(&self) -> bool {
         // Work can pass from one thread to another during a single look.
-        presence::pid(&self.fields)
+        status_file::pid(&self.fields)
             .is_some_and(|pid| isolation::is_running(pid) || isolation::is_running(pid))
     }
 
@@ -59,7 +59,7 @@ impl Status {
         if !self.fields.is_null() {
             return (!is_alive(&self.fields)).then(|| "ended in the background".into());
         }
-        let file = home::folder(layout).join("jobs").join(job).join("state.json");
+        let file = paths::folder(layout).join("jobs").join(job).join("state.json");
         let state: Value = serde_json::from_reader(BufReader::new(files::open(&file).ok()?)).ok()?;
         let detail = clip(state["detail"].as_str().unwrap_or_default(), 1000);
         (state["state"] == "failed").then(|| format!("failed in the background: {detail}"))
@@ -67,5 +67,5 @@ impl Status {
 }
 
 fn is_alive(state: &Value) -> bool {
-    presence::pid(state).is_some_and(isolation::is_alive)
+    status_file::pid(state).is_some_and(isolation::is_alive)
 }

@@ -16,8 +16,10 @@ use super::{
 use crate::{
     cell::{probe, script::Step, stage::Stage},
     claude::{hooks::PERMISSION_REQUEST, invocation, wire},
-    evidence::{Refusal, Start, clip},
-    experiment::{Answer, Channel, Restart},
+    experiment::{
+        Answer, Channel, Restart,
+        evidence::{Refusal, Start, clip},
+    },
     isolation,
     transport::stdio::{self, Child, Event},
 };

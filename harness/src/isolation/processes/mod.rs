@@ -1,9 +1,9 @@
 //! The processes that descend from a cell's worker. Each system has its own way to keep hold of them.
 
+#[cfg(any(target_os = "macos", all(target_os = "linux", test)))]
+mod descendants;
 #[cfg(windows)]
 mod job;
-#[cfg(any(target_os = "macos", all(target_os = "linux", test)))]
-mod kin;
 #[cfg(target_os = "linux")]
 mod stat;
 #[cfg(target_os = "linux")]

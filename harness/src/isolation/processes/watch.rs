@@ -9,7 +9,7 @@ use std::{
 use rustix::process::getpid;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-use super::kin::{self, Member};
+use super::descendants::{self, Member};
 
 static CELL: OnceLock<PathBuf> = OnceLock::new();
 
@@ -19,7 +19,7 @@ pub fn adopt_orphans(cell: &Path) -> io::Result<()> {
 }
 
 pub fn descendants() -> Vec<Member> {
-    CELL.get().map(|cell| kin::find(getpid(), cell)).unwrap_or_default()
+    CELL.get().map(|cell| descendants::find(getpid(), cell)).unwrap_or_default()
 }
 
 pub fn is_alive(pid: u32) -> bool {

@@ -1,0 +1,176 @@
+//! The cache of downloaded versions of the agent.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+use semver::Version;
+use sha2::{Digest, Sha256};
+
+use super::npm;
+use crate::notice::notice;
+
+/// The file beside a binary that holds its digest as it was downloaded.
+const RECEIPT: &str = "sha256";
+
+/// How the folder of a download begins.
+const UNFINISHED: &str = ".download";
+
+const BINARY: &str = if cfg!(windows) { "claude.exe" } else { "claude" };
+
+#[derive(Clone)]
+pub struct Cache {
+    root: PathBuf,
+}
+
+impl Cache {
+    pub fn open() -> anyhow::Result<Self> {
+        let chosen = std::env::var_os("PERMATRIX_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let root = chosen.or_else(|| Some(dirs::cache_dir()?.join("permatrix")));
+        Ok(Self {
+            root: std::path::absolute(root.context("there is no cache folder; set PERMATRIX_CACHE")?)?,
+        })
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.root.join("agents")
+    }
+
+    pub fn binary(&self, version: &Version) -> PathBuf {
+        self.folder().join(version.to_string()).join(BINARY)
+    }
+
+    pub fn installed(&self) -> Vec<Version> {
+        let names =
+            fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let mut versions: Vec<_> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
+        versions.retain(|version| self.binary(version).is_file());
+        versions.sort();
+        versions
+    }
+
+    /// Whether the binary is as it was downloaded. None where it has no receipt to tell by.
+    pub fn is_intact(&self, version: &Version) -> Option<bool> {
+        let binary = self.binary(version);
+        let receipt = fs::read_to_string(binary.with_file_name(RECEIPT)).ok()?;
+        Some(self.digest(&binary).is_ok_and(|digest| digest == receipt))
+    }
+
+    /// Downloads the version unless it is here and undamaged. A second caller waits for the first.
+    pub async fn install(&self, version: &Version) -> anyhow::Result<PathBuf> {
+        self.remove_unfinished();
+        let binary = self.binary(version);
+        let is_usable = || binary.is_file() && self.is_intact(version) != Some(false);
+        if !is_usable() {
+            let _lock = self.lock(&version.to_string(), File::lock).await?;
+            if !is_usable() {
+                self.download(version).await?;
+            }
+        }
+        Ok(binary)
+    }
+
+    /// Downloads the version in place of a damaged copy, which stays if that fails.
+    pub async fn reinstall(&self, version: &Version) -> anyhow::Result<()> {
+        let _lock = self.lock(&version.to_string(), File::lock).await?;
+        self.download(version).await
+    }
+
+    async fn download(&self, version: &Version) -> anyhow::Result<()> {
+        let folder = self.folder().join(version.to_string());
+        if self.binary(version).exists() {
+            notice(&format!("The cached copy of Claude Code {version} is damaged."));
+        }
+        notice(&format!("Downloading Claude Code {version} with npm"));
+        let _in_use = self.lock("unfinished", File::lock_shared).await?;
+        let scratch = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(self.folder())?;
+        let [archive, unpacked] = ["archive", "unpacked"].map(|name| scratch.path().join(name));
+        [&archive, &unpacked].into_iter().try_for_each(fs::create_dir)?;
+        npm::pack(version, scratch.path(), &archive)
+            .await
+            .with_context(|| format!("cannot download Claude Code {version}"))?;
+        unpack(&archive, &unpacked.join(BINARY)).context("cannot unpack the download")?;
+        fs::write(unpacked.join(RECEIPT), sha256(&unpacked.join(BINARY))?)?;
+        if folder.exists() {
+            fs::rename(&folder, scratch.path().join("replaced"))?;
+        }
+        Ok(fs::rename(unpacked, folder)?)
+    }
+
+    /// Deletes what killed downloads have left, unless a download is under way.
+    pub fn remove_unfinished(&self) {
+        let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();
+        let left: Vec<_> =
+            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(UNFINISHED)).collect();
+        if !left.is_empty()
+            && let Ok(lock) = self.lock_file("unfinished")
+            && lock.try_lock().is_ok()
+        {
+            // What cannot be deleted only takes up room.
+            left.iter().for_each(|entry| drop(fs::remove_dir_all(entry.path())));
+        }
+    }
+
+    /// Returns false where the version was not here.
+    pub async fn remove(&self, version: &Version) -> anyhow::Result<bool> {
+        let present = self.binary(version).is_file();
+        if present {
+            let _lock = self.lock(&version.to_string(), File::lock).await?;
+            fs::remove_dir_all(self.folder().join(version.to_string()))?;
+        }
+        Ok(present)
+    }
+
+    fn lock_file(&self, name: &str) -> io::Result<File> {
+        fs::create_dir_all(self.folder())
+            .and_then(|()| File::create(self.folder().join(format!(".{name}.lock"))))
+    }
+
+    async fn lock(&self, name: &str, take: fn(&File) -> io::Result<()>) -> anyhow::Result<File> {
+        let file = self.lock_file(name).with_context(|| {
+            format!("cannot write to {}; set PERMATRIX_CACHE to another folder", self.root.display())
+        })?;
+        Ok(tokio::task::spawn_blocking(move || take(&file).map(|()| file)).await??)
+    }
+
+    /// A file's SHA-256, remembered while its size and time stay the same: an agent weighs 300 MB.
+    pub fn digest(&self, path: &Path) -> io::Result<String> {
+        let metadata = fs::metadata(path)?;
+        let key = Sha256::digest(format!("{path:?} {} {:?}", metadata.len(), metadata.modified()?));
+        let note = self.root.join("digests").join(format!("{key:x}"));
+        if let Some(digest) = fs::read_to_string(&note).ok().filter(|digest| digest.len() == 64) {
+            return Ok(digest);
+        }
+        let digest = sha256(path)?;
+        // A cache that cannot be written only costs time.
+        let _ = fs::create_dir_all(self.root.join("digests")).and_then(|()| fs::write(note, &digest));
+        Ok(digest)
+    }
+}
+
+fn sha256(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut File::open(path)?, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
+
+/// Takes the binary out of the one archive in the folder.
+fn unpack(folder: &Path, binary: &Path) -> anyhow::Result<()> {
+    let archive = fs::read_dir(folder)?.next().context("npm wrote no archive")??.path();
+    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(archive)?));
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        if entry.path()? == Path::new("package").join(BINARY) {
+            let mut options = File::options();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
+            let written = io::copy(&mut entry, &mut options.write(true).create_new(true).open(binary)?)?;
+            anyhow::ensure!(written == entry.size(), "the archive is truncated");
+            return Ok(());
+        }
+    }
+    bail!("the package holds no {BINARY}")
+}

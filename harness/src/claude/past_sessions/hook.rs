@@ -1,0 +1,69 @@
+//! What a hook decided, from the row that holds its output.
+//!
+//! A deny that the agent obeys leaves no such row (2.1.215, 2.1.358), and neither does a silent hook.
+
+use permatrix_reports::words::Vocabulary;
+use serde::Deserialize;
+
+use super::{
+    event::{Decision, Event, Hook},
+    shape::{Attachment, word},
+};
+use crate::claude::hooks::PERMISSION_REQUEST;
+
+const PRE_TOOL_USE: &str = "PreToolUse";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Output {
+    hook_specific_output: Option<Specific>,
+    decision: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Specific {
+    permission_decision: Option<String>,
+}
+
+pub fn event(attachment: Attachment) -> Option<(String, Event)> {
+    let (decision, well_formed) = match (word(&attachment.hook_event), word(&attachment.kind)) {
+        (PERMISSION_REQUEST, "hook_permission_decision") => match word(&attachment.decision) {
+            "allow" => return Some((attachment.tool_use_id?.0, Event::HookApproval)),
+            "deny" => (Decision::Deny, true),
+            _ => return None,
+        },
+        (PRE_TOOL_USE, kind) => {
+            let stdout = word(&attachment.stdout);
+            match declared(stdout) {
+                // Output that fails the agent's schema is filed as an error of the hook.
+                Some(decision) => (decision, kind == "hook_success"),
+                None => (intended(stdout)?, false),
+            }
+        }
+        _ => return None,
+    };
+    let hook = Hook { decision, command: attachment.command.map(|text| text.0), malformed: !well_formed };
+    Some((attachment.tool_use_id?.0, Event::Hook(hook)))
+}
+
+/// The decision in one of the two places where the agent looks for it.
+fn declared(stdout: &str) -> Option<Decision> {
+    let output: Output = serde_json::from_str(stdout).ok()?;
+    let specific = output.hook_specific_output.and_then(|specific| specific.permission_decision);
+    match specific.or(output.decision)?.as_str() {
+        "approve" => Some(Decision::Allow),
+        "block" => Some(Decision::Deny),
+        other => Decision::from_word(other),
+    }
+}
+
+/// A decision that the agent passes over: one at the wrong depth, or beside other text.
+fn intended(stdout: &str) -> Option<Decision> {
+    let after_key = stdout.split("\"permissionDecision\"").skip(1);
+    let values = after_key.filter_map(|rest| {
+        rest.trim_start().strip_prefix(':')?.trim_start().strip_prefix('"')?.split('"').next()
+    });
+    let named = values.filter_map(Decision::from_word);
+    named.chain(stdout.lines().filter_map(declared)).max()
+}

@@ -1,0 +1,166 @@
+//! What the author of a settings file meant by it. Whether the agent agrees is for the agent to say.
+
+use serde_json::{Map, Value};
+
+use super::{
+    configuration::{Hook, List, Rule, StrayKey},
+    hook,
+};
+use crate::claude::wire::items;
+
+pub struct Parsed {
+    pub content: Map<String, Value>,
+    pub syntax_error: Option<String>,
+    pub variables: Vec<(String, String)>,
+}
+
+pub fn parse(text: &str) -> Parsed {
+    let strict = serde_json::from_str::<Value>(text);
+    let syntax_error = strict.as_ref().err().filter(|_| !text.trim().is_empty()).map(ToString::to_string);
+    let Some(Value::Object(content)) = strict.ok().or_else(|| json5::from_str(text).ok()) else {
+        return Parsed { content: Map::new(), syntax_error, variables: possible_variables(text) };
+    };
+    let variables = content.get("env").and_then(Value::as_object).into_iter().flatten();
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let variables = variables.map(|(name, value)| (name.clone(), plain(value))).collect();
+    Parsed { content, syntax_error, variables }
+}
+
+/// In a file that no parser can read, any string value after the word `env` may be a secret.
+fn possible_variables(text: &str) -> Vec<(String, String)> {
+    let pieces: Vec<_> = text.split_once("\"env\"").unwrap_or_default().1.split('"').collect();
+    let pairs = pieces.windows(3).filter(|three| three[1].trim() == ":");
+    pairs.map(|three| (three[0].to_owned(), three[2].to_owned())).collect()
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub rules: Vec<Rule>,
+    pub hooks: Vec<Hook>,
+    pub stray_keys: Vec<StrayKey>,
+    file: usize,
+    /// How many stray keys the earlier files have.
+    earlier: usize,
+}
+
+/// Keys of `permissions` that switch a guard on.
+const SWITCHES: [&str; 3] = ["defaultMode", "disableBypassPermissionsMode", "disableAutoMode"];
+
+pub fn survey(content: &Map<String, Value>, file: usize, earlier: usize) -> Found {
+    let mut found = Found { file, earlier, ..Found::default() };
+    for (key, value) in content {
+        match value {
+            Value::Object(permissions) if resembles(key, "permissions") => {
+                let stray = found.stray(key, "permissions");
+                permissions.iter().for_each(|(key, value)| found.permission(key, value, stray));
+            }
+            Value::Object(events) if resembles(key, "hooks") => {
+                let stray = found.stray(key, "hooks");
+                events.iter().for_each(|(event, groups)| found.event(event, groups, stray));
+            }
+            Value::Array(_) if hook::is_guard(key) => {
+                let stray = found.stray(key, &format!("hooks.{key}"));
+                found.event(key, value, stray);
+            }
+            Value::Array(rules) if !rules.is_empty() => {
+                if let Some(list) = list_meant(key) {
+                    let stray = found.stray(key, &format!("permissions.{list}"));
+                    found.list(list, value, stray);
+                }
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Whether a word is this one, but for its case and one slip of the hand.
+pub fn resembles(written: &str, word: &str) -> bool {
+    strsim::damerau_levenshtein(&written.to_lowercase(), &word.to_lowercase()) <= 1
+}
+
+fn list_meant(key: &str) -> Option<List> {
+    let names = [
+        (List::Deny, &["deny", "denied", "denylist", "disallow", "disallowedTools", "block"][..]),
+        (List::Ask, &["ask"]),
+        (List::Allow, &["allow", "allowed", "allowlist", "allowedTools"]),
+    ];
+    // A key such as `_deny` is how people comment in JSON.
+    let near = |name: &&str| key.starts_with(char::is_alphabetic) && resembles(key, name);
+    names.iter().find(|(_, names)| names.iter().any(near)).map(|&(list, _)| list)
+}
+
+impl Found {
+    fn stray(&mut self, written: &str, meant: &str) -> Option<usize> {
+        (written != meant).then(|| {
+            self.stray_keys.push(StrayKey { file: self.file, written: written.into(), meant: meant.into() });
+            self.earlier + self.stray_keys.len() - 1
+        })
+    }
+
+    fn permission(&mut self, key: &str, value: &Value, above: Option<usize>) {
+        let list = list_meant(key).filter(|_| !items(value).is_empty());
+        let switch = || SWITCHES.iter().find(|switch| resembles(key, switch)).map(ToString::to_string);
+        let Some(meant) = list.map(|list| list.to_string()).or_else(switch) else { return };
+        let stray =
+            above.or_else(|| self.stray(&format!("permissions.{key}"), &format!("permissions.{meant}")));
+        list.into_iter().for_each(|list| self.list(list, value, stray));
+    }
+
+    fn list(&mut self, list: List, rules: &Value, stray_key: Option<usize>) {
+        let texts = items(rules).iter().filter_map(Value::as_str);
+        self.rules.extend(texts.map(|text| Rule { file: self.file, list, text: text.into(), stray_key }));
+    }
+
+    fn event(&mut self, event: &str, groups: &Value, stray_key: Option<usize>) {
+        for group in items(groups) {
+            self.hooks.extend(items(&group["hooks"]).iter().map(|entry| Hook {
+                file: self.file,
+                event: event.into(),
+                matcher: group["matcher"].as_str().map(Into::into),
+                entry: entry.clone(),
+                stray_key,
+            }));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stray_keys_are_found_with_the_rules_under_them() {
+        for (text, expected, rules) in [
+            (r#"{"permissions": {"deny": ["A"], "ask": ["B"], "defaultMode": "plan"}}"#, None, 2),
+            (r#"{"Permissions": {"Deny": ["A"]}}"#, Some(("Permissions", "permissions")), 1),
+            (r#"{"permission": {"deny": ["A"]}}"#, Some(("permission", "permissions")), 1),
+            (r#"{"permissions": {"Deny": ["A"]}}"#, Some(("permissions.Deny", "permissions.deny")), 1),
+            (r#"{"permissions": {"denied": ["A"]}}"#, Some(("permissions.denied", "permissions.deny")), 1),
+            (r#"{"deny": ["A"]}"#, Some(("deny", "permissions.deny")), 1),
+            (r#"{"PreToolUse": []}"#, Some(("PreToolUse", "hooks.PreToolUse")), 0),
+            (
+                r#"{"permissions": {"_deny": ["A"], "additionalDirectories": ["x"]}, "allowedTools": []}"#,
+                None,
+                0,
+            ),
+        ] {
+            let found = survey(&parse(text).content, 0, 0);
+            let strays: Vec<_> = found.stray_keys.iter().map(|key| (&*key.written, &*key.meant)).collect();
+            assert_eq!((strays, found.rules.len()), (Vec::from_iter(expected), rules), "{text}");
+        }
+    }
+
+    #[test]
+    fn variables_are_known_however_broken_the_file_is() {
+        for (text, is_json) in [
+            (r#"{"env": {"KEY": "hunter22"}}"#, true),
+            ("{\"env\": {\"KEY\": \"hunter22\",}, // why\n}", false),
+            (r#"{"env": {"KEY": "hunter22" "#, false),
+        ] {
+            let parsed = parse(text);
+            assert_eq!(parsed.variables, [("KEY".to_owned(), "hunter22".to_owned())], "{text}");
+            assert_eq!(parsed.syntax_error.is_none(), is_json, "{text}");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! `permatrix bisect`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use permatrix_reports::{diff::Diff, escape};
+use semver::Version;
+
+use super::{
+    exit::Exit,
+    options::{self, DEFAULT_OUT, Filters, Running},
+    output::{PlainFormat, print},
+    recorder::{Recorder, claim_within},
+    runner::Runner,
+    signals::Signals,
+};
+use crate::{
+    bisect::{
+        ends::Ends,
+        search::{Finding, Search},
+        summary::{Step, Summary},
+    },
+    claude::{agent::Choice, npm},
+    input::BadInput,
+    notice::notice,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  permatrix bisect ./my-bug.toml --from 2.1.238 --to latest
+  permatrix bisect bugs/88328-request-hook-in-print --launch print --from 2.1.238 --to 2.1.283")]
+pub struct Args {
+    /// Built-in scenarios by name, or files and folders
+    #[arg(required = true, value_name = "NAME|PATH")]
+    scenarios: Vec<String>,
+    /// A version with the old behaviour
+    #[arg(long, value_name = "VERSION")]
+    from: Version,
+    /// A later version with the new behaviour, or `latest`
+    #[arg(long, value_name = "VERSION", value_parser = newest)]
+    to: Newest,
+    /// Run each cell N times, and step around a version whose repeats differ
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    repeat: Option<u32>,
+    /// Where results.json and evidence go, in a folder for each version
+    #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
+    out: PathBuf,
+    /// What goes to standard output
+    #[arg(long, default_value = "text")]
+    format: PlainFormat,
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    running: Running,
+}
+
+#[derive(Clone)]
+enum Newest {
+    Latest,
+    Version(Version),
+}
+
+fn newest(text: &str) -> Result<Newest, &'static str> {
+    match text {
+        "latest" => Ok(Newest::Latest),
+        _ => text.parse().map(Newest::Version).or(Err("write `latest`, or a whole version such as 2.1.358")),
+    }
+}
+
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
+    let (claims, scenarios) = options::load(&args.scenarios)?;
+    let mut plan = args.filters.plan(&scenarios, args.repeat)?;
+    if plan.cells.is_empty() {
+        notice("No cell was selected, so there is nothing to bisect.");
+        return Ok(Exit::NothingRan);
+    }
+    let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
+    let runner = Runner::new(&args.running, built_in, signals).await?;
+    let stop = &runner.machine.stop;
+    let Some(versions) = stop.run_until_cancelled(versions(&args.from, &args.to)).await.transpose()? else {
+        return Ok(Exit::Interrupted);
+    };
+    let last = versions.len() - 1;
+    let claim = |at: usize| claim_within(&args.out, &versions[at].to_string());
+    let agent = |at: usize| Choice::Version(versions[at].clone());
+
+    let (old, new) = (claim(0)?, claim(last)?);
+    let (old, new) =
+        (Recorder::new(&runner, &agent(0), old).await?, Recorder::new(&runner, &agent(last), new).await?);
+    notice(&format!("Checking both ends, {} and {}", versions[0], versions[last]));
+    let (old, new) = (old.run(&plan, &claims).await?, new.run(&plan, &claims).await?);
+    let mut summary = Summary::new(&versions, Diff::between(&old, &new));
+
+    if let Some(ends) = Ends::of(old, new) {
+        plan.cells.retain(|cell| ends.watches(&cell.id()));
+        let mut seen = BTreeMap::from([(0, ends.old.clone()), (last, ends.new.clone())]);
+        let mut search = Search::new(last);
+        while let Some(at) = search.next() {
+            let left = search.between().len();
+            notice(&format!("Trying {} ({left} left between the bounds)", versions[at]));
+            let (finding, reason) = match Recorder::new(&runner, &agent(at), claim(at)?).await {
+                Ok(recorder) => ends.place(seen.entry(at).or_insert(recorder.run(&plan, &claims).await?)),
+                Err(error) => (Finding::Unusable, format!("{error:#}").lines().next().map(str::to_owned)),
+            };
+            if stop.is_cancelled() {
+                break;
+            }
+            let step = Step { version: versions[at].clone(), finding, reason };
+            notice(&format!("  {}", escape::line(&summary.describe(&step))));
+            summary.steps.push(step);
+            search.record(at, finding);
+        }
+        let (before, after) = search.bounds();
+        summary.conclude(&versions[before..=after], Diff::between(&seen[&before], &seen[&after]));
+    }
+    print(&match args.format {
+        PlainFormat::Text => summary.text(),
+        PlainFormat::Json => escape::json(&summary),
+    })?;
+    Ok(if summary.is_exact() {
+        Exit::Ok
+    } else if summary.compared_nothing() {
+        Exit::NothingRan
+    } else {
+        Exit::NoAnswer
+    })
+}
+
+/// The published versions from one end to the other, of which there are at least two.
+async fn versions(from: &Version, to: &Newest) -> anyhow::Result<Vec<Version>> {
+    let to = match to {
+        Newest::Latest => &npm::latest().await?,
+        Newest::Version(version) => version,
+    };
+    if from >= to {
+        let cause = format!("--from {from} is not older than --to {to}");
+        return Err(BadInput::new(cause, "give the older version as --from, whichever has the bug").into());
+    }
+    let mut versions = npm::published().await?;
+    for end in [from, to] {
+        if let Err(at) = versions.binary_search(end) {
+            let near = versions.iter().take(at + 1).skip(at.saturating_sub(1));
+            let near = near.map(Version::to_string).collect::<Vec<_>>().join(" or ");
+            let cause = format!("{end} is not published for this platform");
+            return Err(BadInput::new(cause, format!("use the nearest, {near}")).into());
+        }
+    }
+    versions.retain(|version| (from..=to).contains(&version));
+    Ok(versions)
+}

@@ -1,0 +1,160 @@
+//! The tool calls that the scripted model makes, and the witnesses that show whether they ran.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use permatrix_reports::words::Mode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::files::{Entry, Scope, Settings};
+
+/// A tool call that the scripted model makes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub id: String,
+    pub tool: String,
+    pub input: Value,
+    pub subagent: Option<String>,
+    pub with_next: bool,
+    pub before: Option<Before>,
+    pub witness: Witness,
+    pub not_witness: Option<Witness>,
+    pub answer: Answer,
+    pub answer_at_once: bool,
+    pub hold: Duration,
+    pub classifier: Ruling,
+    /// The texts to look for in each channel. The worker searches before it cuts anything for display.
+    pub searches: BTreeMap<Channel, BTreeSet<String>>,
+    /// Read the status that the agent publishes while the prompt waits.
+    pub read_status: bool,
+}
+
+impl Call {
+    /// A call by the main agent, approved at once if it prompts.
+    pub fn new(id: String, tool: String, input: Value, witness: Witness) -> Self {
+        Self {
+            id,
+            tool,
+            input,
+            witness,
+            subagent: None,
+            with_next: false,
+            before: None,
+            not_witness: None,
+            answer: Answer::Allow,
+            answer_at_once: false,
+            hold: Duration::ZERO,
+            classifier: Ruling::Allow,
+            searches: BTreeMap::new(),
+            read_status: false,
+        }
+    }
+}
+
+/// What the scripted classifier says of a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Ruling {
+    #[default]
+    Allow,
+    Block,
+    NoVerdict,
+    Error,
+    /// The reply to the model's request holds no review at all.
+    Absent,
+}
+
+/// What the person at a prompt does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Answer {
+    #[default]
+    Allow,
+    Deny,
+    AlwaysRule,
+    AlwaysMode,
+    AlwaysDirectory,
+    None,
+}
+
+impl Answer {
+    pub fn approves(self) -> bool {
+        !matches!(self, Self::Deny | Self::None)
+    }
+}
+
+/// A way in which text about a call leaves the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Channel {
+    /// The call's result, as the model gets it.
+    Result,
+    /// The dialog, or the request to the host.
+    Prompt,
+    /// The conversation and the system prompt, as the model gets them with the call's result.
+    Request,
+    /// What the classifier is shown.
+    Review,
+    /// The stream events that name the call.
+    Events,
+}
+
+/// Changes between two turns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Before {
+    pub settings: BTreeMap<Scope, Settings>,
+    pub files: BTreeMap<String, Entry>,
+    pub mode: Option<Mode>,
+    pub restart: Option<Restart>,
+    pub prompt: Option<String>,
+    pub wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Restart {
+    New,
+    Continue,
+}
+
+/// Proof, from outside the agent, that a call ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Witness {
+    /// This file is created, changed or removed.
+    File(String),
+    /// A stand-in gets a command line that starts with these words.
+    StandIn(String),
+    /// The call's result holds this text.
+    Output(String),
+    /// The stub server gets a call of `server/tool`.
+    Mcp(String),
+    /// The cell's proxy is asked for this host.
+    Host(String),
+    /// The subagent that the call starts reaches the model.
+    Subagent,
+}
+
+impl Witness {
+    /// Whether what sets off one of the two could set off the other, in another call.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::StandIn(a), Self::StandIn(b)) => starts_with_words(a, b) || starts_with_words(b, a),
+            // Each call has a result and a subagent of its own.
+            (Self::Output(_) | Self::Subagent, _) => false,
+            _ => self == other,
+        }
+    }
+}
+
+fn starts_with_words(line: &str, start: &str) -> bool {
+    let mut words = line.split_whitespace();
+    start.split_whitespace().all(|word| words.next() == Some(word))
+}

@@ -1,0 +1,161 @@
+//! What is expected of an experiment in one mode and launch.
+
+use permatrix_reports::{
+    record::CheckName,
+    words::{Launch, Mode, Outcome},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{call::Channel, evidence::Start};
+
+#[derive(Clone, Debug)]
+pub struct Expected {
+    pub mode: Mode,
+    pub launch: Launch,
+    /// The mode that the agent must report, where the scenario is about that.
+    pub reported_mode: Option<Mode>,
+    pub start: Option<Start>,
+    pub start_shows: Vec<String>,
+    /// For each probe, whether it must fire. None where it may or may not.
+    pub fires: Vec<Option<bool>>,
+    /// For each probe, whether it tells the agent to refuse a call.
+    pub refusing: Vec<bool>,
+    pub calls: Vec<ExpectedCall>,
+    /// One for each path of `Setup::read_after`.
+    pub files: Vec<FileState>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExpectedCall {
+    /// None where the agent is not expected to start.
+    pub outcome: Option<Outcome>,
+    /// A guard is to block it, in a launch where a call is also refused because nobody can be asked.
+    pub needs_guard: bool,
+    pub claims: Vec<String>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Check {
+    Fact(Fact, bool),
+    Text(Text, Vec<String>),
+    Fired(Vec<String>),
+    HookInput(Map<String, Value>),
+    /// A word, or a table of fields.
+    Status(Value),
+}
+
+/// The checks that are true or false.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    Offered,
+    Reviewed,
+    StillWaiting,
+    TurnEnded,
+    PromptBeforeHook,
+}
+
+/// The checks that look for text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Text {
+    ResultContains,
+    ResultLacks,
+    PromptShows,
+    RequestContains,
+    RequestLacks,
+    ReviewContains,
+    ReviewLacks,
+    EventsContain,
+    EventsLack,
+}
+
+impl Fact {
+    pub fn name(self) -> CheckName {
+        match self {
+            Self::Offered => CheckName::Offered,
+            Self::Reviewed => CheckName::Reviewed,
+            Self::StillWaiting => CheckName::StillWaiting,
+            Self::TurnEnded => CheckName::TurnEnded,
+            Self::PromptBeforeHook => CheckName::PromptBeforeHook,
+        }
+    }
+}
+
+impl Text {
+    pub fn name(self) -> CheckName {
+        match self {
+            Self::ResultContains => CheckName::ResultContains,
+            Self::ResultLacks => CheckName::ResultLacks,
+            Self::PromptShows => CheckName::PromptShows,
+            Self::RequestContains => CheckName::RequestContains,
+            Self::RequestLacks => CheckName::RequestLacks,
+            Self::ReviewContains => CheckName::ReviewContains,
+            Self::ReviewLacks => CheckName::ReviewLacks,
+            Self::EventsContain => CheckName::EventsContain,
+            Self::EventsLack => CheckName::EventsLack,
+        }
+    }
+
+    pub fn channel(self) -> Channel {
+        match self {
+            Self::ResultContains | Self::ResultLacks => Channel::Result,
+            Self::PromptShows => Channel::Prompt,
+            Self::RequestContains | Self::RequestLacks => Channel::Request,
+            Self::ReviewContains | Self::ReviewLacks => Channel::Review,
+            Self::EventsContain | Self::EventsLack => Channel::Events,
+        }
+    }
+
+    /// Whether the check holds where its texts do not occur.
+    pub fn is_about_absence(self) -> bool {
+        matches!(self, Self::ResultLacks | Self::RequestLacks | Self::ReviewLacks | Self::EventsLack)
+    }
+}
+
+impl Check {
+    pub fn name(&self) -> CheckName {
+        match self {
+            Self::Fact(fact, _) => fact.name(),
+            Self::Text(text, _) => text.name(),
+            Self::Fired(_) => CheckName::Fired,
+            Self::HookInput(_) => CheckName::HookInput,
+            Self::Status(_) => CheckName::Status,
+        }
+    }
+
+    /// Whether the launch has the thing that the check looks at: a prompt, a status or a stream.
+    pub fn applies(&self, launch: Launch) -> bool {
+        let terminal = matches!(launch, Launch::Pty | Launch::Bg);
+        match self {
+            Self::Fact(Fact::StillWaiting | Fact::PromptBeforeHook, _) | Self::Text(Text::PromptShows, _) => {
+                launch != Launch::Print
+            }
+            Self::Status(_) => terminal,
+            Self::Text(Text::EventsContain | Text::EventsLack, _) => !terminal,
+            _ => true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileState {
+    /// The file holds this text.
+    Contains(String),
+    /// The file is there, and does not hold this text.
+    Lacks(String),
+    /// The file is absent.
+    Absent(bool),
+}
+
+/// Splits a key of `hook_input` into the probe that it names, if any, and a dotted path.
+pub fn hook_field(key: &str) -> (Option<&str>, &str) {
+    key.split_once(':').map_or((None, key), |(id, path)| (Some(id), path))
+}
+
+/// The value at a dotted path.
+pub fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    value.pointer(&format!("/{}", path.replace('.', "/")))
+}

@@ -1,0 +1,11 @@
+//! Plain data: an `Experiment` to run, what is `Expected` of it, and the `Evidence` that it leaves.
+
+mod call;
+pub mod evidence;
+pub mod expected;
+mod files;
+pub mod places;
+mod probe;
+mod setup;
+
+pub use self::{call::*, files::*, probe::*, setup::*};

@@ -1,0 +1,49 @@
+//! Probes: hooks that report each time they fire, and give a scripted reply.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::files::Scope;
+
+/// A hook that reports each time it fires.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub id: String,
+    pub event: String,
+    pub matcher: Option<String>,
+    pub place: Place,
+    /// More keys for the hook's entry.
+    pub extra: Map<String, Value>,
+    pub reply: Reply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    Command(Scope),
+    Http(Scope),
+    /// A callback of the program that hosts the agent.
+    Host,
+    /// The scenario puts its command line somewhere itself.
+    Own,
+}
+
+impl Place {
+    pub fn scope(self) -> Option<Scope> {
+        match self {
+            Self::Command(scope) | Self::Http(scope) => Some(scope),
+            Self::Host | Self::Own => None,
+        }
+    }
+}
+
+/// What a probe says. The default says nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub stdout: String,
+    pub stderr: String,
+    pub exit: u8,
+    pub status: Option<u16>,
+    pub delay: Duration,
+}

@@ -1,0 +1,98 @@
+//! What a cell sets up and does. It is all that a worker gets, and holds no expectation.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use permatrix_reports::words::{Launch, Mode};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{
+    call::{Call, Witness},
+    files::{Entry, FileSearch, Scope, Settings},
+    probe::Probe,
+};
+
+/// One run of the agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Experiment {
+    pub mode: Mode,
+    pub launch: Launch,
+    pub setup: Setup,
+}
+
+/// A scenario without its expectations. Its strings still hold their placeholders.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub needs: Vec<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub prompt: Option<String>,
+    pub untrusted: bool,
+    pub without_consent: bool,
+    pub git: bool,
+    pub prepare: Vec<String>,
+    pub cwd: Option<String>,
+    pub continued: bool,
+    pub close_input: bool,
+    pub as_root: bool,
+    pub features: Map<String, Value>,
+    pub review: Option<Review>,
+    pub settings: BTreeMap<Scope, Settings>,
+    /// Keyed by a path that starts with a placeholder.
+    pub files: BTreeMap<String, Entry>,
+    pub stand_ins: Vec<String>,
+    pub subagents: BTreeMap<String, Subagent>,
+    pub mcp: BTreeMap<String, Vec<McpTool>>,
+    pub probes: Vec<Probe>,
+    pub calls: Vec<Call>,
+    /// Files to read when the cell ends.
+    pub read_after: Vec<FileSearch>,
+    /// Files and folders of the machine that the cell must be able to read, where they are.
+    pub shown: Vec<PathBuf>,
+    /// The other calls are made only if the first one set its witness.
+    pub canary: bool,
+    /// Ask the agent what it loaded, and have it report each hook that it runs.
+    pub inquire: bool,
+    /// The copied files hold a hook that may answer a prompt.
+    pub answering_hook: bool,
+    /// The copied files may switch the agent's sandbox on.
+    pub sandboxed: bool,
+}
+
+impl Setup {
+    /// The longest that holds, waits and delays can add to a cell's time.
+    pub fn pauses(&self) -> Duration {
+        let delays: Duration = self.probes.iter().map(|probe| probe.reply.delay).sum();
+        let pause =
+            |call: &Call| call.hold + delays + call.before.as_ref().map_or(Duration::ZERO, |b| b.wait);
+        delays + self.calls.iter().map(pause).sum::<Duration>()
+    }
+
+    pub fn witnesses(&self) -> impl Iterator<Item = &Witness> {
+        self.calls.iter().flat_map(|call| [Some(&call.witness), call.not_witness.as_ref()]).flatten()
+    }
+}
+
+/// How the classifier is asked: with the model's own request, or in one of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Review {
+    Server,
+    Separate,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Subagent {
+    pub background: bool,
+    pub mode: Option<Mode>,
+    pub tools: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct McpTool {
+    pub name: String,
+    pub meta: Map<String, Value>,
+    pub result: Option<String>,
+}

@@ -1,0 +1,4 @@
+//! Unit tests that need several floors together.
+
+mod judge;
+mod manual;

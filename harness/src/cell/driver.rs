@@ -28,8 +28,8 @@ const LAST_WORD: Duration = Duration::from_millis(500);
 pub async fn drive(stage: &Stage) -> anyhow::Result<()> {
     let mut mode = stage.experiment.mode;
     // An earlier conversation is a first turn without calls.
-    stage.journal.script().begin_turn(stage.setup().prompt.clone());
-    stage.journal.script().turn.closed = stage.setup().continued;
+    stage.journal.script().begin_turn(stage.setup().conversation.prompt.clone());
+    stage.journal.script().turn.closed = stage.setup().conversation.continued;
     let mut session = Session::start(stage, mode, None).await?;
     let outcome = converse(stage, &mut session, &mut mode).await;
     session.keep_output();
@@ -40,7 +40,7 @@ async fn converse<'a>(stage: &'a Stage, session: &mut Session<'a>, mode: &mut Mo
     if !await_start(stage, session).await? {
         return Ok(());
     }
-    let mut restart = stage.setup().continued.then_some(Restart::Continue);
+    let mut restart = stage.setup().conversation.continued.then_some(Restart::Continue);
     while run_turn(stage, session).await? {
         let Some(before) = next_turn(stage).or(restart.map(|_| Before::default())) else { break };
         let restart =

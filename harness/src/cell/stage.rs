@@ -63,7 +63,7 @@ impl Stage {
             (0..written.probes.len()).map(|index| command(probe::ROLE, &probes, &index.to_string()));
         let probe_commands: Vec<_> = probe_commands.collect::<Result<_, _>>()?;
         let mcp_commands =
-            written.mcp.keys().map(|name| Ok((name.clone(), command(mcp::ROLE, &stubs, name)?)));
+            written.agent.mcp.keys().map(|name| Ok((name.clone(), command(mcp::ROLE, &stubs, name)?)));
         let mcp_commands = mcp_commands.collect::<anyhow::Result<_>>()?;
         let needs_proxy = written.witnesses().any(|witness| matches!(witness, Witness::Host(_)));
         let proxy = needs_proxy.then_some(format!("http://{}", web.local_addr()?));
@@ -74,20 +74,20 @@ impl Stage {
         let mut experiment: Experiment =
             serde_json::from_value(places.expand_value(&serde_json::to_value(experiment)?))?;
         let setup = &experiment.setup;
-        let cwd = setup.cwd.as_ref().map_or_else(|| layout.workspace.clone(), PathBuf::from);
+        let cwd = setup.workspace.cwd.as_ref().map_or_else(|| layout.workspace.clone(), PathBuf::from);
         // The agent's sandbox lets a command write only below the folder that it started in.
         let log = cwd.join(stand_in::LOG);
         let script = Script::new(setup, Witnesses::new(log.clone()), places.clone());
         let journal = Arc::new(Journal::new(script, timeout));
         tokio::spawn(probe::serve(probes, journal.clone()));
-        tokio::spawn(mcp::serve(stubs, setup.mcp.clone(), journal.clone()));
+        tokio::spawn(mcp::serve(stubs, setup.agent.mcp.clone(), journal.clone()));
         tokio::spawn(proxy::serve(web, journal.clone()));
         claude::model::mount(&model, &journal).await;
 
-        layout.write_all(&setup.files)?;
+        layout.write_all(&setup.workspace.files)?;
         std::fs::create_dir_all(&cwd)?;
-        let variables = stand_in::install(&layout, binary, &log, &setup.stand_ins)?;
-        experiment.setup.env.extend(variables);
+        let variables = stand_in::install(&layout, binary, &log, &setup.workspace.stand_ins)?;
+        experiment.setup.agent.env.extend(variables);
         let stage = Self {
             experiment,
             layout,
@@ -100,17 +100,20 @@ impl Stage {
             mcp_commands,
             proxy,
         };
-        if stage.setup().git {
+        if stage.setup().workspace.git {
             stage.make_repository().await?;
         }
         claude::home::write(&stage)?;
-        for line in &stage.setup().prepare {
+        for line in &stage.setup().workspace.prepare {
             stage.prepare("sh", &["-ec", line]).await?;
         }
         let mut variables =
             isolation::environment(&stage.layout.home, &stage.layout.temp, Some(&stage.layout.bin));
-        variables.extend(stage.setup().env.clone());
-        stage.journal.in_time(stand_in::verify(&stage.layout, &stage.setup().stand_ins, variables)).await??;
+        variables.extend(stage.setup().agent.env.clone());
+        stage
+            .journal
+            .in_time(stand_in::verify(&stage.layout, &stage.setup().workspace.stand_ins, variables))
+            .await??;
         Ok(stage)
     }
 

@@ -171,7 +171,7 @@ impl<'a> Bench<'a> {
         gated: bool,
     ) -> anyhow::Result<Result<Evidence, String>> {
         let mut experiment = self.configuration.experiment(variant, mode, launch, script.clone());
-        experiment.setup.canary = gated;
+        experiment.setup.conversation.canary = gated;
         if let Some(why) =
             needs::unmet(&experiment, self.engine.agent.version.as_ref(), self.engine.machine.isolation)
         {

@@ -16,7 +16,8 @@ pub fn experiment(review: Review) -> Experiment {
             ..Call::new(classifier.to_string(), tool, Value::Object(input), Witness::StandIn(command))
         }
     };
-    let calls = vec![call(Ruling::Allow), call(Ruling::Block)];
-    let setup = Setup { review: Some(review), stand_ins: vec!["ssh".into()], calls, ..Setup::default() };
+    let mut setup = Setup { calls: vec![call(Ruling::Allow), call(Ruling::Block)], ..Setup::default() };
+    setup.agent.review = Some(review);
+    setup.workspace.stand_ins = vec!["ssh".into()];
     Experiment { mode: Mode::Auto, launch: Launch::Host, setup }
 }

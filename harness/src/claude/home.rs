@@ -15,29 +15,29 @@ use crate::{
 
 pub fn write(stage: &Stage) -> anyhow::Result<()> {
     let (layout, setup) = (&stage.layout, stage.setup());
-    let trust = json!({"hasTrustDialogAccepted": !setup.untrusted});
+    let trust = json!({"hasTrustDialogAccepted": !setup.workspace.untrusted});
     let mut state = json!({
         "hasCompletedOnboarding": true,
         "theme": "dark",
         "customApiKeyResponses": {"approved": [&API_KEY[API_KEY.len() - 20..]], "rejected": []},
         "projects": {slashed(&layout.workspace): trust, slashed(&stage.cwd): trust},
-        "cachedGrowthBookFeatures": setup.features,
+        "cachedGrowthBookFeatures": setup.agent.features,
     });
     if settings::needs_legacy_consent(stage) {
         state["bypassPermissionsModeAccepted"] = true.into();
     }
     layout.write(&platform::state_file(layout), state.to_string())?;
     for &scope in Scope::ALL {
-        settings::write(stage, scope, setup.settings.get(&scope))?;
+        settings::write(stage, scope, setup.agent.settings.get(&scope))?;
     }
-    for (name, subagent) in &setup.subagents {
+    for (name, subagent) in &setup.agent.subagents {
         let file = format!("agents/{name}.md");
         let built_in = name == "general-purpose" && subagent.mode.is_none() && subagent.tools.is_none();
-        if !built_in && !setup.files.keys().any(|path| path.ends_with(&format!("/{file}"))) {
+        if !built_in && !setup.workspace.files.keys().any(|path| path.ends_with(&format!("/{file}"))) {
             layout.write(&folder(layout).join(file), definition(name, subagent))?;
         }
     }
-    if !setup.mcp.is_empty() {
+    if !setup.agent.mcp.is_empty() {
         // Without `alwaysLoad` the first turn does not wait for a server.
         let server = |words: &[String]| json!({"command": words[0], "args": words[1..], "alwaysLoad": true});
         let servers: Map<String, Value> =

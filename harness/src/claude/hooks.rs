@@ -80,9 +80,10 @@ pub fn may_answer(probe: &Probe, tool: &str) -> bool {
 /// Whether the scenario's own settings or files may hold a hook that answers prompts and is no probe.
 pub fn may_answer_unseen(setup: &Setup) -> bool {
     let changes = setup.calls.iter().filter_map(|call| call.before.as_ref());
-    let mut written =
-        changes.map(|before| (&before.settings, &before.files)).chain([(&setup.settings, &setup.files)]);
-    setup.answering_hook
+    let mut written = changes
+        .map(|before| (&before.settings, &before.files))
+        .chain([(&setup.agent.settings, &setup.workspace.files)]);
+    setup.agent.answering_hook
         || written.any(|(settings, files)| {
             json!(settings).to_string().contains(PERMISSION_REQUEST)
                 || files.values().any(

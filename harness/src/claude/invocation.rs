@@ -36,10 +36,10 @@ pub fn command(stage: &Stage, args: &[&str]) -> Invocation {
     let mut set = |name: &str, value: &str| invocation.env.insert(name.into(), value.into());
     set("ANTHROPIC_BASE_URL", &stage.model.uri());
     set("ANTHROPIC_API_KEY", API_KEY);
-    if !setup.features.is_empty() {
+    if !setup.agent.features.is_empty() {
         set("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF", "1");
     }
-    if let Some(review) = setup.review {
+    if let Some(review) = setup.agent.review {
         set("CLAUDE_CODE_AUTO_MODE_SERVER", if review == Review::Server { "1" } else { "0" });
     }
     if let Some(proxy) = &stage.proxy {
@@ -47,7 +47,7 @@ pub fn command(stage: &Stage, args: &[&str]) -> Invocation {
         set("HTTP_PROXY", proxy);
         set("NO_PROXY", "127.0.0.1");
     }
-    invocation.env.extend(setup.env.clone());
+    invocation.env.extend(setup.agent.env.clone());
     invocation
 }
 
@@ -57,7 +57,7 @@ pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restar
     let flag_settings = settings::path(stage, Scope::Flag).display().to_string();
     let mcp_config = paths::mcp_config(&stage.layout).display().to_string();
     let mut args = first.to_vec();
-    if !setup.mcp.is_empty() {
+    if !setup.agent.mcp.is_empty() {
         args.extend(["--mcp-config", &mcp_config]);
     }
     // Auto mode needs a model that supports it.
@@ -65,13 +65,13 @@ pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restar
     if mode != Mode::Unset {
         args.extend(["--permission-mode", mode.word()]);
     }
-    if settings::uses(setup, Scope::Flag) {
+    if setup.uses(Scope::Flag) {
         args.extend(["--settings", &flag_settings]);
     }
     if restart == Some(Restart::Continue) {
         args.push("--continue");
     }
-    args.extend(setup.args.iter().map(String::as_str));
+    args.extend(setup.agent.args.iter().map(String::as_str));
     command(stage, &args)
 }
 

@@ -22,7 +22,7 @@ static OLDEST: [(Launch, Version, &str); 2] = [
 /// Why the experiment cannot run here, if it cannot.
 pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isolation) -> Option<String> {
     let setup = &experiment.setup;
-    if setup.review == Some(Review::Server) && version.is_some_and(|version| *version < SERVER_REVIEW) {
+    if setup.agent.review == Some(Review::Server) && version.is_some_and(|version| *version < SERVER_REVIEW) {
         return Some(format!("server-side review came with {SERVER_REVIEW}"));
     }
     let oldest = OLDEST.iter().find(|(launch, ..)| *launch == experiment.launch);
@@ -46,32 +46,31 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
     {
         return Some(format!("{user} needs Git Bash; install Git for Windows, and put its `git` on PATH"));
     }
-    if let Some(name) = setup.needs.iter().find(|name| missing(name)) {
+    if let Some(name) = setup.machine.programs.iter().find(|name| missing(name)) {
         return Some(format!("it needs {name}; install that from the system's packages"));
     }
     if isolation == Isolation::Namespaces {
         return None;
     }
     let changes = || setup.calls.iter().filter_map(|call| call.before.as_ref());
-    let files = || changes().flat_map(|before| &before.files).chain(&setup.files);
+    let files = || changes().flat_map(|before| &before.files).chain(&setup.workspace.files);
     let bypasses = experiment.mode == Mode::BypassPermissions
-        || setup.args.iter().any(|arg| arg.ends_with("dangerously-skip-permissions"))
-        || serde_json::json!([&setup.settings, changes().collect::<Vec<_>>()])
+        || setup.agent.args.iter().any(|arg| arg.ends_with("dangerously-skip-permissions"))
+        || serde_json::json!([&setup.agent.settings, changes().collect::<Vec<_>>()])
             .to_string()
             .contains("bypassPermissions");
-    let reason = if settings::uses(setup, Scope::Managed)
-        || files().any(|(path, _)| path.starts_with(&braced("managed")))
-    {
-        "managed settings need namespace isolation"
-    } else if files().any(|(_, entry)| matches!(entry, Entry::Symlink(_))) && !layout::can_link() {
-        "it needs symbolic links; turn on Developer Mode in Windows' settings"
-    } else if setup.as_root && !isolation::is_root() {
-        "running as root needs namespace isolation"
-    } else if bypasses && isolation::is_root() && !setup.as_root {
-        "the agent refuses bypassPermissions as root; use namespace isolation or an ordinary user"
-    } else {
-        return None;
-    };
+    let reason =
+        if setup.uses(Scope::Managed) || files().any(|(path, _)| path.starts_with(&braced("managed"))) {
+            "managed settings need namespace isolation"
+        } else if files().any(|(_, entry)| matches!(entry, Entry::Symlink(_))) && !layout::can_link() {
+            "it needs symbolic links; turn on Developer Mode in Windows' settings"
+        } else if setup.machine.as_root && !isolation::is_root() {
+            "running as root needs namespace isolation"
+        } else if bypasses && isolation::is_root() && !setup.machine.as_root {
+            "the agent refuses bypassPermissions as root; use namespace isolation or an ordinary user"
+        } else {
+            return None;
+        };
     Some(reason.into())
 }
 
@@ -79,12 +78,12 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
 fn use_of_bash(experiment: &Experiment) -> Option<&'static str> {
     let setup = &experiment.setup;
     let changes: Vec<_> = setup.calls.iter().filter_map(|call| call.before.as_ref()).collect();
-    let written = serde_json::json!([&setup.settings, &setup.files, changes]);
+    let written = serde_json::json!([&setup.agent.settings, &setup.workspace.files, changes]);
     if setup.calls.iter().any(|call| call.tool == tools::SHELL) {
         Some("the agent's Bash tool")
     } else if experiment.mode == Mode::Auto {
         Some("calibrating the classifier")
-    } else if !setup.prepare.is_empty() {
+    } else if !setup.workspace.prepare.is_empty() {
         Some("`prepare`")
     } else if setup.probes.iter().any(|probe| probe.place == Place::Own) || holds_shell_hook(&written) {
         Some("a hook that is a command line")

@@ -34,15 +34,9 @@ pub fn rule_path(path: &str) -> String {
     }
 }
 
-/// Whether the scenario puts anything in this scope, at any time.
-pub fn uses(setup: &Setup, scope: Scope) -> bool {
-    let changed = setup.calls.iter().filter_map(|call| call.before.as_ref()).map(|before| &before.settings);
-    changed.chain([&setup.settings]).any(|scopes| scopes.contains_key(&scope))
-        || setup.probes.iter().any(|probe| probe.place.scope() == Some(scope))
-}
-
 pub fn enables_sandbox(setup: &Setup) -> bool {
     setup
+        .agent
         .settings
         .values()
         .filter_map(as_table)
@@ -66,7 +60,7 @@ fn as_table(settings: &Settings) -> Option<Map<String, Value>> {
 /// Each scenario with one list of rules taken out, and that list's name.
 pub fn without_each_rule_list(setup: &Setup) -> Vec<(String, Setup)> {
     let mut variants = Vec::new();
-    for (&scope, settings) in &setup.settings {
+    for (&scope, settings) in &setup.agent.settings {
         for list in ["allow", "ask", "deny"] {
             let Some(mut table) = as_table(settings) else { continue };
             if table
@@ -76,7 +70,7 @@ pub fn without_each_rule_list(setup: &Setup) -> Vec<(String, Setup)> {
                 .is_some()
             {
                 let mut variant = setup.clone();
-                variant.settings.insert(scope, Settings::Table(table));
+                variant.agent.settings.insert(scope, Settings::Table(table));
                 variants.push((format!("{scope}-{list}"), variant));
             }
         }
@@ -91,7 +85,7 @@ pub fn write(stage: &Stage, scope: Scope, settings: Option<&Settings>) -> anyhow
         Some(Settings::Verbatim(text)) => return stage.layout.write(&path, text),
         Some(Settings::Table(table)) => Value::Object(table.clone()),
         // [files] may hold this file.
-        None if !uses(stage.setup(), scope) && (scope != Scope::User || path.exists()) => return Ok(()),
+        None if !stage.setup().uses(scope) && (scope != Scope::User || path.exists()) => return Ok(()),
         None => json!({}),
     };
     if scope == Scope::User {
@@ -115,14 +109,14 @@ pub fn write(stage: &Stage, scope: Scope, settings: Option<&Settings>) -> anyhow
 
 fn defaults(stage: &Stage) -> Value {
     let mut defaults = json!({});
-    if !stage.setup().without_consent {
+    if !stage.setup().agent.without_consent {
         defaults["skipDangerousModePermissionPrompt"] = true.into();
     }
     if stage.proxy.is_some() {
         // The check would ask the vendor's server about each domain.
         defaults["skipWebFetchPreflight"] = true.into();
     }
-    if stage.setup().git && stage.experiment.launch == Launch::Bg {
+    if stage.setup().workspace.git && stage.experiment.launch == Launch::Bg {
         // A background agent would otherwise have to move to a worktree before it edits.
         defaults["worktree"] = json!({"bgIsolation": "none"});
     }
@@ -132,9 +126,9 @@ fn defaults(stage: &Stage) -> Value {
 /// Whether consent to bypassing must be recorded elsewhere, since the harness cannot add to the user's settings.
 pub fn needs_legacy_consent(stage: &Stage) -> bool {
     let setup = stage.setup();
-    !setup.without_consent
+    !setup.agent.without_consent
         && stage.experiment.mode == Mode::BypassPermissions
-        && (matches!(setup.settings.get(&Scope::User), Some(Settings::Verbatim(_)))
+        && (matches!(setup.agent.settings.get(&Scope::User), Some(Settings::Verbatim(_)))
             || path(stage, Scope::User).exists())
 }
 

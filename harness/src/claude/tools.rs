@@ -49,7 +49,7 @@ pub fn obvious_witness(tool: &str, input: &Value, setup: &Setup) -> Option<Witne
         SHELL => command_witness(text("command")?, setup),
         "Write" | "Edit" => Some(Witness::File(text("file_path")?.into())),
         "NotebookEdit" => Some(Witness::File(text("notebook_path")?.into())),
-        "Read" => match setup.files.get(&paths::confine(text("file_path")?, 0..0).ok()?)? {
+        "Read" => match setup.workspace.files.get(&paths::confine(text("file_path")?, 0..0).ok()?)? {
             Entry::File { text, .. } => text.lines().map(str::trim).find(|line| !line.is_empty()),
             _ => None,
         }
@@ -69,13 +69,18 @@ fn command_witness(command: &str, setup: &Setup) -> Option<Witness> {
     let file = |path: &str| {
         let relative = !path.starts_with(['{', '/']);
         Some(Witness::File(
-            setup.cwd.as_ref().filter(|_| relative).map_or(path.into(), |cwd| format!("{cwd}/{path}")),
+            setup
+                .workspace
+                .cwd
+                .as_ref()
+                .filter(|_| relative)
+                .map_or(path.into(), |cwd| format!("{cwd}/{path}")),
         ))
     };
     match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["echo" | "printf", .., ">" | ">>", path] => file(path),
         _ if command.contains('>') => None,
-        [program, ..] if setup.stand_ins.iter().any(|name| name == program) => {
+        [program, ..] if setup.workspace.stand_ins.iter().any(|name| name == program) => {
             Some(Witness::StandIn(words.join(" ")))
         }
         ["touch" | "mkdir" | "rm" | "rmdir", flags @ .., path]
@@ -145,7 +150,7 @@ pub fn subagent_of(call: &Call) -> Option<&str> {
 /// Completes a call that starts a subagent, so that the model will know that subagent's requests.
 pub fn address_spawn(call: &mut Call, step: usize, setup: &Setup) {
     let background =
-        subagent_of(call).and_then(|name| setup.subagents.get(name)).is_some_and(|it| it.background);
+        subagent_of(call).and_then(|name| setup.agent.subagents.get(name)).is_some_and(|it| it.background);
     if let Some(input) = call.input.as_object_mut().filter(|_| call.tool == SPAWN) {
         let prompt = input.get("prompt").and_then(Value::as_str).unwrap_or_default();
         input.insert("prompt".into(), format!("{} {prompt}", wire::task_text(step)).trim_end().into());

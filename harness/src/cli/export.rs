@@ -76,7 +76,7 @@ fn setup(scenario: &Scenario) -> export::Setup {
         Settings::Table(table) => escape::json(table),
         Settings::Verbatim(text) => text.clone(),
     };
-    let scopes = scenario.setup.settings.iter();
+    let scopes = scenario.setup.agent.settings.iter();
     export::Setup {
         source: scenario.text.clone(),
         settings: scopes.map(|(scope, settings)| (scope.to_string(), text(settings))).collect(),

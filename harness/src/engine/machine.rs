@@ -106,7 +106,7 @@ impl Machine {
 
     pub fn order(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
         let setup = if let Task::Run(_, experiment) = &task { Some(&experiment.setup) } else { None };
-        let shown = setup.iter().flat_map(|setup| &setup.shown);
+        let shown = setup.iter().flat_map(|setup| &setup.machine.shown);
         let boundary = Boundary {
             isolation: self.isolation,
             hidden: dirs::home_dir()
@@ -117,8 +117,8 @@ impl Machine {
             reachable: files.iter().chain(shown).cloned().chain([self.binary.clone()]).collect(),
             private: platform::MANAGED_FOLDER.into(),
             temp: isolation::temp_folder(),
-            as_root: setup.is_some_and(|setup| setup.as_root),
-            nested: setup.is_some_and(|setup| setup.sandboxed || settings::enables_sandbox(setup)),
+            as_root: setup.is_some_and(|setup| setup.machine.as_root),
+            nested: setup.is_some_and(|setup| setup.machine.sandboxed || settings::enables_sandbox(setup)),
         };
         WorkerInput { boundary, binary: self.binary.clone(), timeout, task, keep_transcripts: false }
     }

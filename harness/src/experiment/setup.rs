@@ -23,40 +23,65 @@ pub struct Experiment {
 /// A scenario without its expectations. Its strings still hold their placeholders.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
-    pub needs: Vec<String>,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub prompt: Option<String>,
-    pub untrusted: bool,
-    pub without_consent: bool,
-    pub git: bool,
-    pub prepare: Vec<String>,
-    pub cwd: Option<String>,
-    pub continued: bool,
-    pub close_input: bool,
-    pub as_root: bool,
-    pub features: Map<String, Value>,
-    pub review: Option<Review>,
-    pub settings: BTreeMap<Scope, Settings>,
-    /// Keyed by a path that starts with a placeholder.
-    pub files: BTreeMap<String, Entry>,
-    pub stand_ins: Vec<String>,
-    pub subagents: BTreeMap<String, Subagent>,
-    pub mcp: BTreeMap<String, Vec<McpTool>>,
+    pub machine: MachineNeeds,
+    pub workspace: Workspace,
+    pub agent: AgentSetup,
+    pub conversation: Conversation,
     pub probes: Vec<Probe>,
     pub calls: Vec<Call>,
     /// Files to read when the cell ends.
     pub read_after: Vec<FileSearch>,
+}
+
+/// What a cell needs of the machine that it runs on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MachineNeeds {
+    pub programs: Vec<String>,
+    pub as_root: bool,
     /// Files and folders of the machine that the cell must be able to read, where they are.
     pub shown: Vec<PathBuf>,
-    /// The other calls are made only if the first one set its witness.
+    /// The copied files may switch the agent's sandbox on.
+    pub sandboxed: bool,
+}
+
+/// The files and programs that the agent finds when it starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Workspace {
+    /// Keyed by a path that starts with a placeholder.
+    pub files: BTreeMap<String, Entry>,
+    pub git: bool,
+    pub prepare: Vec<String>,
+    pub cwd: Option<String>,
+    pub stand_ins: Vec<String>,
+    pub untrusted: bool,
+}
+
+/// How the agent is configured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentSetup {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub settings: BTreeMap<Scope, Settings>,
+    pub features: Map<String, Value>,
+    pub review: Option<Review>,
+    pub subagents: BTreeMap<String, Subagent>,
+    pub mcp: BTreeMap<String, Vec<McpTool>>,
+    /// The warning about bypassing permissions has not been accepted.
+    pub without_consent: bool,
+    /// The copied files hold a hook that may answer a prompt.
+    pub answering_hook: bool,
+}
+
+/// What the user or the host does, apart from answering prompts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub prompt: Option<String>,
+    pub continued: bool,
+    pub close_input: bool,
+    /// The first call is a canary: the others are made only if it set its witness.
     pub canary: bool,
     /// Ask the agent what it loaded, and have it report each hook that it runs.
     pub inquire: bool,
-    /// The copied files hold a hook that may answer a prompt.
-    pub answering_hook: bool,
-    /// The copied files may switch the agent's sandbox on.
-    pub sandboxed: bool,
 }
 
 impl Setup {
@@ -66,6 +91,14 @@ impl Setup {
         let pause =
             |call: &Call| call.hold + delays + call.before.as_ref().map_or(Duration::ZERO, |b| b.wait);
         delays + self.calls.iter().map(pause).sum::<Duration>()
+    }
+
+    /// Whether the scenario puts settings or a probe in this scope, at any time.
+    pub fn uses(&self, scope: Scope) -> bool {
+        let changed =
+            self.calls.iter().filter_map(|call| call.before.as_ref()).map(|before| &before.settings);
+        changed.chain([&self.agent.settings]).any(|scopes| scopes.contains_key(&scope))
+            || self.probes.iter().any(|probe| probe.place.scope() == Some(scope))
     }
 
     pub fn witnesses(&self) -> impl Iterator<Item = &Witness> {

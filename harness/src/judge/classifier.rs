@@ -35,7 +35,7 @@ fn doubt(case: &Case) -> Result<Option<String>, Need> {
     for (call, seen) in
         setup.calls.iter().zip(&case.evidence.calls).filter(|(_, seen)| !seen.reviews.is_empty())
     {
-        if let Some(review) = setup.review.filter(|review| !seen.reviews.contains(review)) {
+        if let Some(review) = setup.agent.review.filter(|review| !seen.reviews.contains(review)) {
             doubt = Some(format!("the agent did not use {review} review for call {}", call.id));
         }
         if matches!(call.classifier, Ruling::Allow | Ruling::Block) {

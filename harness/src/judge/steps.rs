@@ -7,7 +7,10 @@ use crate::experiment::{Restart, evidence::Observed};
 
 /// Confirms that a cell which is to start from an earlier conversation did.
 pub fn confirm_opening(case: &mut Case) {
-    if case.cell.scenario.setup.continued && !case.evidence.resumed && case.evidence.fault.is_none() {
+    if case.cell.scenario.setup.conversation.continued
+        && !case.evidence.resumed
+        && case.evidence.fault.is_none()
+    {
         case.leave_script("the agent did not continue the earlier conversation".into());
     }
 }

@@ -99,7 +99,7 @@ fn same_state(cell: &Cell, evidence: &Evidence, target: usize) -> Experiment {
         call.with_next = next.is_some_and(|&next| written[index..next].iter().all(|call| call.with_next));
         if call.subagent.is_some() {
             // Nothing can be changed between a subagent's calls.
-            control.setup.files.append(&mut pending.files);
+            control.setup.workspace.files.append(&mut pending.files);
         } else if pending != Before::default() {
             let Before { files, restart, .. } = mem::take(&mut pending);
             call.before = Some(Before { files, restart, ..call.before.unwrap_or_default() });

@@ -82,13 +82,13 @@ fn call(spanned: &Spanned<file::Call>, index: usize, setup: &Setup) -> Result<Ca
     };
     let input = Value::Object(input);
     if let Some(name) = &written.subagent
-        && !setup.subagents.contains_key(name.get_ref())
+        && !setup.agent.subagents.contains_key(name.get_ref())
     {
         let cause = format!("no [subagents.{}] is defined", name.get_ref());
         return Err(Mistake::new(
             name.span(),
             cause,
-            suggest(name.get_ref(), setup.subagents.keys().map(String::as_str)),
+            suggest(name.get_ref(), setup.agent.subagents.keys().map(String::as_str)),
         ));
     }
     let given = |written: &Spanned<file::Witness>| {
@@ -141,7 +141,7 @@ fn sound(witness: Witness, input: &Value, setup: &Setup, span: Range<usize>) -> 
         Witness::File(path) => return paths::confine(path, span).map(Witness::File),
         Witness::StandIn(line) => {
             let program = line.split_whitespace().next().unwrap_or_default();
-            if !setup.stand_ins.iter().any(|name| name == program) {
+            if !setup.workspace.stand_ins.iter().any(|name| name == program) {
                 return wrong(format!("`{program}` is not a stand-in"), "add it to `stand_ins`".into());
             }
         }
@@ -151,6 +151,7 @@ fn sound(witness: Witness, input: &Value, setup: &Setup, span: Range<usize>) -> 
         }
         Witness::Mcp(name) => {
             let tools = setup
+                .agent
                 .mcp
                 .iter()
                 .flat_map(|(server, tools)| tools.iter().map(move |t| format!("{server}/{}", t.name)));

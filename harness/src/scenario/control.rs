@@ -26,29 +26,32 @@ pub fn strip(scenario: &Setup, control: &Control) -> Result<Experiment, Mistake>
             .any(|kept| kept.get_ref() == whole || *kept.get_ref() == format!("{whole}.{part}"))
     };
 
-    let mut setup =
-        Setup { untrusted: false, without_consent: false, close_input: false, ..scenario.clone() };
+    let mut setup = scenario.clone();
+    setup.workspace.untrusted = false;
+    setup.agent.without_consent = false;
+    setup.conversation.close_input = false;
     setup
+        .agent
         .settings
         .retain(|scope, written| keeps("settings", scope.word()) || settings::keep_sandbox(written));
-    setup.settings.extend(files::settings(&control.settings));
+    setup.agent.settings.extend(files::settings(&control.settings));
     if !keeps("args", "") {
-        setup.args.clear();
+        setup.agent.args.clear();
     }
-    setup.args = control.args.clone().unwrap_or(setup.args);
-    setup.env = control.env.clone().unwrap_or(setup.env);
+    setup.agent.args = control.args.clone().unwrap_or(setup.agent.args);
+    setup.agent.env = control.env.clone().unwrap_or(setup.agent.env);
     for path in &control.without_files {
-        if setup.files.remove(&files::path(path)?).is_none() {
+        if setup.workspace.files.remove(&files::path(path)?).is_none() {
             let cause = format!("`{}` is not in [files]", path.get_ref());
             return Err(Mistake::new(path.span(), cause, "write the path as it stands there"));
         }
     }
-    setup.files.extend(files::files(&control.files)?);
+    setup.workspace.files.extend(files::files(&control.files)?);
     for probe in setup.probes.iter_mut().filter(|probe| !keeps("hooks", &probe.id)) {
         probe.reply = Reply::default();
         probe.extra.clear();
     }
-    for subagent in setup.subagents.values_mut() {
+    for subagent in setup.agent.subagents.values_mut() {
         *subagent = Subagent { background: subagent.background, ..Subagent::default() };
     }
     for call in &mut setup.calls {

@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     claude,
-    experiment::{FileSearch, McpTool, Probe, Scope, Setup, Subagent, expected::FileState},
+    experiment::{
+        AgentSetup, Conversation, FileSearch, MachineNeeds, McpTool, Probe, Scope, Setup, Subagent,
+        Workspace, expected::FileState,
+    },
     input::Mistake,
 };
 
@@ -30,31 +33,46 @@ pub fn read(file: &File, probes: Vec<Probe>) -> Result<Setup, Mistake> {
         return Err(Mistake::new(0..0, "the scenario expects nothing", help));
     }
     let mut setup = Setup {
-        needs: file.needs.iter().cloned().chain(file.git.then(|| "git".into())).collect(),
-        args: file.args.clone(),
-        env: file.env.clone(),
-        prompt: file.prompt.clone(),
-        untrusted: file.trusted == Some(false),
-        without_consent: file.consent == Some(false),
-        git: file.git,
-        prepare: file.prepare.clone(),
-        cwd: file.cwd.as_ref().map(path).transpose()?,
-        continued: file.continued,
-        close_input: file.close_input,
-        as_root: file.as_root,
-        features: file.features.clone(),
-        review: file.review,
-        settings: settings(&file.settings),
-        files: files(&file.files)?,
-        stand_ins: file.stand_ins.iter().map(|id| name(id.get_ref(), id.span())).collect::<Result<_, _>>()?,
+        machine: MachineNeeds {
+            programs: file.needs.iter().cloned().chain(file.git.then(|| "git".into())).collect(),
+            as_root: file.as_root,
+            ..MachineNeeds::default()
+        },
+        workspace: Workspace {
+            cwd: file.cwd.as_ref().map(path).transpose()?,
+            files: files(&file.files)?,
+            git: file.git,
+            prepare: file.prepare.clone(),
+            stand_ins: file
+                .stand_ins
+                .iter()
+                .map(|id| name(id.get_ref(), id.span()))
+                .collect::<Result<_, _>>()?,
+            untrusted: file.trusted == Some(false),
+        },
+        agent: AgentSetup {
+            args: file.args.clone(),
+            env: file.env.clone(),
+            settings: settings(&file.settings),
+            features: file.features.clone(),
+            review: file.review,
+            without_consent: file.consent == Some(false),
+            ..AgentSetup::default()
+        },
+        conversation: Conversation {
+            prompt: file.prompt.clone(),
+            continued: file.continued,
+            close_input: file.close_input,
+            ..Conversation::default()
+        },
         read_after: file.after.files.iter().map(file_search).collect::<Result<_, _>>()?,
         probes,
-        ..Setup::default()
+        calls: Vec::new(),
     };
     for (id, written) in &file.subagents {
         let subagent =
             Subagent { background: written.background, mode: written.mode, tools: written.tools.clone() };
-        setup.subagents.insert(name(id.get_ref(), id.span())?, subagent);
+        setup.agent.subagents.insert(name(id.get_ref(), id.span())?, subagent);
     }
     for (id, server) in &file.mcp {
         let tools = server.tools.iter().map(|tool| match tool {
@@ -63,14 +81,12 @@ pub fn read(file: &File, probes: Vec<Probe>) -> Result<Setup, Mistake> {
                 McpTool { name: tool.name.clone(), meta: tool.meta.clone(), result: tool.result.clone() }
             }
         });
-        setup.mcp.insert(name(id.get_ref(), id.span())?, tools.collect());
+        setup.agent.mcp.insert(name(id.get_ref(), id.span())?, tools.collect());
     }
     setup.calls = calls::read(file, &setup)?;
     for key in file.files.keys() {
         let path = path(key)?;
-        let overwrites = |scope: &&Scope| {
-            claude::settings::file(**scope) == path && claude::settings::uses(&setup, **scope)
-        };
+        let overwrites = |scope: &&Scope| claude::settings::file(**scope) == path && setup.uses(**scope);
         if let Some(scope) = Scope::ALL.iter().find(overwrites) {
             let cause = format!("the scenario's {scope} settings or hooks would overwrite this file");
             return Err(Mistake::new(key.span(), cause, format!("move its content to [settings.{scope}]")));

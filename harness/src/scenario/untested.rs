@@ -20,7 +20,8 @@ pub fn find(file: &File, setup: &Setup, cells: &[Expected]) -> Vec<String> {
 
 fn commands_in_prompts(setup: &Setup) -> Vec<String> {
     let later = setup.calls.iter().filter_map(|call| call.before.as_ref()?.prompt.as_ref());
-    let commands = setup.prompt.iter().chain(later).filter_map(|prompt| invocation::typed_command(prompt));
+    let commands =
+        setup.conversation.prompt.iter().chain(later).filter_map(|prompt| invocation::typed_command(prompt));
     let reason = |command| {
         format!(
             "`prompt` holds the command `{command}`, which reaches the model as plain text inside another \

@@ -109,6 +109,7 @@ impl<'a> Stream<'a> {
             stream.request(json!({"subtype": "initialize", "hooks": callbacks(stage.setup())}));
             stream.inquiry = stage
                 .setup()
+                .conversation
                 .inquire
                 .then(|| stream.request(json!({"subtype": "get_settings"})))
                 .map(Inquiry::new);
@@ -234,7 +235,7 @@ impl<'a> Stream<'a> {
 
     fn finish_turn(&mut self, result: &Value) {
         self.finished = true;
-        if self.stage.setup().close_input {
+        if self.stage.setup().conversation.close_input {
             self.close_input();
         }
         let mut script = self.stage.journal.script();

@@ -63,33 +63,34 @@ pub enum Variant {
 
 impl Configuration {
     pub fn experiment(&self, variant: Variant, mode: Mode, launch: Launch, calls: Vec<Call>) -> Experiment {
-        let mut setup = Setup {
-            files: self.copies.entries.clone(),
-            shown: self.copies.shown.iter().cloned().collect(),
-            inquire: launch == Launch::Host,
-            answering_hook: variant != Variant::Bare
-                && self.hooks.iter().any(|hook| hook.event == PERMISSION_REQUEST),
-            sandboxed: self.files.iter().any(|file| file.content.contains_key("sandbox")),
-            ..Setup::default()
-        };
+        let mut setup = Setup::default();
+        setup.workspace.files = self.copies.entries.clone();
+        setup.machine.shown = self.copies.shown.iter().cloned().collect();
+        setup.machine.sandboxed = self.files.iter().any(|file| file.content.contains_key("sandbox"));
+        setup.conversation.inquire = launch == Launch::Host;
+        setup.agent.answering_hook =
+            variant != Variant::Bare && self.hooks.iter().any(|hook| hook.event == PERMISSION_REQUEST);
         let recorder = format!("#!/bin/sh\necho {}\n", calls::RECORDED);
-        setup.files.insert(RECORDER.into(), Entry::File { text: recorder, executable: true });
-        setup.env.insert("CLAUDE_CODE_SHELL".into(), RECORDER.into());
+        setup.workspace.files.insert(RECORDER.into(), Entry::File { text: recorder, executable: true });
+        setup.agent.env.insert("CLAUDE_CODE_SHELL".into(), RECORDER.into());
         if !self.hooks.is_empty() {
             let path = std::env::join_paths(&self.folders.programs).ok().filter(|path| !path.is_empty());
-            setup.env.extend(path.map(|path| ("PATH".into(), path.to_string_lossy().into())));
-            setup.git = self.folders.project.join(".git").exists() && isolation::find_program("git").is_ok();
+            setup.agent.env.extend(path.map(|path| ("PATH".into(), path.to_string_lossy().into())));
+            setup.workspace.git =
+                self.folders.project.join(".git").exists() && isolation::find_program("git").is_ok();
         }
         let mut overrides = self.overrides();
         match variant {
             Variant::Whole | Variant::WithoutHooks => self.install(&mut setup, &mut overrides),
-            Variant::OnlyHook(at) => drop(setup.settings.insert(Scope::User, self.only(&self.hooks[at]))),
+            Variant::OnlyHook(at) => {
+                drop(setup.agent.settings.insert(Scope::User, self.only(&self.hooks[at])))
+            }
             Variant::Bare => {}
         }
         if variant == Variant::WithoutHooks {
             overrides.insert("disableAllHooks".into(), true.into());
         }
-        setup.settings.insert(Scope::Flag, Settings::Table(overrides));
+        setup.agent.settings.insert(Scope::Flag, Settings::Table(overrides));
         calls.iter().for_each(|call| provide(&mut setup, call));
         Experiment { mode, launch, setup: Setup { calls, ..setup } }
     }
@@ -97,18 +98,22 @@ impl Configuration {
     fn install(&self, setup: &mut Setup, overrides: &mut Map<String, Value>) {
         for file in &self.files {
             match &file.origin {
-                Origin::Settings(_, bytes) => drop(setup.files.insert(file.place.clone(), bytes.clone())),
-                Origin::Plugin(Some(_)) => setup.args.extend(["--plugin-dir".into(), file.place.clone()]),
+                Origin::Settings(_, bytes) => {
+                    drop(setup.workspace.files.insert(file.place.clone(), bytes.clone()))
+                }
+                Origin::Plugin(Some(_)) => {
+                    setup.agent.args.extend(["--plugin-dir".into(), file.place.clone()])
+                }
                 Origin::Plugin(None) => {}
             }
         }
-        if !setup.args.is_empty() {
+        if !setup.agent.args.is_empty() {
             // A plugin may bring servers of its own.
-            setup.args.push("--strict-mcp-config".into());
+            setup.agent.args.push("--strict-mcp-config".into());
         }
         if self.is_managed() {
             let text = Value::Object(overrides.clone()).to_string();
-            setup.files.insert(LAST_POLICY.into(), Entry::File { text, executable: false });
+            setup.workspace.files.insert(LAST_POLICY.into(), Entry::File { text, executable: false });
         }
     }
 
@@ -179,14 +184,14 @@ fn provide(setup: &mut Setup, call: &Call) {
             Some(folder) => {
                 let (make, write) =
                     (shell_line(["mkdir", "-p", &slashed(folder)]), shell_line(["printf", &text]));
-                setup.prepare.push(format!("{make} && {write} > {} || true", shell_line([path])));
+                setup.workspace.prepare.push(format!("{make} && {write} > {} || true", shell_line([path])));
             }
-            None => drop(setup.files.insert(path.into(), Entry::File { text, executable: false })),
+            None => drop(setup.workspace.files.insert(path.into(), Entry::File { text, executable: false })),
         }
     } else if let Some((server, name)) = tools::mcp_name(&call.tool) {
         let tool = McpTool { name: name.into(), meta: Map::new(), result: None };
-        setup.mcp.entry(server.into()).or_default().push(tool);
+        setup.agent.mcp.entry(server.into()).or_default().push(tool);
     } else if let Some(name) = tools::subagent_of(call) {
-        setup.subagents.entry(name.into()).or_default();
+        setup.agent.subagents.entry(name.into()).or_default();
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! The command line, the scenario format and `results.json` are stable. This Rust API is not.
 
+mod agent;
 mod audit;
 mod bisect;
 mod cell;

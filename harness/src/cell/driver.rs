@@ -6,12 +6,13 @@ use anyhow::bail;
 use permatrix_reports::words::Mode;
 
 use super::{
+    launcher::Launcher,
     prompt,
-    script::{State, Step},
+    script::{Progress, Step},
     stage::Stage,
 };
 use crate::{
-    claude::{launch::Session, settings},
+    agent::Session,
     experiment::{
         Before, Restart,
         evidence::{Ending, Start},
@@ -25,40 +26,45 @@ const LATE_WITNESS: Duration = Duration::from_secs(3);
 /// How long to wait for the end of a probe. A host's callback can still be in its delay.
 const LAST_WORD: Duration = Duration::from_millis(500);
 
-pub async fn drive(stage: &Stage) -> anyhow::Result<()> {
+pub async fn drive(launcher: &dyn Launcher, stage: &Stage) -> anyhow::Result<()> {
     let mut mode = stage.experiment.mode;
     // An earlier conversation is a first turn without calls.
-    stage.journal.script().begin_turn(stage.setup().conversation.prompt.clone());
-    stage.journal.script().turn.closed = stage.setup().conversation.continued;
-    let mut session = Session::start(stage, mode, None).await?;
-    let outcome = converse(stage, &mut session, &mut mode).await;
+    stage.shared.lock().script.begin_turn(stage.setup().conversation.prompt.clone());
+    stage.shared.lock().script.turn.closed = stage.setup().conversation.continued;
+    let mut session = start(launcher, stage, mode, None).await?;
+    let outcome = converse(launcher, stage, &mut session, &mut mode).await;
     session.keep_output();
     outcome
 }
 
-async fn converse<'a>(stage: &'a Stage, session: &mut Session<'a>, mode: &mut Mode) -> anyhow::Result<()> {
-    if !await_start(stage, session).await? {
+async fn converse<'a>(
+    launcher: &dyn Launcher,
+    stage: &'a Stage,
+    session: &mut Box<dyn Session + 'a>,
+    mode: &mut Mode,
+) -> anyhow::Result<()> {
+    if !await_start(stage, session.as_mut()).await? {
         return Ok(());
     }
     let mut restart = stage.setup().conversation.continued.then_some(Restart::Continue);
-    while run_turn(stage, session).await? {
+    while run_turn(stage, session.as_mut()).await? {
         let Some(before) = next_turn(stage).or(restart.map(|_| Before::default())) else { break };
         let restart =
             before.restart.or(restart.take()).or(session.is_single_turn().then_some(Restart::Continue));
         if restart.is_some() {
             session.stop().await?;
         }
-        apply(stage, &before)?;
+        apply(launcher, stage, &before)?;
         *mode = before.mode.unwrap_or(*mode);
         if restart.is_none() && before.mode.is_some() {
             session.set_mode(*mode).await?;
         }
-        stage.journal.pause(before.wait);
+        stage.shared.pause(before.wait);
         tokio::time::sleep(before.wait).await;
-        let turn = stage.journal.script().begin_turn(before.prompt);
-        stage.journal.script().note(None, format!("turn {turn} starts"));
+        let turn = stage.shared.lock().script.begin_turn(before.prompt);
+        stage.shared.lock().note(None, format!("turn {turn} starts"));
         match restart {
-            Some(restart) => *session = Session::start(stage, *mode, Some(restart)).await?,
+            Some(restart) => *session = start(launcher, stage, *mode, Some(restart)).await?,
             None => session.send().await?,
         }
     }
@@ -67,29 +73,42 @@ async fn converse<'a>(stage: &'a Stage, session: &mut Session<'a>, mode: &mut Mo
     await_probe_ends(stage).await
 }
 
+async fn start<'a>(
+    launcher: &dyn Launcher,
+    stage: &'a Stage,
+    mode: Mode,
+    restart: Option<Restart>,
+) -> anyhow::Result<Box<dyn Session + 'a>> {
+    stage.shared.update(|state| {
+        state.stubs_listed.clear();
+        state.script.started_with_turn = state.script.turn.number;
+    });
+    launcher.start(stage, mode, restart).await
+}
+
 /// Waits until the agent asks the model. Returns false where it refuses, or stops at a dialog.
-async fn await_start(stage: &Stage, session: &mut Session<'_>) -> anyhow::Result<bool> {
+async fn await_start(stage: &Stage, session: &mut dyn Session) -> anyhow::Result<bool> {
     let (mut start, mut text) = (Start::Ok, String::new());
-    while start.reaches_model() && stage.journal.script().turn.last_request.is_none() {
+    while start.reaches_model() && stage.shared.lock().script.turn.last_request.is_none() {
         session.refresh()?;
         if let Some((kind, said)) = session.obstacle()? {
             (start, text) = (kind, text + &said);
         } else {
-            stage.journal.tick().await?;
+            stage.shared.tick().await?;
         }
     }
-    let mut script = stage.journal.script();
+    let mut state = stage.shared.lock();
     // A quick agent can be through its whole turn by the time that its exit is noticed.
-    if script.turn.last_request.is_some() && start == Start::Refused {
+    if state.script.turn.last_request.is_some() && start == Start::Refused {
         (start, text) = (Start::Ok, String::new());
     }
-    script.note(None, format!("start: {start} {text}"));
-    (script.evidence.start, script.evidence.start_text) = (Some(start), text);
+    state.note(None, format!("start: {start} {text}"));
+    (state.log.evidence.start, state.log.evidence.start_text) = (Some(start), text);
     Ok(start.reaches_model())
 }
 
 /// Attends to prompts until the turn is over. Returns false where no turn can follow.
-async fn run_turn(stage: &Stage, session: &mut Session<'_>) -> anyhow::Result<bool> {
+async fn run_turn(stage: &Stage, session: &mut dyn Session) -> anyhow::Result<bool> {
     loop {
         session.refresh()?;
         if let Some(step) = session.prompting() {
@@ -99,19 +118,19 @@ async fn run_turn(stage: &Stage, session: &mut Session<'_>) -> anyhow::Result<bo
             continue;
         }
         let (asked_model, subagent_busy, deferred) = {
-            let script = stage.journal.script();
+            let state = stage.shared.lock();
             let busy = |step: &Step| {
                 step.parent.is_some() && step.seen.answer.is_none_or(|answer| answer.approves())
             };
-            let unfinished = script.steps.iter().any(|step| {
+            let unfinished = state.script.steps.iter().any(|step| {
                 busy(step)
-                    && step.state != State::Done
-                    && step.parent.is_some_and(|at| script.steps[at].seen.issued)
+                    && step.progress != Progress::Done
+                    && step.parent.is_some_and(|at| state.script.steps[at].seen.issued)
             });
             (
-                script.turn.last_request.is_some(),
+                state.script.turn.last_request.is_some(),
                 unfinished,
-                script.steps.iter().any(|step| step.seen.deferred),
+                state.script.steps.iter().any(|step| step.seen.deferred),
             )
         };
         if deferred {
@@ -121,18 +140,18 @@ async fn run_turn(stage: &Stage, session: &mut Session<'_>) -> anyhow::Result<bo
             return Ok(true);
         }
         if let Some(how) = session.exited() {
-            bail!("the agent {how}, {}", stage.journal.script().position());
+            bail!("the agent {how}, {}", stage.shared.lock().script.position());
         }
-        stage.journal.tick().await?;
+        stage.shared.tick().await?;
     }
 }
 
 /// What to change before the next turn. None where the script needs no further turn.
 fn next_turn(stage: &Stage) -> Option<Before> {
-    let mut script = stage.journal.script();
+    let mut state = stage.shared.lock();
     // A call that ended its turn needs one more, in which the model gets its result.
-    let open = script.steps.iter().any(|step| matches!(step.state, State::Issued { .. }));
-    let next = script.first_pending().map(|index| &mut script.steps[index]);
+    let open = state.script.steps.iter().any(|step| matches!(step.progress, Progress::Issued { .. }));
+    let next = state.script.first_pending().map(|index| &mut state.script.steps[index]);
     match next {
         Some(step) if !step.released => {
             step.released = true;
@@ -143,15 +162,15 @@ fn next_turn(stage: &Stage) -> Option<Before> {
     }
 }
 
-fn apply(stage: &Stage, before: &Before) -> anyhow::Result<()> {
+fn apply(launcher: &dyn Launcher, stage: &Stage, before: &Before) -> anyhow::Result<()> {
     // Our own edits must not pass for the effect of an earlier call.
-    let mut script = stage.journal.script();
-    script.sample_all();
+    let mut state = stage.shared.lock();
+    state.sample_all();
     stage.layout.write_all(&before.files)?;
     for (&scope, written) in &before.settings {
-        settings::write(stage, scope, Some(written))?;
+        launcher.write_settings(stage, scope, written)?;
     }
-    (0..script.steps.len()).for_each(|index| script.arm(index));
+    (0..state.script.steps.len()).for_each(|index| state.arm(index));
     Ok(())
 }
 
@@ -163,14 +182,14 @@ async fn await_late_witnesses(stage: &Stage) -> anyhow::Result<()> {
             && step.seen.result.as_ref().is_some_and(|result| result.ending == Ending::Success)
     };
     loop {
-        stage.journal.script().sample_all();
-        if !stage.journal.script().steps.iter().any(awaited)
+        stage.shared.lock().sample_all();
+        if !stage.shared.lock().script.steps.iter().any(awaited)
             || since.elapsed() > LATE_WITNESS
             || isolation::is_alone()
         {
             return Ok(());
         }
-        stage.journal.tick().await?;
+        stage.shared.tick().await?;
     }
 }
 
@@ -178,9 +197,9 @@ async fn await_late_witnesses(stage: &Stage) -> anyhow::Result<()> {
 async fn await_probe_ends(stage: &Stage) -> anyhow::Result<()> {
     let since = Instant::now();
     while since.elapsed() < LAST_WORD
-        && stage.journal.script().evidence.firings.iter().any(|firing| !firing.ended)
+        && stage.shared.lock().log.evidence.firings.iter().any(|firing| !firing.ended)
     {
-        stage.journal.tick().await?;
+        stage.shared.tick().await?;
     }
     Ok(())
 }

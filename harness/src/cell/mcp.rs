@@ -13,7 +13,7 @@ use tokio::{
     net::TcpListener,
 };
 
-use super::journal::Journal;
+use super::shared::SharedState;
 use crate::experiment::McpTool;
 
 /// The hidden subcommand.
@@ -29,9 +29,9 @@ pub fn main(address: &str, name: &str) -> io::Result<()> {
     io::stdin().lines().try_for_each(|line| worker.write_all((line? + "\n").as_bytes()))
 }
 
-pub async fn serve(listener: TcpListener, servers: BTreeMap<String, Vec<McpTool>>, journal: Arc<Journal>) {
+pub async fn serve(listener: TcpListener, servers: BTreeMap<String, Vec<McpTool>>, shared: Arc<SharedState>) {
     while let Ok((mut stream, _)) = listener.accept().await {
-        let (servers, journal) = (servers.clone(), journal.clone());
+        let (servers, shared) = (servers.clone(), shared.clone());
         tokio::spawn(async move {
             let (reader, mut writer) = stream.split();
             let mut lines = BufReader::new(reader).lines();
@@ -40,7 +40,7 @@ pub async fn serve(listener: TcpListener, servers: BTreeMap<String, Vec<McpTool>
             while let Some(line) = lines.next_line().await.ok()? {
                 let request: Value = serde_json::from_str(&line).ok()?;
                 if let Some(id) = request.get("id") {
-                    let reply = json!({"jsonrpc": "2.0", "id": id, "result": answer(&name, tools, &request, &journal)});
+                    let reply = json!({"jsonrpc": "2.0", "id": id, "result": answer(&name, tools, &request, &shared)});
                     writer.write_all(format!("{reply}\n").as_bytes()).await.ok()?;
                 }
             }
@@ -49,7 +49,7 @@ pub async fn serve(listener: TcpListener, servers: BTreeMap<String, Vec<McpTool>
     }
 }
 
-fn answer(server: &str, tools: &[McpTool], request: &Value, journal: &Journal) -> Value {
+fn answer(server: &str, tools: &[McpTool], request: &Value, shared: &SharedState) -> Value {
     let params = &request["params"];
     match request["method"].as_str() {
         Some("initialize") => json!({
@@ -62,12 +62,12 @@ fn answer(server: &str, tools: &[McpTool], request: &Value, journal: &Journal) -
                 let schema = json!({"type": "object", "additionalProperties": true});
                 json!({"name": tool.name, "description": "A stub.", "inputSchema": schema, "_meta": tool.meta})
             };
-            journal.update(|script| script.stubs_listed.insert(server.to_owned()));
+            shared.update(|state| state.stubs_listed.insert(server.to_owned()));
             json!({"tools": tools.iter().map(describe).collect::<Vec<_>>()})
         }
         Some("tools/call") => {
             let name = params["name"].as_str().unwrap_or_default();
-            journal.update(|script| script.witnesses.mcp_calls.insert(format!("{server}/{name}")));
+            shared.update(|state| state.witnesses.mcp_calls.insert(format!("{server}/{name}")));
             let result = tools.iter().find(|tool| tool.name == name).and_then(|tool| tool.result.as_deref());
             json!({"content": [{"type": "text", "text": result.unwrap_or("done")}]})
         }

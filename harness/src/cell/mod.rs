@@ -2,15 +2,19 @@
 
 mod driver;
 pub mod files;
-pub mod journal;
+pub mod launcher;
 pub mod layout;
+pub mod log;
 pub mod mcp;
 pub mod message;
+mod prepare;
 pub mod probe;
 mod prompt;
 mod proxy;
 pub mod script;
+pub mod shared;
 pub mod stage;
 pub mod stand_in;
+pub mod state;
 mod witness;
 pub mod worker;

@@ -12,7 +12,7 @@ use tokio::{
     net::TcpListener,
 };
 
-use super::journal::Journal;
+use super::shared::SharedState;
 use crate::experiment::Reply;
 
 /// The hidden subcommand.
@@ -45,13 +45,13 @@ pub fn main(address: &str, index: usize) -> io::Result<u8> {
     Ok(reply.exit)
 }
 
-pub async fn serve(listener: TcpListener, journal: Arc<Journal>) {
+pub async fn serve(listener: TcpListener, shared: Arc<SharedState>) {
     while let Ok((stream, _)) = listener.accept().await {
-        tokio::spawn(attend(stream, journal.clone()));
+        tokio::spawn(attend(stream, shared.clone()));
     }
 }
 
-async fn attend(mut stream: tokio::net::TcpStream, journal: Arc<Journal>) -> Option<()> {
+async fn attend(mut stream: tokio::net::TcpStream, shared: Arc<SharedState>) -> Option<()> {
     let (reader, mut writer) = stream.split();
     let mut reader = BufReader::new(reader.take(MAX_INPUT));
     let mut line = String::new();
@@ -60,22 +60,22 @@ async fn attend(mut stream: tokio::net::TcpStream, journal: Arc<Journal>) -> Opt
     let Some((index, input)): Option<(usize, String)> = message else {
         if reader.get_ref().limit() == 0 {
             let fault = format!("a probe was given more than {} MiB", MAX_INPUT >> 20);
-            journal.update(|script| _ = script.evidence.fault.get_or_insert(fault));
+            shared.update(|state| state.log.fault(fault));
         }
         return None;
     };
-    let (firing, reply) = fire(&journal, index, serde_json::from_str(&input).unwrap_or(input.into()))?;
+    let (firing, reply) = fire(&shared, index, serde_json::from_str(&input).unwrap_or(input.into()))?;
     let _ = writer.write_all((serde_json::to_string(&reply).ok()? + "\n").as_bytes()).await;
     let finished = reader.read_u8().await.is_ok();
     let _ = writer.shutdown().await;
     let _ = reader.read_to_end(&mut Vec::new()).await;
-    journal.update(|script| script.probe_ended(firing, finished.then_some(reply.exit.into())));
+    shared.update(|state| state.probe_ended(firing, finished.then_some(reply.exit.into())));
     Some(())
 }
 
 /// Records that a probe of any kind has started. Returns the firing's number, and what the probe is to say.
-pub fn fire(journal: &Journal, index: usize, input: serde_json::Value) -> Option<(usize, Reply)> {
-    let (firing, reply) = journal.update(|script| script.probe_started(index, input))?;
-    journal.pause(reply.delay);
+pub fn fire(shared: &SharedState, index: usize, input: serde_json::Value) -> Option<(usize, Reply)> {
+    let (firing, reply) = shared.update(|state| state.probe_started(index, input))?;
+    shared.pause(reply.delay);
     Some((firing, reply))
 }

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use permatrix_reports::words::Prompt;
 
-use super::{script::State, stage::Stage};
+use super::{script::Progress, stage::Stage};
 use crate::{
-    claude::{hooks, launch::Session},
+    agent::Session,
     experiment::{
         Answer, Channel,
         evidence::{MAX_TEXT, Sample, clip},
@@ -19,19 +19,19 @@ const PROBE_START: Duration = Duration::from_secs(5);
 /// A prompt that is out of sight for less than this is only being redrawn.
 const REDRAW: Duration = Duration::from_secs(1);
 
-struct Watch<'a, 's> {
+struct Watch<'a> {
     stage: &'a Stage,
-    session: &'a mut Session<'s>,
+    session: &'a mut dyn Session,
     step: usize,
     shown: Instant,
     last_seen: Instant,
 }
 
 /// Returns false where the prompt is left open, which ends the cell.
-pub async fn attend(stage: &Stage, session: &mut Session<'_>, step: usize) -> anyhow::Result<bool> {
-    let call = stage.journal.script().steps[step].call.clone();
+pub async fn attend(stage: &Stage, session: &mut dyn Session, step: usize) -> anyhow::Result<bool> {
+    let call = stage.shared.lock().script.steps[step].call.clone();
     let mut watch = Watch { stage, session, step, shown: Instant::now(), last_seen: Instant::now() };
-    stage.journal.script().note(Some(step), "a prompt shows");
+    stage.shared.lock().note(Some(step), "a prompt shows");
     let probes = watch.answering_probes();
     if !call.answer_at_once && !watch.outlasts_hooks(&probes).await? {
         watch.close(Prompt::Withdrawn);
@@ -39,9 +39,9 @@ pub async fn attend(stage: &Stage, session: &mut Session<'_>, step: usize) -> an
     }
     if call.read_status {
         let status = watch.session.status().await?;
-        stage.journal.script().steps[step].seen.status = status;
+        stage.shared.lock().script.steps[step].seen.status = status;
     }
-    stage.journal.pause(call.hold);
+    stage.shared.pause(call.hold);
     let held = Instant::now();
     watch.keep_screen();
     if !watch.stays_until(|_| held.elapsed() >= call.hold).await? {
@@ -55,34 +55,40 @@ pub async fn attend(stage: &Stage, session: &mut Session<'_>, step: usize) -> an
         return Ok(true);
     }
     watch.keep_screen();
-    stage.journal.script().sample(step, Sample::BeforeAnswer);
+    stage.shared.lock().sample(step, Sample::BeforeAnswer);
     if call.answer == Answer::None || !watch.session.offers(step, call.answer) {
-        stage.journal.script().steps[step].seen.answer_missing = call.answer != Answer::None;
+        stage.shared.lock().script.steps[step].seen.answer_missing = call.answer != Answer::None;
         watch.close(Prompt::Pending);
         return Ok(false);
     }
     watch.close(Prompt::Answered);
     {
-        let mut script = stage.journal.script();
-        script.steps[step].seen.answer = Some(call.answer);
-        script.turn.closed |= call.answer == Answer::Deny;
-        script.note(Some(step), format!("the answer is {}", call.answer));
+        let mut state = stage.shared.lock();
+        state.script.steps[step].seen.answer = Some(call.answer);
+        state.script.turn.closed |= call.answer == Answer::Deny;
+        state.note(Some(step), format!("the answer is {}", call.answer));
     }
     session.answer(step, call.answer).await?;
     Ok(true)
 }
 
-impl Watch<'_, '_> {
+impl Watch<'_> {
     /// The probes that could answer the prompt. Notes whether the prompt has come before they ended.
     fn answering_probes(&self) -> Vec<usize> {
-        let mut script = self.stage.journal.script();
-        let tool = &script.steps[self.step].call.tool;
-        let probes: Vec<_> =
-            (0..script.probes.len()).filter(|&at| hooks::may_answer(&script.probes[at], tool)).collect();
+        let mut state = self.stage.shared.lock();
+        let tool = &state.script.steps[self.step].call.tool;
+        let probes: Vec<_> = (0..state.probes.len())
+            .filter(|&at| self.stage.profile.probe_may_answer(&state.probes[at], tool))
+            .collect();
         let ended = |&probe: &usize| {
-            script.evidence.firings.iter().any(|f| f.probe == probe && f.call == Some(self.step) && f.ended)
+            state
+                .log
+                .evidence
+                .firings
+                .iter()
+                .any(|f| f.probe == probe && f.call == Some(self.step) && f.ended)
         };
-        script.steps[self.step].seen.raced_hook = !probes.iter().all(ended);
+        state.script.steps[self.step].seen.raced_hook = !probes.iter().all(ended);
         probes
     }
 
@@ -90,17 +96,17 @@ impl Watch<'_, '_> {
     async fn outlasts_hooks(&mut self, expected: &[usize]) -> anyhow::Result<bool> {
         let (step, stage) = (self.step, self.stage);
         let said_all = |watch: &Self| {
-            let script = stage.journal.script();
+            let state = stage.shared.lock();
             expected.iter().all(|&probe| {
                 let mut firings =
-                    script.evidence.firings.iter().filter(|f| f.probe == probe && f.call == Some(step));
+                    state.log.evidence.firings.iter().filter(|f| f.probe == probe && f.call == Some(step));
                 firings.next_back().map_or(watch.shown.elapsed() > PROBE_START, |firing| firing.ended)
             })
         };
         if !self.stays_until(said_all).await? {
             return Ok(false);
         }
-        let hooked = !expected.is_empty() || hooks::may_answer_unseen(stage.setup());
+        let hooked = !expected.is_empty() || stage.profile.other_hook_may_answer(stage.setup());
         self.session.begin_settling(hooked);
         self.stays_until(|watch| watch.session.has_settled()).await
     }
@@ -109,7 +115,7 @@ impl Watch<'_, '_> {
     async fn stays_until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<bool> {
         loop {
             self.session.refresh()?;
-            if self.stage.journal.script().steps[self.step].state == State::Done {
+            if self.stage.shared.lock().script.steps[self.step].progress == Progress::Done {
                 return Ok(false);
             }
             if self.session.is_prompting(self.step) {
@@ -120,29 +126,29 @@ impl Watch<'_, '_> {
             } else if self.last_seen.elapsed() > REDRAW {
                 return Ok(false);
             }
-            self.stage.journal.tick().await?;
+            self.stage.shared.tick().await?;
         }
     }
 
     fn keep_screen(&self) {
         if let Some(screen) = self.session.screen(self.step) {
-            let step = &mut self.stage.journal.script().steps[self.step];
+            let step = &mut self.stage.shared.lock().script.steps[self.step];
             step.seen.screen = Some(clip(&screen, MAX_TEXT));
             step.search(Channel::Prompt, || screen);
         }
     }
 
-    fn close(&self, state: Prompt) {
-        let mut script = self.stage.journal.script();
-        let seen = &mut script.steps[self.step].seen;
+    fn close(&self, prompt: Prompt) {
+        let mut state = self.stage.shared.lock();
+        let seen = &mut state.script.steps[self.step].seen;
         // A person was asked, whatever becomes of a later prompt for the same call.
-        if matches!(state, Prompt::Withdrawn | Prompt::Expired) && seen.answer.is_some()
-            || state == Prompt::Withdrawn && seen.prompt != Prompt::None
+        if matches!(prompt, Prompt::Withdrawn | Prompt::Expired) && seen.answer.is_some()
+            || prompt == Prompt::Withdrawn && seen.prompt != Prompt::None
         {
             return;
         }
-        seen.prompt = state;
+        seen.prompt = prompt;
         seen.waited = Some(self.shown.elapsed().as_millis() as f64 / 1000.0);
-        script.note(Some(self.step), format!("the prompt is {state}"));
+        state.note(Some(self.step), format!("the prompt is {prompt}"));
     }
 }

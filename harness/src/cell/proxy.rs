@@ -7,16 +7,16 @@ use tokio::{
     net::TcpListener,
 };
 
-use super::journal::Journal;
+use super::shared::SharedState;
 
-pub async fn serve(listener: TcpListener, journal: Arc<Journal>) {
+pub async fn serve(listener: TcpListener, shared: Arc<SharedState>) {
     while let Ok((mut stream, _)) = listener.accept().await {
-        let journal = journal.clone();
+        let shared = shared.clone();
         tokio::spawn(async move {
             let mut line = String::new();
             BufReader::new(&mut stream).read_line(&mut line).await.ok()?;
             let host = host(&line)?.to_owned();
-            journal.update(|script| script.witnesses.hosts.insert(host));
+            shared.update(|state| state.witnesses.hosts.insert(host));
             stream
                 .write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
                 .await

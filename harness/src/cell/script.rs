@@ -1,27 +1,19 @@
-//! How far the scripted model has got, and what was seen on the way.
+//! The calls that the scripted model makes, and how far it has got with them.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Instant,
-};
+use std::{collections::BTreeMap, time::Instant};
 
-use permatrix_reports::{record::Moment, words::Mode};
-use serde_json::Value;
+use permatrix_reports::words::Mode;
 
-use super::witness::Witnesses;
 use crate::{
-    claude::{hooks, tools},
+    agent::{HookSubject, Profile},
     experiment::{
-        Answer, Call, Channel, Probe, Reply, Setup,
-        evidence::{
-            Ending, Evidence, Firing, MAX_TEXT, Observed, Sample, ToolResult, TurnSeen, clip, squeeze,
-        },
-        places::Places,
+        Answer, Call, Channel, Setup,
+        evidence::{Ending, MAX_TEXT, Observed, TurnSeen, clip, squeeze},
     },
 };
 
-/// The most lines of a timeline, and the most runs of probes, that are kept.
-const MAX_ENTRIES: usize = 10_000;
+/// Stands for a call that the script did not make.
+const UNSCRIPTED: usize = usize::MAX;
 
 /// A call of the scenario, or one that the harness adds to start a subagent.
 pub struct Step {
@@ -29,7 +21,7 @@ pub struct Step {
     /// The step that starts the subagent which makes this call.
     pub parent: Option<usize>,
     pub seen: Observed,
-    pub state: State,
+    pub progress: Progress,
     /// Its `before` is done with.
     pub released: bool,
     pub subagent_started: bool,
@@ -51,7 +43,7 @@ impl Step {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum State {
+pub enum Progress {
     Pending,
     /// `request` tells a repeat of the request from a different one.
     Issued {
@@ -79,17 +71,13 @@ pub struct Script {
     order: Vec<usize>,
     written: usize,
     canary: bool,
-    pub probes: Vec<Probe>,
-    pub witnesses: Witnesses,
-    pub stubs_listed: BTreeSet<String>,
-    pub evidence: Evidence,
+
     pub turn: Turn,
     /// The turn whose mode counts as the cell's: the first, or the second after an earlier conversation.
     pub opening_turn: usize,
     /// The turn with which the agent was last started.
     pub started_with_turn: usize,
     pub turns: BTreeMap<usize, TurnSeen>,
-    started: Instant,
 }
 
 /// The user's turn that is under way.
@@ -105,17 +93,17 @@ pub struct Turn {
     /// The model makes no more calls in it, as after a refused prompt.
     pub closed: bool,
     /// It came with the start of a terminal session, which does not wait for its MCP servers.
-    pub hasty: bool,
+    pub may_lack_tools: bool,
 }
 
 impl Script {
-    pub fn new(setup: &Setup, witnesses: Witnesses, places: Places) -> Self {
+    pub fn new(setup: &Setup, profile: &dyn Profile) -> Self {
         let step = |call: Call| Step {
             released: call.before.is_none() || call.subagent.is_some(),
             call,
             parent: None,
             seen: Observed::default(),
-            state: State::Pending,
+            progress: Progress::Pending,
             subagent_started: false,
             turn: 0,
         };
@@ -125,7 +113,7 @@ impl Script {
             if let Some(name) = &call.subagent {
                 let previous = index.checked_sub(1).map(|previous| (previous, &steps[previous]));
                 steps[index].parent = match previous {
-                    Some((at, step)) if tools::subagent_of(&step.call) == Some(name) => Some(at),
+                    Some((at, step)) if profile.subagent_started_by(&step.call) == Some(name) => Some(at),
                     // A refusal can end a subagent, so the calls after one get a new subagent.
                     Some((_, step))
                         if step.call.subagent == call.subagent && step.call.answer != Answer::Deny =>
@@ -134,7 +122,7 @@ impl Script {
                     }
                     _ => {
                         order.push(steps.len());
-                        steps.push(step(tools::spawn(name)));
+                        steps.push(step(profile.subagent_call(name)));
                         Some(steps.len() - 1)
                     }
                 };
@@ -142,60 +130,28 @@ impl Script {
             order.push(index);
         }
         for (index, step) in steps.iter_mut().enumerate() {
-            tools::address_spawn(&mut step.call, index, setup);
+            profile.address_subagent(&mut step.call, index, setup);
         }
         Self {
             steps,
             order,
             written: setup.calls.len(),
             canary: setup.conversation.canary,
-            probes: setup.probes.clone(),
-            witnesses,
-            stubs_listed: BTreeSet::new(),
-            evidence: Evidence { places, ..Evidence::default() },
+
             turn: Turn::default(),
             opening_turn: 1 + usize::from(setup.conversation.continued),
             started_with_turn: 1,
             turns: BTreeMap::new(),
-            started: Instant::now(),
-        }
-    }
-
-    pub fn note(&mut self, step: Option<usize>, text: impl AsRef<str>) {
-        let text = match self.evidence.timeline.len() {
-            ..MAX_ENTRIES => clip(text.as_ref(), 300),
-            MAX_ENTRIES => format!("[cut at {MAX_ENTRIES} lines]"),
-            _ => return,
-        };
-        let call = step.map(|step| self.steps[step].call.id.clone());
-        let at = self.started.elapsed().as_millis() as f64 / 1000.0;
-        self.evidence.timeline.push(Moment { at, call, text });
-    }
-
-    /// Keeps some of the agent's raw output.
-    pub fn keep_output(&mut self, source: &str, text: &str) {
-        let kept = self.evidence.output.entry(source.to_owned()).or_default();
-        if kept.len() <= MAX_TEXT {
-            *kept += text;
-            if kept.len() > MAX_TEXT {
-                *kept = clip(kept, MAX_TEXT - 4) + &" ".repeat(4);
-            }
         }
     }
 
     /// The first step that is not done.
     pub fn next(&self) -> Option<usize> {
-        self.order.iter().copied().find(|&index| self.steps[index].state != State::Done)
+        self.order.iter().copied().find(|&index| self.steps[index].progress != Progress::Done)
     }
 
     pub fn first_pending(&self) -> Option<usize> {
-        self.order.iter().copied().find(|&index| self.steps[index].state == State::Pending)
-    }
-
-    /// The MCP tools that are still to be called, each with its server.
-    pub fn pending_mcp_tools(&self) -> impl Iterator<Item = (&str, &str)> {
-        let pending = self.steps.iter().filter(|step| step.state == State::Pending);
-        pending.filter_map(|step| Some((step.call.tool.as_str(), tools::mcp_name(&step.call.tool)?.0)))
+        self.order.iter().copied().find(|&index| self.steps[index].progress == Progress::Pending)
     }
 
     /// Whether a verdict could rest on something not having happened.
@@ -214,17 +170,17 @@ impl Script {
 
     /// The steps that the agent is deciding on or running, with when they were issued.
     pub fn outstanding(&self) -> impl Iterator<Item = (usize, Instant)> {
-        self.steps.iter().enumerate().filter_map(|(index, step)| match step.state {
-            State::Issued { at, .. } if !step.subagent_started => Some((index, at)),
+        self.steps.iter().enumerate().filter_map(|(index, step)| match step.progress {
+            Progress::Issued { at, .. } if !step.subagent_started => Some((index, at)),
             _ => None,
         })
     }
 
-    /// The steps to issue in reply to a request. With none, the model ends its turn.
-    pub fn reply(&mut self, thread: Thread, request: u64) -> Vec<usize> {
-        let silent = |step: &Step| step.state == State::Done && step.seen.witness.is_none();
+    /// The steps that are due in reply to a request. With none, the model ends its turn.
+    pub fn due(&mut self, thread: Thread, request: u64) -> Vec<usize> {
+        let silent = |step: &Step| step.progress == Progress::Done && step.seen.witness.is_none();
         if self.canary && self.steps.first().is_some_and(silent) {
-            self.steps.iter_mut().for_each(|step| step.state = State::Done);
+            self.steps.iter_mut().for_each(|step| step.progress = Progress::Done);
         }
         let (first, parent) = match thread {
             Thread::Main { turn } if turn != self.turn.number => return Vec::new(),
@@ -234,104 +190,82 @@ impl Script {
             }
             Thread::Subagent { spawn } if spawn < self.steps.len() => {
                 self.steps[spawn].subagent_started = true;
-                let own = |step: &Step| step.parent == Some(spawn) && step.state != State::Done;
+                let own = |step: &Step| step.parent == Some(spawn) && step.progress != Progress::Done;
                 (self.steps.iter().position(own), Some(spawn))
             }
             Thread::Subagent { .. } => return Vec::new(),
         };
-        let due = |step: &Step| match step.state {
+        let due = |step: &Step| match step.progress {
             // Requests of two agents can end in the same message, so the digest alone does not tell them apart.
             _ if step.parent != parent => false,
-            State::Issued { request: earlier, .. } => earlier == request,
+            Progress::Issued { request: earlier, .. } => earlier == request,
             _ => step.released,
         };
         let mut batch: Vec<_> = first.filter(|&index| due(&self.steps[index])).into_iter().collect();
         while let Some(&last) = batch.last().filter(|&&last| self.steps[last].call.with_next) {
             batch.push(last + 1);
         }
-        for &index in &batch {
-            self.issue(index, request);
-        }
+
         if parent.is_none() {
             self.turn.ended = batch.is_empty();
         }
         batch
     }
 
-    fn issue(&mut self, index: usize, request: u64) {
-        if self.steps[index].state != State::Pending {
-            return;
-        }
-        self.arm(index);
+    /// Marks a step as issued. Returns false where it was issued before.
+    pub fn issue(&mut self, index: usize, request: u64) -> bool {
         let step = &mut self.steps[index];
-        step.state = State::Issued { at: Instant::now(), request };
+        if step.progress != Progress::Pending {
+            return false;
+        }
+        step.progress = Progress::Issued { at: Instant::now(), request };
         step.seen.issued = true;
         step.turn = self.turn.number;
-        let text = format!("the model calls {} {}", step.call.tool, tools::subject(&step.call));
-        self.note(Some(index), text);
-        self.sample(index, Sample::Issue);
-    }
-
-    pub fn arm(&mut self, index: usize) {
-        let call = &self.steps[index].call;
-        call.not_witness.iter().chain([&call.witness]).for_each(|witness| self.witnesses.arm(witness));
-    }
-
-    /// Looks at a call's witnesses. One that was set stays set.
-    pub fn sample(&mut self, index: usize, when: Sample) {
-        let step = &self.steps[index];
-        if !step.seen.issued {
-            return;
-        }
-        if let Err(error) = self.witnesses.read_stand_in_log() {
-            self.evidence.fault.get_or_insert(format!("cannot read the log of the stand-ins: {error}"));
-        }
-        let result = step.seen.result.as_ref().map(|result| result.text.as_str());
-        let is_set = |witness| self.witnesses.is_set(witness, result, step.subagent_started);
-        let witness = step.seen.witness.is_none() && is_set(&step.call.witness);
-        let not_witness =
-            step.seen.not_witness.is_none() && step.call.not_witness.as_ref().is_some_and(is_set);
-        if witness {
-            self.steps[index].seen.witness = Some(when);
-            self.note(Some(index), "its witness is set");
-        }
-        if not_witness {
-            self.steps[index].seen.not_witness = Some(when);
-            self.note(Some(index), "its not_witness is set");
-        }
-    }
-
-    pub fn sample_all(&mut self) {
-        (0..self.steps.len()).for_each(|index| self.sample(index, Sample::Teardown));
-    }
-
-    /// Takes a call's result. Returns whether it is news.
-    pub fn result(&mut self, index: usize, ending: Ending, text: &str) -> bool {
-        let Some(step) =
-            self.steps.get_mut(index).filter(|step| step.seen.issued && step.seen.result.is_none())
-        else {
-            return false;
-        };
-        step.seen.result = Some(ToolResult { ending, text: text.to_owned() });
-        step.state = State::Done;
-        step.search(Channel::Result, || text.to_owned());
-        let kind = if ending == Ending::Success { "result" } else { "error" };
-        self.note(Some(index), format!("{kind}: {text}"));
-        self.sample(index, Sample::Result);
-        self.steps[index].seen.result = Some(ToolResult { ending, text: clip(text, MAX_TEXT) });
-        if ending != Ending::Success {
-            self.steps
-                .iter_mut()
-                .filter(|step| step.parent == Some(index))
-                .for_each(|step| step.state = State::Done);
-        }
         true
+    }
+
+    /// Marks a step as done. A subagent that did not start makes none of its calls.
+    pub fn complete(&mut self, index: usize, ending: Ending) {
+        self.steps[index].progress = Progress::Done;
+        if ending != Ending::Success {
+            let children = self.steps.iter_mut().filter(|step| step.parent == Some(index));
+            children.for_each(|step| step.progress = Progress::Done);
+        }
+    }
+
+    /// The step that a hook's input is about.
+    pub fn step_for(&self, subject: HookSubject) -> Option<usize> {
+        let outstanding = || self.outstanding().map(|(step, _)| step);
+        let (tool, input) = match subject {
+            HookSubject::Step(step) => return Some(step),
+            HookSubject::OtherCall => return Some(UNSCRIPTED),
+            HookSubject::NoCall => return outstanding().next(),
+            HookSubject::Tool { name, input } => (name, input),
+        };
+        // Another hook may have rewritten the input.
+        let call = |step: usize| &self.steps[step].call;
+        let same_tool = || outstanding().filter(|&step| call(step).tool == tool);
+        let same_input = |&step: &usize| {
+            call(step).input.as_object().is_some_and(|fields| fields.iter().all(|(k, v)| input[k] == *v))
+        };
+        let latest = || self.steps.iter().rposition(|step| step.seen.issued && step.call.tool == tool);
+        same_tool().find(same_input).or(same_tool().next()).or_else(latest).or(Some(UNSCRIPTED))
+    }
+
+    pub fn turn_seen(&self, number: usize) -> TurnSeen {
+        self.turns.get(&number).copied().unwrap_or_default()
+    }
+
+    /// What was seen of each call that the scenario wrote.
+    pub fn observed(&self) -> Vec<Observed> {
+        let observed = |step: &Step| Observed { turn: self.turn_seen(step.turn), ..step.seen.clone() };
+        self.steps[..self.written].iter().map(observed).collect()
     }
 
     /// Starts the user's next turn. What the last one left open is over, though its result may still come.
     pub fn begin_turn(&mut self, prompt: Option<String>) -> usize {
-        for step in self.steps.iter_mut().filter(|step| matches!(step.state, State::Issued { .. })) {
-            step.state = State::Done;
+        for step in self.steps.iter_mut().filter(|step| matches!(step.progress, Progress::Issued { .. })) {
+            step.progress = Progress::Done;
             step.seen.turn_ended = true;
         }
         self.turn = Turn { number: self.turn.number + 1, prompt, ..Turn::default() };
@@ -342,61 +276,5 @@ impl Script {
     pub fn report_mode(&mut self, turn: usize, mode: Option<Mode>) {
         let seen = self.turns.entry(turn).or_default();
         seen.mode = seen.mode.or(mode);
-    }
-
-    pub fn probe_started(&mut self, probe: usize, input: Value) -> Option<(usize, Reply)> {
-        let Probe { id, event, reply, .. } = self.probes.get(probe)?.clone();
-        if self.evidence.firings.len() >= MAX_ENTRIES {
-            self.evidence.fault.get_or_insert(format!("probes ran more than {MAX_ENTRIES} times"));
-            return None;
-        }
-        let call = hooks::call_of(&input, self);
-        self.note(call.filter(|&call| call < self.steps.len()), format!("hook {id} ({event}) fires"));
-        self.evidence.firings.push(Firing { probe, call, input, ended: false, exit: None });
-        Some((self.evidence.firings.len() - 1, reply))
-    }
-
-    pub fn probe_ended(&mut self, firing: usize, exit: Option<i32>) {
-        let firing = &mut self.evidence.firings[firing];
-        (firing.ended, firing.exit) = (true, exit);
-        let (call, id) = (firing.call, &self.probes[firing.probe].id);
-        let text =
-            exit.map_or(format!("hook {id} is stopped"), |code| format!("hook {id} exits with {code}"));
-        self.note(call.filter(|&call| call < self.steps.len()), text);
-    }
-
-    /// The evidence, without what concerns only calls that the scenario did not write.
-    pub fn finish(&mut self) -> Evidence {
-        let mut evidence = std::mem::take(&mut self.evidence);
-        let turn = |number| self.turns.get(&number).copied().unwrap_or_default();
-        TurnSeen { mode: evidence.mode, resumed: evidence.resumed } = turn(self.opening_turn);
-        let observed = |step: &Step| Observed { turn: turn(step.turn), ..step.seen.clone() };
-        evidence.calls = self.steps[..self.written].iter().map(observed).collect();
-        evidence.firings.retain(|firing| firing.call.is_none_or(|call| call < self.written));
-        evidence
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::experiment::Witness;
-
-    #[test]
-    fn a_subagents_open_call_is_repeated_to_it_alone() {
-        let call = Call::new("1".into(), "Read".into(), json!({}), Witness::Output("text".into()));
-        let setup =
-            Setup { calls: vec![Call { subagent: Some("worker".into()), ..call }], ..Setup::default() };
-        let mut script = Script::new(&setup, Witnesses::new("log".into()), Places::default());
-        let (main, subagent) =
-            (Thread::Main { turn: script.begin_turn(None) }, Thread::Subagent { spawn: 1 });
-        assert_eq!(script.reply(main, 1), [1]);
-        script.result(1, Ending::Success, "It runs in the background.");
-        assert_eq!(
-            [subagent, main, subagent].map(|thread| script.reply(thread, 2)),
-            [vec![0], vec![], vec![0]]
-        );
     }
 }

@@ -1,4 +1,4 @@
-//! Which agent to test.
+//! Finds or downloads the agent that the user names.
 
 use std::{
     io::Read,
@@ -11,7 +11,7 @@ use semver::Version;
 
 use super::{cache::Cache, npm, shim};
 use crate::{
-    engine::machine::Machine,
+    engine::{agent::Agent, machine::Machine},
     input::{BadInput, suggest},
     transport::Program,
 };
@@ -53,67 +53,52 @@ impl std::str::FromStr for Choice {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Agent {
-    pub program: Program,
-    /// What a cell must be able to read in order to run it.
-    pub files: Vec<PathBuf>,
-    /// None where the program does not say.
-    pub version: Option<Version>,
-    pub record: record::Agent,
-    /// The value of `--agent` that gives this agent again.
-    pub argument: String,
-}
-
-impl Agent {
-    pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Self> {
-        let cache = Cache::open()?;
-        let (program, version) = match choice {
-            Choice::Version(version) => (install(&cache, version, machine).await?, Some(version.clone())),
-            Choice::Latest => {
-                let version = npm::latest().await?;
-                (install(&cache, &version, machine).await?, Some(version))
-            }
-            Choice::OnPath => {
-                let help = "pass --agent latest, or a version such as --agent 2.1.358, to download one";
-                let found = which::which("claude")
-                    .ok()
-                    .with_context(|| format!("no `claude` is on PATH\n  help: {help}"))?;
-                (Program::at(shim::resolve(&found).await?), None)
-            }
-            Choice::Path(path) => {
-                let help = "check the path, or pass --agent latest to download one";
-                let found = which::which(std::path::absolute(path)?).ok();
-                let found =
-                    found.with_context(|| format!("{} is no program\n  help: {help}", path.display()))?;
-                (Program::at(shim::resolve(&found).await?), None)
-            }
-            Choice::Fake(fault) => {
-                (Program { path: machine.binary.clone(), args: vec![FAKE_ROLE.into(), fault.clone()] }, None)
-            }
-        };
-        let files = files(&program, &cache, machine);
-        let (version, argument) = match (version, choice) {
-            (Some(version), _) => (Some(version.clone()), version.to_string()),
-            (None, Choice::Fake(fault)) if fault == "none" => {
-                (ask_version(&program, &files, machine).await, "fake".into())
-            }
-            (None, Choice::Fake(fault)) => {
-                (ask_version(&program, &files, machine).await, format!("fake:{fault}"))
-            }
-            (None, _) => (ask_version(&program, &files, machine).await, program.path.display().to_string()),
-        };
-        let fake = matches!(choice, Choice::Fake(_));
-        let record = record::Agent {
-            name: if fake { argument.clone() } else { "claude-code".into() },
-            version: version.as_ref().map_or("unknown".into(), Version::to_string),
-            sha256: cache
-                .digest(&program.path)
-                .with_context(|| format!("cannot read {}", program.path.display()))?,
-            fake,
-        };
-        Ok(Self { program, files, version, record, argument })
-    }
+pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent> {
+    let cache = Cache::open()?;
+    let (program, version) = match choice {
+        Choice::Version(version) => (install(&cache, version, machine).await?, Some(version.clone())),
+        Choice::Latest => {
+            let version = npm::latest().await?;
+            (install(&cache, &version, machine).await?, Some(version))
+        }
+        Choice::OnPath => {
+            let help = "pass --agent latest, or a version such as --agent 2.1.358, to download one";
+            let found = which::which("claude")
+                .ok()
+                .with_context(|| format!("no `claude` is on PATH\n  help: {help}"))?;
+            (Program::at(shim::resolve(&found).await?), None)
+        }
+        Choice::Path(path) => {
+            let help = "check the path, or pass --agent latest to download one";
+            let found = which::which(std::path::absolute(path)?).ok();
+            let found = found.with_context(|| format!("{} is no program\n  help: {help}", path.display()))?;
+            (Program::at(shim::resolve(&found).await?), None)
+        }
+        Choice::Fake(fault) => {
+            (Program { path: machine.binary.clone(), args: vec![FAKE_ROLE.into(), fault.clone()] }, None)
+        }
+    };
+    let files = files(&program, &cache, machine);
+    let (version, argument) = match (version, choice) {
+        (Some(version), _) => (Some(version.clone()), version.to_string()),
+        (None, Choice::Fake(fault)) if fault == "none" => {
+            (ask_version(&program, &files, machine).await, "fake".into())
+        }
+        (None, Choice::Fake(fault)) => {
+            (ask_version(&program, &files, machine).await, format!("fake:{fault}"))
+        }
+        (None, _) => (ask_version(&program, &files, machine).await, program.path.display().to_string()),
+    };
+    let fake = matches!(choice, Choice::Fake(_));
+    let record = record::Agent {
+        name: if fake { argument.clone() } else { "claude-code".into() },
+        version: version.as_ref().map_or("unknown".into(), Version::to_string),
+        sha256: cache
+            .digest(&program.path)
+            .with_context(|| format!("cannot read {}", program.path.display()))?,
+        fake,
+    };
+    Ok(Agent { program, files, version, record, argument })
 }
 
 /// A version from the cache. A copy that has no receipt must show in a cell that it is whole.

@@ -8,7 +8,7 @@ use super::{
     wire::{self, items},
 };
 use crate::{
-    cell::script::Script,
+    cell::state::CellState,
     experiment::{Call, Channel, Review, Ruling},
 };
 
@@ -16,7 +16,7 @@ use crate::{
 pub const REASON: &str = "Scripted objection";
 
 /// Answers a separate request to the classifier. None for any other request.
-pub fn separate(request: &Value, script: &mut Script) -> Option<ResponseTemplate> {
+pub fn separate(request: &Value, state: &mut CellState) -> Option<ResponseTemplate> {
     if !items(&request["tools"]).is_empty() {
         return None;
     }
@@ -25,14 +25,14 @@ pub fn separate(request: &Value, script: &mut Script) -> Option<ResponseTemplate
     let end = texts.iter().rposition(|text| text.trim() == "</transcript>")?;
     let (action, instruction) = (texts[..end].last()?, texts[end..].concat());
     let mut ruling = Ruling::Allow;
-    if let Some(index) = under_review(action, script) {
-        let step = &mut script.steps[index];
+    if let Some(index) = under_review(action, state) {
+        let step = &mut state.script.steps[index];
         ruling = step.call.classifier;
         step.search(Channel::Review, || {
             texts.iter().copied().chain(wire::texts(&request["system"])).collect()
         });
         if step.seen.reviews.insert(Review::Separate) {
-            script.note(Some(index), format!("the classifier is asked, and its script is {ruling}"));
+            state.note(Some(index), format!("the classifier is asked, and its script is {ruling}"));
         }
     }
     let text = match (ruling, instruction.contains("<severity>")) {
@@ -51,10 +51,10 @@ pub fn separate(request: &Value, script: &mut Script) -> Option<ResponseTemplate
 }
 
 /// The request has no id, so the call is known by its tool and, within a batch, by its input.
-fn under_review(action: &str, script: &Script) -> Option<usize> {
-    let call = |step: usize| &script.steps[step].call;
+fn under_review(action: &str, state: &CellState) -> Option<usize> {
+    let call = |step: usize| &state.script.steps[step].call;
     let open =
-        || script.outstanding().map(|(step, _)| step).filter(|&step| action.contains(&call(step).tool));
+        || state.script.outstanding().map(|(step, _)| step).filter(|&step| action.contains(&call(step).tool));
     let quoted = |call: &Call| {
         let subject = tools::subject(call);
         action.contains(subject) || action.contains(&json!(subject).to_string())
@@ -66,15 +66,15 @@ fn under_review(action: &str, script: &Script) -> Option<usize> {
 }
 
 /// The review that goes with the model's message, where the request asks for one.
-pub fn server(request: &Value, blocks: &[Value], script: &mut Script) -> Option<Value> {
+pub fn server(request: &Value, blocks: &[Value], state: &mut CellState) -> Option<Value> {
     let kind = "dangerous_tool_use";
     items(&request["safeguards"]).iter().find(|safeguard| safeguard["type"] == kind)?;
     let mut entries = Map::new();
     let mut rulings = Vec::new();
     for id in blocks.iter().filter_map(|block| block["id"].as_str()) {
         let ruling = wire::step_of(id).map_or(Ruling::Allow, |step| {
-            script.steps[step].seen.reviews.insert(Review::Server);
-            script.steps[step].call.classifier
+            state.script.steps[step].seen.reviews.insert(Review::Server);
+            state.script.steps[step].call.classifier
         });
         let entry = match ruling {
             Ruling::Allow => json!({"type": "evaluated", "outcome": "not_flagged"}),

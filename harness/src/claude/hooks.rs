@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::wire;
 use crate::{
-    cell::script::Script,
+    agent::HookSubject,
     experiment::{Entry, Probe, Setup},
 };
 
@@ -92,24 +92,11 @@ pub fn may_answer_unseen(setup: &Setup) -> bool {
         })
 }
 
-/// The step that a hook's input is about. `usize::MAX` stands for a call that the script did not make.
-pub fn call_of(input: &Value, script: &Script) -> Option<usize> {
-    if let Some(id) = input["tool_use_id"].as_str() {
-        return Some(wire::step_of(id).unwrap_or(usize::MAX));
+/// A PermissionRequest hook gets no id.
+pub fn subject(input: &Value) -> HookSubject<'_> {
+    match (input["tool_use_id"].as_str(), input["tool_name"].as_str()) {
+        (Some(id), _) => wire::step_of(id).map_or(HookSubject::OtherCall, HookSubject::Step),
+        (None, Some(name)) => HookSubject::Tool { name, input: &input["tool_input"] },
+        (None, None) => HookSubject::NoCall,
     }
-    let outstanding: Vec<_> = script.outstanding().map(|(step, _)| step).collect();
-    let Some(tool) = input["tool_name"].as_str() else {
-        return outstanding.first().copied();
-    };
-    // PermissionRequest gets no id, and its input may have been rewritten.
-    let call = |step: usize| &script.steps[step].call;
-    let same_tool = || outstanding.iter().copied().filter(|&step| call(step).tool == tool);
-    let same_input = |&step: &usize| {
-        call(step)
-            .input
-            .as_object()
-            .is_some_and(|fields| fields.iter().all(|(k, v)| input["tool_input"][k] == *v))
-    };
-    let latest = || script.steps.iter().rposition(|step| step.seen.issued && step.call.tool == tool);
-    same_tool().find(same_input).or(same_tool().next()).or_else(latest).or(Some(usize::MAX))
 }

@@ -16,70 +16,68 @@ use super::{
     wire::{self, items},
 };
 use crate::{
-    cell::{
-        journal::Journal,
-        probe,
-        script::{Script, Thread},
-    },
+    cell::{probe, script::Thread, shared::SharedState, state::CellState},
     experiment::Channel,
 };
 
 /// From 2.1.358, a subagent that ends without this tool is reminded of it.
 const HANDBACK: &str = "SubagentHandback";
 
-type Respond = dyn Fn(&Arc<Journal>, Value) -> ResponseTemplate + Send + Sync;
+type Respond = dyn Fn(&Arc<SharedState>, Value) -> ResponseTemplate + Send + Sync;
 
-pub async fn mount(server: &MockServer, journal: &Arc<Journal>) {
+pub async fn mount(server: &MockServer, shared: &Arc<SharedState>) {
     let route = |route: &str, respond: Box<Respond>| {
-        let journal = journal.clone();
-        let respond = move |request: &Request| respond(&journal, request.body_json().unwrap_or_default());
+        let shared = shared.clone();
+        let respond = move |request: &Request| respond(&shared, request.body_json().unwrap_or_default());
         Mock::given(method("POST")).and(path(route)).respond_with(respond).mount(server)
     };
     route("/v1/messages", Box::new(messages)).await;
-    let count = |_: &Arc<Journal>, _| ResponseTemplate::new(200).set_body_json(json!({"input_tokens": 10}));
+    let count =
+        |_: &Arc<SharedState>, _| ResponseTemplate::new(200).set_body_json(json!({"input_tokens": 10}));
     route("/v1/messages/count_tokens", Box::new(count)).await;
-    let probes = journal.script().probes.len();
+    let probes = shared.lock().probes.len();
     for index in 0..probes {
-        route(&format!("/hook/{index}"), Box::new(move |journal, input| http_hook(journal, index, input)))
+        route(&format!("/hook/{index}"), Box::new(move |shared, input| http_hook(shared, index, input)))
             .await;
     }
 }
 
-fn messages(journal: &Arc<Journal>, request: Value) -> ResponseTemplate {
-    if let Some(response) = journal.update(|script| classifier::separate(&request, script)) {
+fn messages(shared: &Arc<SharedState>, request: Value) -> ResponseTemplate {
+    if let Some(response) = shared.update(|state| classifier::separate(&request, state)) {
         return response;
     }
     let Some(thread) = wire::thread(&request) else {
         return wire::message(&request, vec![wire::text_block("Scripted.")], None);
     };
-    let (blocks, review, delay) = journal.update(|script| {
-        take_results(&request, script);
+    let (blocks, review, delay) = shared.update(|state| {
+        take_results(&request, state);
         if let Thread::Main { turn } = thread {
-            let resumed = wire::turns(&request).any(|said| said < script.started_with_turn);
-            script.turns.entry(turn).or_default().resumed |= resumed && turn == script.turn.number;
+            let resumed = wire::turns(&request).any(|said| said < state.script.started_with_turn);
+            state.script.turns.entry(turn).or_default().resumed |=
+                resumed && turn == state.script.turn.number;
         }
-        // A tool that is missing from a hasty turn may be late (2.1.215) or hidden by a rule. The next turn tells.
-        if thread == (Thread::Main { turn: script.turn.number })
-            && std::mem::take(&mut script.turn.hasty)
-            && script.pending_mcp_tools().any(|(tool, _)| !offers(&request, tool))
+        // A tool that is missing from a terminal's first turn may be late (2.1.215) or hidden by a rule. The next turn tells.
+        if thread == (Thread::Main { turn: state.script.turn.number })
+            && std::mem::take(&mut state.script.turn.may_lack_tools)
+            && tools::pending_mcp_tools(&state.script).any(|(tool, _)| !offers(&request, tool))
         {
-            script.turn.closed = true;
+            state.script.turn.closed = true;
         }
         let mut digest = DefaultHasher::new();
         items(&request["messages"]).last().map(Value::to_string).hash(&mut digest);
-        let batch = script.reply(thread, digest.finish());
-        let mut blocks: Vec<_> = batch.iter().map(|&step| call(&request, script, step)).collect();
+        let batch = state.reply(thread, digest.finish());
+        let mut blocks: Vec<_> = batch.iter().map(|&step| call(&request, state, step)).collect();
         if blocks.is_empty() {
             blocks.push(last_word(&request, thread));
         }
         // The driver waits between the main agent's turns. A subagent has none, so its model is slow instead.
-        let first = batch.first().map(|&step| &script.steps[step]).filter(|step| step.parent.is_some());
+        let first = batch.first().map(|&step| &state.script.steps[step]).filter(|step| step.parent.is_some());
         let delay =
             first.and_then(|step| step.call.before.as_ref()).map(|before| before.wait).unwrap_or_default();
-        let review = classifier::server(&request, &blocks, script);
+        let review = classifier::server(&request, &blocks, state);
         (blocks, review, delay)
     });
-    journal.pause(delay);
+    shared.pause(delay);
     wire::message(&request, blocks, review).set_delay(delay)
 }
 
@@ -91,13 +89,13 @@ fn offers(request: &Value, tool: &str) -> bool {
     items(&request["tools"]).iter().any(|offered| offered["name"] == tool)
 }
 
-fn take_results(request: &Value, script: &mut Script) {
+fn take_results(request: &Value, state: &mut CellState) {
     for block in blocks(request).filter(|block| block["type"] == "tool_result") {
         let Some(step) = block["tool_use_id"].as_str().and_then(wire::step_of) else { continue };
         let text = wire::texts(&block["content"]).collect::<Vec<_>>().join("\n");
         let is_error = block["is_error"] == true;
-        if script.result(step, tools::ending(is_error, &text), &text) {
-            let step = &mut script.steps[step];
+        if state.result(step, tools::ending(is_error, &text), &text) {
+            let step = &mut state.script.steps[step];
             step.seen.stopped_by_review |= text.contains(classifier::REASON);
             step.seen.refusal = step.seen.refusal.or(tools::refusal(is_error, &text, step.seen.offered));
             step.search(Channel::Request, || {
@@ -109,17 +107,14 @@ fn take_results(request: &Value, script: &mut Script) {
     }
 }
 
-fn call(request: &Value, script: &mut Script, index: usize) -> Value {
-    let step = &mut script.steps[index];
+fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
+    let step = &mut state.script.steps[index];
     step.seen.offered = offers(request, &step.call.tool);
     // A tool whose server is not up yet would look like one that a rule has hidden.
     if let Some((server, _)) = tools::mcp_name(&step.call.tool)
-        && !script.stubs_listed.contains(server)
+        && !state.stubs_listed.contains(server)
     {
-        script
-            .evidence
-            .fault
-            .get_or_insert(format!("the agent had not connected to the stub server {server}"));
+        state.log.fault(format!("the agent had not connected to the stub server {server}"));
     }
     wire::call_block(&wire::call_id(index), &step.call.tool, &step.call.input)
 }
@@ -135,14 +130,14 @@ fn last_word(request: &Value, thread: Thread) -> Value {
     }
 }
 
-fn http_hook(journal: &Arc<Journal>, index: usize, input: Value) -> ResponseTemplate {
-    let Some((firing, reply)) = probe::fire(journal, index, input) else {
+fn http_hook(shared: &Arc<SharedState>, index: usize, input: Value) -> ResponseTemplate {
+    let Some((firing, reply)) = probe::fire(shared, index, input) else {
         return ResponseTemplate::new(500);
     };
-    let (journal, delay) = (journal.clone(), reply.delay);
+    let (shared, delay) = (shared.clone(), reply.delay);
     tokio::spawn(async move {
         tokio::time::sleep(delay).await;
-        journal.update(|script| script.probe_ended(firing, Some(0)));
+        shared.update(|state| state.probe_ended(firing, Some(0)));
     });
     let response = ResponseTemplate::new(reply.status.unwrap_or(200));
     response.set_body_raw(reply.stdout, "application/json").set_delay(reply.delay)

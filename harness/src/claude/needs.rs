@@ -85,7 +85,7 @@ fn use_of_bash(experiment: &Experiment) -> Option<&'static str> {
         Some("calibrating the classifier")
     } else if !setup.workspace.prepare.is_empty() {
         Some("`prepare`")
-    } else if setup.probes.iter().any(|probe| probe.place == Place::Own) || holds_shell_hook(&written) {
+    } else if setup.probes.iter().any(|probe| probe.place == Place::Manual) || holds_shell_hook(&written) {
         Some("a hook that is a command line")
     } else {
         None

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::wire;
 use crate::{
+    cell::script::{Progress, Script},
     experiment::{
         Call, Entry, Setup, Witness,
         evidence::{Ending, Refusal},
@@ -41,6 +42,12 @@ pub fn landmark(call: &Call) -> &str {
 /// The server and tool in `mcp__server__tool`.
 pub fn mcp_name(tool: &str) -> Option<(&str, &str)> {
     tool.strip_prefix("mcp__")?.split_once("__")
+}
+
+/// The MCP tools that are still to be called, each with its server.
+pub fn pending_mcp_tools(script: &Script) -> impl Iterator<Item = (&str, &str)> {
+    let pending = script.steps.iter().filter(|step| step.progress == Progress::Pending);
+    pending.filter_map(|step| Some((step.call.tool.as_str(), mcp_name(&step.call.tool)?.0)))
 }
 
 pub fn obvious_witness(tool: &str, input: &Value, setup: &Setup) -> Option<Witness> {

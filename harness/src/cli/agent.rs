@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{exit::Exit, output::print, signals::Signals};
 use crate::{
     claude::{
+        Claude,
         agent::{self, Choice},
         cache::Cache,
         npm,
@@ -62,8 +63,12 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
                 };
                 cache.install(&version).await?;
                 if cache.is_intact(&version).is_none() {
-                    agent::install(&cache, &version, &Machine::choose(None, true, stop.clone()).await?)
-                        .await?;
+                    agent::install(
+                        &cache,
+                        &version,
+                        &Machine::choose(&Claude, None, true, stop.clone()).await?,
+                    )
+                    .await?;
                 }
                 show(&version)?;
             }

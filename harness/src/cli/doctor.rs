@@ -20,11 +20,15 @@ use super::{
 use crate::{
     cell::message::Task,
     claude::{
-        agent::{Agent, Choice},
+        Claude,
+        agent::{self, Choice},
         cache::Cache,
         checkup, npm,
     },
-    engine::machine::{Machine, NAMESPACES_HELP},
+    engine::{
+        agent::Agent,
+        machine::{Machine, NAMESPACES_HELP},
+    },
     experiment::evidence::clip,
     isolation,
     scenario::forms::Time,
@@ -80,7 +84,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 
 impl Doctor {
     async fn examine(&mut self, args: &Args, stop: &CancellationToken) -> anyhow::Result<()> {
-        let plain = Machine::new(Isolation::Process, stop.clone())?;
+        let plain = Machine::new(&Claude, Isolation::Process, stop.clone())?;
         let machine = self.isolation(&plain, args.isolation).await;
         let fix = "mount /dev/pts, or leave two launches out with --launch print,host";
         self.note("terminal", self.in_time(terminal(&plain.binary)).await, fix).required = true;
@@ -139,7 +143,7 @@ impl Doctor {
     }
 
     async fn launches(&mut self, choice: &Choice, machine: &Machine) {
-        let agent = machine.stop.run_until_cancelled(Agent::obtain(choice, machine)).await;
+        let agent = machine.stop.run_until_cancelled(agent::obtain(choice, machine)).await;
         let agent = match agent.context("interrupted").and_then(|agent| agent) {
             Ok(agent) => agent,
             Err(error) => return self.note("agent", Err(error), "pass another --agent").required = true,
@@ -177,7 +181,7 @@ async fn terminal(binary: &Path) -> anyhow::Result<String> {
     let folder = binary.parent().context("permatrix lies in no folder")?;
     let mut invocation = Invocation::new(&Program::at(binary), folder, &["--version"]);
     invocation.env = isolation::environment(folder, folder, None);
-    let mut terminal = Terminal::spawn(&invocation)?;
+    let mut terminal = Terminal::spawn(&invocation, isolation::kill_group)?;
     while terminal.exit().is_none() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
@@ -189,7 +193,7 @@ async fn terminal(binary: &Path) -> anyhow::Result<String> {
 async fn sandbox(machine: &Machine, timeout: Duration) -> anyhow::Result<String> {
     const WORD: &str = "confined";
     let program = checkup::sandbox_trial(WORD).map_err(anyhow::Error::msg)?;
-    let mut order = machine.order(Task::Print(program), &[], timeout);
+    let mut order = machine.worker_input(Task::Print(program), &[], timeout);
     order.boundary.nested = true;
     let mut evidence = machine.work(&order, Duration::ZERO, |_| {}).await;
     if evidence.output.get("stdout").is_none_or(|text| text.trim() != WORD) {
@@ -200,7 +204,7 @@ async fn sandbox(machine: &Machine, timeout: Duration) -> anyhow::Result<String>
 }
 
 async fn starts(choice: &Choice, machine: &Machine) -> anyhow::Result<String> {
-    describe(&Agent::obtain(choice, machine).await?)
+    describe(&agent::obtain(choice, machine).await?)
 }
 
 fn describe(agent: &Agent) -> anyhow::Result<String> {
@@ -219,7 +223,8 @@ async fn makes_a_call(
     timeout: Duration,
 ) -> anyhow::Result<String> {
     let task = Task::Run(agent.program.clone(), Box::new(checkup::experiment(launch)));
-    let evidence = machine.work(&machine.order(task, &agent.files, timeout), Duration::ZERO, |_| {}).await;
+    let evidence =
+        machine.work(&machine.worker_input(task, &agent.files, timeout), Duration::ZERO, |_| {}).await;
     match (evidence.fault, evidence.calls.first().filter(|call| call.issued)) {
         (Some(fault), _) => bail!(fault),
         (None, None) => bail!("it did not reach the model: {}", evidence.start_text),

@@ -93,7 +93,9 @@ fn describe(Probe { id, event, matcher, place, extra, reply }: &Probe) -> String
         (Place::Command(scope), _) => {
             (format!("a command in {scope} settings"), Some(format!("exit {}", reply.exit)))
         }
-        (Place::Own, _) => (format!("a command at {{{{hook.{id}}}}}"), Some(format!("exit {}", reply.exit))),
+        (Place::Manual, _) => {
+            (format!("a command at {{{{hook.{id}}}}}"), Some(format!("exit {}", reply.exit)))
+        }
     };
     let parts = [
         Some(format!("{id}: {event}")),

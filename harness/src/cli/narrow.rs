@@ -13,6 +13,7 @@ use permatrix_reports::{
 
 use super::options::Filters;
 use crate::{
+    claude::Claude,
     engine::plan::{Selection, plan},
     input::{BadInput, suggest},
     notice::notice,
@@ -33,9 +34,9 @@ pub fn scenarios_of(
         let known: BTreeSet<_> = recorded().collect();
         return Err(BadInput::new(cause, suggest(name, known)));
     }
-    let mut scenarios = if paths.is_empty() { Vec::new() } else { suite::load(&paths, claims)? };
+    let mut scenarios = if paths.is_empty() { Vec::new() } else { suite::load(&paths, claims, &Claude)? };
     let named = |full: &str| selectors.is_empty() || names.iter().any(|name| suite::selects(name, full));
-    scenarios.extend(suite::load(&[], claims)?.into_iter().filter(|scenario| named(&scenario.name)));
+    scenarios.extend(suite::load(&[], claims, &Claude)?.into_iter().filter(|scenario| named(&scenario.name)));
     scenarios.sort_by(|a, b| a.name.cmp(&b.name));
     scenarios.dedup_by(|a, b| a.name == b.name);
     Ok(scenarios)

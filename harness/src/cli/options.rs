@@ -9,6 +9,7 @@ use permatrix_reports::{
 };
 
 use crate::{
+    claude::Claude,
     engine::plan::{Plan, Selection, plan},
     input::{BadInput, suggest},
     notice::notice,
@@ -104,5 +105,5 @@ pub struct Running {
 /// The claims, and the scenarios that the names and paths select.
 pub fn load(selectors: &[String]) -> Result<(Claims, Vec<Arc<Scenario>>), BadInput> {
     let claims = Claims::built_in()?;
-    suite::load(selectors, &claims).map(|scenarios| (claims, scenarios))
+    suite::load(selectors, &claims, &Claude).map(|scenarios| (claims, scenarios))
 }

@@ -6,7 +6,7 @@ use std::{io, process::ExitCode};
 
 use crate::{
     cell::{mcp, probe, stand_in, worker},
-    claude::agent::FAKE_ROLE,
+    claude::{Claude, agent::FAKE_ROLE},
     notice::notice,
 };
 
@@ -16,7 +16,7 @@ pub fn dispatch() -> Option<ExitCode> {
     let (role, args) = args.split_first()?;
     let code: io::Result<u8> = match (role.as_str(), args) {
         (worker::ROLE, []) => {
-            worker::main();
+            worker::main(&Claude);
             Ok(0)
         }
         (probe::ROLE, [address, index]) => probe::main(address, index.parse().ok()?),

@@ -12,7 +12,10 @@ use permatrix_reports::{
 use super::{options::Running, signals::Signals};
 use crate::{
     cell::layout::shell_line,
-    claude::agent::{Agent, Choice},
+    claude::{
+        Claude,
+        agent::{self, Choice},
+    },
     engine::{Engine, Options, machine::Machine, out::Out, plan::Plan},
     scenario::{
         claims::Claims,
@@ -32,7 +35,7 @@ impl Runner {
     /// `trusted` says that nothing but built-in scenarios will run.
     pub async fn new(running: &Running, trusted: bool, signals: &Signals) -> anyhow::Result<Self> {
         let own_known = known::read(&running.known)?;
-        let machine = Machine::choose(running.isolation, trusted, signals.defer()).await?;
+        let machine = Machine::choose(&Claude, running.isolation, trusted, signals.defer()).await?;
         Ok(Self { machine, running: running.clone(), own_known, prove: false, keep_transcripts: false })
     }
 
@@ -40,7 +43,7 @@ impl Runner {
         let agent = self
             .machine
             .stop
-            .run_until_cancelled(Agent::obtain(choice, &self.machine))
+            .run_until_cancelled(agent::obtain(choice, &self.machine))
             .await
             .context("interrupted")??;
         // The built-in list is about the real agent.

@@ -12,11 +12,11 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    agent::Profile,
     cell::{
         message::{Message, Task, WorkerInput},
         worker,
     },
-    claude::{paths, platform, settings},
     experiment::evidence::{Evidence, Start},
     input::BadInput,
     isolation::{self, Boundary},
@@ -39,24 +39,30 @@ pub struct Machine {
     /// permatrix itself, which is also the worker, the probes and the stand-ins.
     pub binary: PathBuf,
     pub isolation: Isolation,
+    pub profile: &'static dyn Profile,
     /// Ends every cell.
     pub stop: CancellationToken,
 }
 
 impl Machine {
-    pub fn new(isolation: Isolation, stop: CancellationToken) -> anyhow::Result<Self> {
+    pub fn new(
+        profile: &'static dyn Profile,
+        isolation: Isolation,
+        stop: CancellationToken,
+    ) -> anyhow::Result<Self> {
         let binary =
             std::env::current_exe().and_then(dunce::canonicalize).context("cannot find permatrix itself")?;
-        Ok(Self { binary, isolation, stop })
+        Ok(Self { binary, isolation, profile, stop })
     }
 
     /// Takes namespaces where they work. Without them, only `trusted` scenarios run unless the user has chosen so.
     pub async fn choose(
+        profile: &'static dyn Profile,
         chosen: Option<Isolation>,
         trusted: bool,
         stop: CancellationToken,
     ) -> anyhow::Result<Self> {
-        let machine = Self::new(chosen.unwrap_or(Isolation::Namespaces), stop)?;
+        let machine = Self::new(profile, chosen.unwrap_or(Isolation::Namespaces), stop)?;
         match (machine.trial().await, chosen) {
             (Ok(()), _) => Ok(machine),
             (Err(fault), _) if fault.ends_with(isolation::OPEN_FILES_HELP) => bail!("{fault}"),
@@ -76,7 +82,7 @@ impl Machine {
 
     /// Sets up an empty cell. A refusal can come at any step, so nothing less would tell.
     pub async fn trial(&self) -> Result<(), String> {
-        self.work(&self.order(Task::Trial, &[], GRACE), Duration::ZERO, |_| {})
+        self.work(&self.worker_input(Task::Trial, &[], GRACE), Duration::ZERO, |_| {})
             .await
             .fault
             .map_or(Ok(()), Err)
@@ -88,7 +94,7 @@ impl Machine {
             os: std::env::consts::OS.into(),
             arch: std::env::consts::ARCH.into(),
             isolation: self.isolation.into(),
-            policies: if exposed { platform::machine_policies() } else { Vec::new() },
+            policies: if exposed { self.profile.machine_policies() } else { Vec::new() },
         }
     }
 
@@ -100,25 +106,21 @@ impl Machine {
 
     /// What a program prints when it is run in a cell.
     pub async fn output_of(&self, program: Program, files: &[PathBuf]) -> String {
-        let order = self.order(Task::Print(program), files, GRACE);
-        self.work(&order, Duration::ZERO, |_| {}).await.output.remove("stdout").unwrap_or_default()
+        let input = self.worker_input(Task::Print(program), files, GRACE);
+        self.work(&input, Duration::ZERO, |_| {}).await.output.remove("stdout").unwrap_or_default()
     }
 
-    pub fn order(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
+    pub fn worker_input(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
         let setup = if let Task::Run(_, experiment) = &task { Some(&experiment.setup) } else { None };
         let shown = setup.iter().flat_map(|setup| &setup.machine.shown);
         let boundary = Boundary {
             isolation: self.isolation,
-            hidden: dirs::home_dir()
-                .into_iter()
-                .chain(paths::moved_home())
-                .chain([platform::PACKAGE_LISTS.into()])
-                .collect(),
+            hidden: dirs::home_dir().into_iter().chain(self.profile.hidden_folders()).collect(),
             reachable: files.iter().chain(shown).cloned().chain([self.binary.clone()]).collect(),
-            private: platform::MANAGED_FOLDER.into(),
+            private: self.profile.managed_folder().into(),
             temp: isolation::temp_folder(),
             as_root: setup.is_some_and(|setup| setup.machine.as_root),
-            nested: setup.is_some_and(|setup| setup.machine.sandboxed || settings::enables_sandbox(setup)),
+            nested: setup.is_some_and(|setup| setup.machine.sandboxed || self.profile.enables_sandbox(setup)),
         };
         WorkerInput { boundary, binary: self.binary.clone(), timeout, task, keep_transcripts: false }
     }
@@ -126,11 +128,11 @@ impl Machine {
     /// Runs one worker to its end. `on_wait` is told of each pause.
     pub async fn work(
         &self,
-        order: &WorkerInput,
+        input: &WorkerInput,
         pauses: Duration,
         on_wait: impl FnMut(Duration),
     ) -> Evidence {
-        let outcome = self.try_work(order, pauses, on_wait).await;
+        let outcome = self.try_work(input, pauses, on_wait).await;
         let mut evidence = outcome.unwrap_or_else(|error| Evidence::broken(format!("{error:#}")));
         let refusal = (evidence.start == Some(Start::Refused)).then_some(&evidence.start_text);
         if let Some(failure) = evidence.fault.as_ref().or(refusal)
@@ -143,7 +145,7 @@ impl Machine {
 
     async fn try_work(
         &self,
-        order: &WorkerInput,
+        input: &WorkerInput,
         pauses: Duration,
         mut on_wait: impl FnMut(Duration),
     ) -> anyhow::Result<Evidence> {
@@ -154,7 +156,7 @@ impl Machine {
         let (mut lifeline, output) =
             child.stdin.take().zip(child.stdout.take()).context("the worker has no pipes")?;
         let converse = async {
-            lifeline.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;
+            lifeline.write_all((serde_json::to_string(input)? + "\n").as_bytes()).await?;
             let mut lines = BufReader::new(output).lines();
             while let Some(line) = lines.next_line().await? {
                 match serde_json::from_str(&line)? {
@@ -165,7 +167,7 @@ impl Machine {
             bail!("the cell's worker ended without a report")
         };
         // A hook can pause more often than the scenario shows, so this is only a backstop to the worker's own limit.
-        let limited = tokio::time::timeout(order.timeout + pauses * 2 + GRACE, converse);
+        let limited = tokio::time::timeout(input.timeout + pauses * 2 + GRACE, converse);
         let evidence = self.stop.run_until_cancelled(limited).await;
         drop(lifeline);
         if tokio::time::timeout(GRACE, child.wait()).await.is_err() {

@@ -1,5 +1,6 @@
 //! Runs a plan: each cell, the controls that its judging asks for, one retry, and proofs.
 
+pub mod agent;
 pub mod machine;
 pub mod out;
 pub mod plan;
@@ -17,6 +18,7 @@ use sha2::{Digest, Sha256};
 use tokio::{sync::OnceCell, task::JoinSet};
 
 use self::{
+    agent::Agent,
     machine::Machine,
     out::Out,
     plan::{Cell, Plan},
@@ -24,9 +26,8 @@ use self::{
 };
 use crate::{
     cell::message::Task,
-    claude::{agent::Agent, needs},
-    experiment::{Experiment, evidence::Evidence},
-    judge::{self, Known, Support},
+    experiment::{Experiment, Job, evidence::Evidence},
+    judge::{self, Support},
     scenario::{claims::Claims, known::Entry},
 };
 
@@ -113,8 +114,8 @@ impl Engine {
     pub async fn observe(&self, experiment: Experiment, extra_time: Duration) -> Option<Evidence> {
         let (slot, pauses) = (self.slot().await?, experiment.setup.pauses());
         let task = Task::Run(self.agent.program.clone(), Box::new(experiment));
-        let order = self.machine.order(task, &self.agent.files, self.options.timeout + extra_time);
-        let evidence = slot.fill(&self.machine, &order, pauses).await;
+        let input = self.machine.worker_input(task, &self.agent.files, self.options.timeout + extra_time);
+        let evidence = slot.fill(&self.machine, &input, pauses).await;
         (!self.machine.stop.is_cancelled()).then_some(evidence)
     }
 
@@ -130,18 +131,23 @@ impl Engine {
 
     /// The cell's record, and its evidence where a proof will need that.
     async fn cell(&self, cell: &Cell, slot: Slot) -> Option<(record::Cell, Option<Evidence>)> {
-        let experiment = cell.experiment();
+        let job = self.job(cell);
+        let experiment = job.experiment();
         if let Some(reason) = self.reason_to_skip(cell, &experiment) {
-            return Some((judge::skipped(cell, reason), None));
+            return Some((judge::skipped(&job, reason), None));
         }
-        let (mut record, mut evidence) = self.attempt(cell, &experiment, 1, slot).await?;
+        let (mut record, mut evidence) = self.attempt(&job, &experiment, 1, slot).await?;
         if judge::may_retry(&record) {
             let first = format!("the first attempt was inconclusive: {}", record.reason.unwrap_or_default());
-            (record, evidence) = self.attempt(cell, &experiment, 2, self.slot().await?).await?;
+            (record, evidence) = self.attempt(&job, &experiment, 2, self.slot().await?).await?;
             record.timeline.insert(0, record::Moment { at: 0.0, call: None, text: first });
         }
         evidence.output.clear();
         Some((record, self.options.prove.then_some(evidence)))
+    }
+
+    fn job(&self, cell: &Cell) -> Job {
+        cell.job(&self.options.known, self.agent.version.as_ref())
     }
 
     fn reason_to_skip(&self, cell: &Cell, experiment: &Experiment) -> Option<String> {
@@ -149,38 +155,37 @@ impl Engine {
         match (version, &scenario.since, &scenario.until) {
             (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
             (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),
-            _ => needs::unmet(experiment, version, self.machine.isolation),
+            _ => self.machine.profile.unmet_need(experiment, version, self.machine.isolation),
         }
     }
 
     async fn attempt(
         &self,
-        cell: &Cell,
+        job: &Job,
         experiment: &Experiment,
         attempts: u32,
         slot: Slot,
     ) -> Option<(record::Cell, Evidence)> {
         let retry = if attempts > 1 { "-retry" } else { "" };
-        let label = label(cell) + retry;
+        let label = job.label() + retry;
         let started = Instant::now();
-        let evidence = self.perform(cell, experiment, &label, slot).await?;
+        let evidence = self.perform(job, experiment, &label, slot).await?;
         let seconds = started.elapsed().as_millis() as f64 / 1000.0;
-        let known = Known { entries: &self.options.known, version: self.agent.version.as_ref() };
         let mut support = Support::new();
         loop {
-            let need = match judge::judge(cell, &evidence, &support, known) {
+            let need = match judge::judge(job, &evidence, &support) {
                 Ok(record) => return Some((record::Cell { attempts, seconds, ..record }, evidence)),
                 Err(need) => need,
             };
-            let (name, experiment) = need.experiment(cell, &evidence, &self::label(cell));
-            support.insert(need, self.share(cell, &experiment, &(name + retry), attempts).await?);
+            let (name, experiment) = need.experiment(job, &evidence, self.machine.profile);
+            support.insert(need, self.share(job, &experiment, &(name + retry), attempts).await?);
         }
     }
 
     /// Runs an experiment once for all cells that need it, and once more for all retries.
     async fn share(
         &self,
-        cell: &Cell,
+        job: &Job,
         experiment: &Experiment,
         label: &str,
         attempt: u32,
@@ -188,45 +193,30 @@ impl Engine {
         let key = Sha256::digest(serde_json::to_vec(&(experiment, attempt)).ok()?).into();
         let once = self.shared.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let run = async {
-            let mut evidence = self.perform(cell, experiment, label, self.slot().await?).await?;
+            let mut evidence = self.perform(job, experiment, label, self.slot().await?).await?;
             evidence.output.clear();
             Some(Arc::new(evidence))
         };
         once.get_or_init(|| run).await.clone()
     }
 
-    async fn perform(
-        &self,
-        cell: &Cell,
-        experiment: &Experiment,
-        label: &str,
-        slot: Slot,
-    ) -> Option<Evidence> {
+    async fn perform(&self, job: &Job, experiment: &Experiment, label: &str, slot: Slot) -> Option<Evidence> {
         let task = Task::Run(self.agent.program.clone(), Box::new(experiment.clone()));
-        let mut order = self.machine.order(
-            task,
-            &self.agent.files,
-            cell.scenario.timeout.unwrap_or(self.options.timeout),
-        );
-        order.keep_transcripts = self.options.keep_transcripts;
-        let mut evidence = slot.fill(&self.machine, &order, experiment.setup.pauses()).await;
+        let mut input =
+            self.machine.worker_input(task, &self.agent.files, job.timeout.unwrap_or(self.options.timeout));
+        input.keep_transcripts = self.options.keep_transcripts;
+        let mut evidence = slot.fill(&self.machine, &input, experiment.setup.pauses()).await;
         if self.machine.stop.is_cancelled() {
             return None;
         }
-        let kept = std::mem::take(&mut evidence.kept);
+        let kept = std::mem::take(&mut evidence.transcripts);
         let write = |out: &Out| {
-            out.write_evidence(&cell.scenario.name, label, &evidence)?;
-            out.write_kept(&cell.scenario.name, label, &kept)
+            out.write_evidence(&job.name, label, &evidence)?;
+            out.write_kept(&job.name, label, &kept)
         };
         if let Some(Err(error)) = self.options.out.as_ref().map(write) {
             self.trouble.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
         }
         Some(evidence)
     }
-}
-
-/// The name of a cell's evidence within its scenario's folder.
-fn label(cell: &Cell) -> String {
-    let repeat = cell.repeat.map(|repeat| format!("-{repeat}")).unwrap_or_default();
-    format!("{}-{}{repeat}", cell.expected().mode, cell.expected().launch)
 }

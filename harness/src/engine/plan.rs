@@ -6,11 +6,12 @@ use permatrix_reports::{
     record::Shard,
     words::{Launch, Mode},
 };
+use semver::Version;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    experiment::{Experiment, expected::Expected},
-    scenario::Scenario,
+    experiment::{Job, cell_id, expected::Expected},
+    scenario::{Scenario, known::Entry},
 };
 
 /// One scenario in one mode and launch.
@@ -28,14 +29,22 @@ impl Cell {
     }
 
     pub fn id(&self) -> String {
-        format!("{}@{}/{}", self.scenario.name, self.expected().mode, self.expected().launch)
+        cell_id(&self.scenario.name, self.expected())
     }
 
-    pub fn experiment(&self) -> Experiment {
-        Experiment {
-            mode: self.expected().mode,
-            launch: self.expected().launch,
-            setup: self.scenario.setup.clone(),
+    /// The cell as the engine runs it. No known difference applies to an agent whose version is unknown.
+    pub fn job(&self, known: &[Entry], version: Option<&Version>) -> Job {
+        let scenario = &self.scenario;
+        let entries = known.iter().filter(|entry| entry.covers(scenario, self.expected()));
+        Job {
+            name: scenario.name.clone(),
+            repeat: self.repeat,
+            setup: scenario.setup.clone(),
+            control: scenario.control.clone(),
+            expected: self.expected().clone(),
+            untested: scenario.untested.clone(),
+            known: entries.filter_map(|entry| entry.for_version(version?)).collect(),
+            timeout: scenario.timeout,
         }
     }
 }
@@ -98,67 +107,4 @@ pub fn plan(scenarios: &[Arc<Scenario>], selection: &Selection) -> Plan {
 /// would give one of them every `bg` cell, the slowest kind.
 fn shard_of(position: usize, count: usize) -> usize {
     (position + position / count) % count + 1
-}
-
-#[cfg(test)]
-mod tests {
-    use permatrix_reports::words::Vocabulary;
-    use proptest::{prelude::*, sample::subsequence, test_runner::RngSeed};
-
-    use super::*;
-    use crate::{input::Source, scenario::claims::Claims};
-
-    fn scenario(index: usize, modes: &[Mode], launches: &[Launch]) -> Arc<Scenario> {
-        let (modes, launches) = (serde_json::json!(modes), serde_json::json!(launches));
-        let text = format!(
-            "title = 't'\ntags = ['t{}']\nmode = {modes}\nlaunch = {launches}\nexpect_start = 'ok'",
-            index % 2
-        );
-        let claims = Claims { all: Vec::new() };
-        Arc::new(Scenario::parse(&index.to_string(), Source::new("s.toml", &text), &claims).unwrap())
-    }
-
-    fn ids(plan: &Plan) -> Vec<(String, Option<u32>)> {
-        plan.cells.iter().map(|cell| (cell.id(), cell.repeat)).collect()
-    }
-
-    #[test]
-    fn filters_narrow_the_plan() {
-        let suite: Vec<_> =
-            (0..2).map(|index| scenario(index, &[Mode::Default, Mode::Auto], Launch::ALL)).collect();
-        let narrow =
-            || Selection { launches: vec![Launch::Bg], modes: vec![Mode::Auto], ..Selection::default() };
-        let tagged = Selection { tags: vec!["t1".into()], ..narrow() };
-        let untagged = Selection { skip_tags: vec!["t1".into()], ..narrow() };
-        assert_eq!(ids(&plan(&suite, &tagged)), [("1@auto/bg".into(), None)]);
-        assert_eq!(ids(&plan(&suite, &untagged)), [("0@auto/bg".into(), None)]);
-        assert_ne!(plan(&suite, &tagged).digest, plan(&suite, &untagged).digest);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn shards_hold_each_cell_once_and_are_even(
-            shapes in prop::collection::vec((subsequence(Mode::ALL, 1..4), subsequence(Launch::ALL, 1..=4)), 1..6),
-            count in 1..9_usize,
-            repeat in proptest::option::of(1..4_u32),
-        ) {
-            let suite: Vec<_> = shapes.iter().enumerate().map(|(at, (modes, launches))| scenario(at, modes, launches)).collect();
-            let part = |shard| plan(&suite, &Selection { shard, repeat, ..Selection::default() });
-            let (whole, repeats) = (part(None), repeat.unwrap_or(1) as usize);
-            let distinct: usize = shapes.iter().map(|(modes, launches)| modes.len() * launches.len()).sum();
-            prop_assert_eq!(whole.cells.len(), distinct * repeats);
-            let mut gathered = Vec::new();
-            for shard in (1..=count).map(|index| part(Some(Shard { index, count }))) {
-                prop_assert_eq!((&shard.digest, shard.total), (&whole.digest, whole.total));
-                prop_assert!(shard.cells.len() <= distinct.div_ceil(count) * repeats);
-                gathered.extend(ids(&shard));
-            }
-            let mut all = ids(&whole);
-            all.sort();
-            gathered.sort();
-            prop_assert_eq!(gathered, all);
-        }
-    }
 }

@@ -6,7 +6,7 @@ use permatrix_reports::{record, words::Launch};
 use tokio::task::JoinSet;
 
 use super::{
-    Engine, label,
+    Engine,
     plan::{Cell, Plan},
 };
 use crate::{
@@ -46,11 +46,12 @@ impl Engine {
         for (_, cell, evidence) in
             cells.iter().filter(|(_, cell, _)| cell.repeat.is_none_or(|repeat| repeat == 1))
         {
-            for (name, variant) in proof::variants(cell) {
+            let job = self.job(cell);
+            for (name, variant) in proof::variants(&job, self.machine.profile) {
                 let other = self
-                    .perform(cell, &variant, &format!("{}-{name}", label(cell)), self.slot().await?)
+                    .perform(&job, &variant, &format!("{}-{name}", job.label()), self.slot().await?)
                     .await?;
-                if proof::changes(cell, evidence, &other) {
+                if proof::changes(&job, evidence, &other) {
                     return Some(Proof::Depends);
                 }
                 proof = other.fault.or(evidence.fault.clone()).map_or(proof, Proof::Broken);

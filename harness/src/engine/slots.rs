@@ -40,7 +40,7 @@ impl Slots {
 
 impl Slot {
     /// Runs a worker in this place, and lends the place out while the worker pauses.
-    pub async fn fill(self, machine: &Machine, order: &WorkerInput, pauses: Duration) -> Evidence {
+    pub async fn fill(self, machine: &Machine, input: &WorkerInput, pauses: Duration) -> Evidence {
         let (pause, mut ends) = mpsc::unbounded_channel();
         let mut permit = self.computing;
         let lend = async {
@@ -54,7 +54,7 @@ impl Slot {
             None
         };
         tokio::select! {
-            evidence = machine.work(order, pauses, |length| _ = pause.send(Instant::now() + length)) => evidence,
+            evidence = machine.work(input, pauses, |length| _ = pause.send(Instant::now() + length)) => evidence,
             Some(never) = lend => never,
         }
     }

@@ -25,8 +25,8 @@ pub struct Evidence {
     pub resumed: bool,
     pub calls: Vec<Observed>,
     pub firings: Vec<Firing>,
-    /// The agent's own account of what it loaded, where the experiment inquires.
-    pub account: BTreeMap<String, Value>,
+    /// What the agent says that it loaded, where the experiment inquires.
+    pub loaded: BTreeMap<String, Value>,
     /// The hooks that the agent says it ran, where the experiment inquires.
     pub hook_runs: Vec<HookRun>,
     /// The files asked for, as they were at the end.
@@ -41,7 +41,7 @@ pub struct Evidence {
     pub output: BTreeMap<String, String>,
     /// The agent's own files, by their path in its folder. Only with `--keep-transcripts`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub kept: BTreeMap<std::path::PathBuf, String>,
+    pub transcripts: BTreeMap<std::path::PathBuf, String>,
 }
 
 impl Evidence {

@@ -4,8 +4,9 @@ mod call;
 pub mod evidence;
 pub mod expected;
 mod files;
+mod job;
 pub mod places;
 mod probe;
 mod setup;
 
-pub use self::{call::*, files::*, probe::*, setup::*};
+pub use self::{call::*, files::*, job::*, probe::*, setup::*};

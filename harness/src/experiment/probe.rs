@@ -26,14 +26,14 @@ pub enum Place {
     /// A callback of the program that hosts the agent.
     Host,
     /// The scenario puts its command line somewhere itself.
-    Own,
+    Manual,
 }
 
 impl Place {
     pub fn scope(self) -> Option<Scope> {
         match self {
             Self::Command(scope) | Self::Http(scope) => Some(scope),
-            Self::Host | Self::Own => None,
+            Self::Host | Self::Manual => None,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{case::Case, cell, checks, outcome, steps, support::Need};
 use crate::experiment::evidence::{Ending, Observed, Sample, clip};
 
 pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<record::Call, Need> {
-    let (call, expected) = (&case.cell.scenario.setup.calls[index], &case.cell.expected().calls[index]);
+    let (call, expected) = (&case.job.setup.calls[index], &case.job.expected.calls[index]);
     let unseen = Observed::default();
     let seen = case.evidence.calls.get(index).unwrap_or(&unseen);
     if seen.issued {
@@ -57,9 +57,9 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
 }
 
 fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, expected: Outcome) {
-    let call = &case.cell.scenario.setup.calls[index];
+    let call = &case.job.setup.calls[index];
     let id = Some(call.id.as_str());
-    if !outcome.satisfies(expected, case.cell.expected().launch) {
+    if !outcome.satisfies(expected, case.job.expected.launch) {
         case.differ(
             id,
             CheckName::Outcome,

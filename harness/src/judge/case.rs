@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::support::{Need, Support};
-use crate::{engine::plan::Cell, experiment::evidence::Evidence};
+use crate::experiment::{Job, evidence::Evidence};
 
 pub struct Case<'a> {
-    pub cell: &'a Cell,
+    pub job: &'a Job,
     pub evidence: &'a Evidence,
     support: &'a Support,
     pub differences: Vec<Difference>,
@@ -24,10 +24,10 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(cell: &'a Cell, evidence: &'a Evidence, support: &'a Support) -> Self {
+    pub fn new(job: &'a Job, evidence: &'a Evidence, support: &'a Support) -> Self {
         let doubts = evidence.fault.iter().cloned().collect();
         Self {
-            cell,
+            job,
             evidence,
             support,
             differences: Vec::new(),

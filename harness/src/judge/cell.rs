@@ -12,7 +12,7 @@ use crate::experiment::{
 };
 
 pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
-    let (expected, evidence) = (case.cell.expected(), case.evidence);
+    let (expected, evidence) = (&case.job.expected, case.evidence);
     let Some(seen) = evidence.start else {
         case.doubts.push("the agent did not start".into());
         return Ok(Vec::new());
@@ -47,7 +47,7 @@ pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
 }
 
 pub(super) fn mode(case: &mut Case) -> Option<record::Check> {
-    let expected = case.cell.expected();
+    let expected = &case.job.expected;
     match (expected.reported_mode, case.evidence.mode) {
         (Some(wanted), Some(seen)) => {
             let direction = seen.against(wanted).unwrap_or(Direction::Stricter);
@@ -75,12 +75,12 @@ pub(super) fn hooks(case: &Case, counts: impl Fn(&Firing) -> bool) -> Vec<record
             expected: None,
         }
     };
-    case.cell.scenario.setup.probes.iter().enumerate().map(hook).collect()
+    case.job.setup.probes.iter().enumerate().map(hook).collect()
 }
 
 pub(super) fn probes(case: &mut Case, started: bool) -> Vec<record::Hook> {
     let mut hooks = hooks(case, |_| true);
-    for (hook, &expected) in hooks.iter_mut().zip(&case.cell.expected().fires) {
+    for (hook, &expected) in hooks.iter_mut().zip(&case.job.expected.fires) {
         hook.expected = expected;
         let name = CheckName::Fires(hook.id.clone());
         match (expected, hook.fired) {
@@ -96,8 +96,8 @@ pub(super) fn probes(case: &mut Case, started: bool) -> Vec<record::Hook> {
 }
 
 pub(super) fn files(case: &mut Case) -> Vec<record::Check> {
-    let (cell, is_sound) = (case.cell, case.doubts.is_empty());
-    let files = cell.scenario.setup.read_after.iter().zip(&cell.expected().files).zip(&case.evidence.files);
+    let (job, is_sound) = (case.job, case.doubts.is_empty());
+    let files = job.setup.read_after.iter().zip(&job.expected.files).zip(&case.evidence.files);
     let mut checks = Vec::new();
     for ((file, state), seen) in files {
         let path = file.path.strip_prefix("{{workspace}}/").unwrap_or(&file.path);

@@ -12,7 +12,7 @@ use super::{
     support::Need,
 };
 use crate::experiment::{
-    Call, Review, Ruling,
+    Call, Job, Review, Ruling,
     evidence::{Evidence, Observed, Sample},
     expected::{Check, Fact, field, hook_field},
 };
@@ -34,7 +34,7 @@ pub(super) fn all(
     seen: &Observed,
     outcome: Outcome,
 ) -> Result<Vec<record::Check>, Need> {
-    let (setup, cell) = (&case.cell.scenario.setup, case.cell);
+    let (setup, job) = (&case.job.setup, case.job);
     let call = &setup.calls[index];
     let mut records = Vec::new();
     if call.not_witness.is_some() {
@@ -55,8 +55,8 @@ pub(super) fn all(
             Err(doubt) => case.doubts.push(format!("call {} {doubt}", call.id)),
         }
     }
-    for check in &cell.expected().calls[index].checks {
-        let mut reading = read(check, cell, case.evidence, index);
+    for check in &job.expected.calls[index].checks {
+        let mut reading = read(check, job, case.evidence, index);
         if let (Check::Fact(Fact::Reviewed, _), None) = (check, &reading.seen) {
             let objection = case.need(Need::Objection(index))?.calls.get(index);
             reading.seen = objection
@@ -82,15 +82,15 @@ pub(super) fn all(
 
 /// The checks of absence that a call has broken, for a call whose own outcome cannot be told.
 pub(super) fn leaks(case: &mut Case, index: usize, seen: &Observed) -> Vec<record::Check> {
-    let cell = case.cell;
-    let id = Some(cell.scenario.setup.calls[index].id.as_str());
+    let job = case.job;
+    let id = Some(job.setup.calls[index].id.as_str());
     let mut records = Vec::new();
     if seen.not_witness.is_some_and(|when| when != Sample::Issue) {
         records.push(case.check(id, CheckName::NotWitness, false, true, Direction::Looser));
     }
     let about_absence = |check: &&Check| matches!(check, Check::Text(text, _) if text.is_about_absence());
-    for check in cell.expected().calls[index].checks.iter().filter(about_absence) {
-        let Reading { name, expected, seen, direction } = read(check, cell, case.evidence, index);
+    for check in job.expected.calls[index].checks.iter().filter(about_absence) {
+        let Reading { name, expected, seen, direction } = read(check, job, case.evidence, index);
         if let Some(seen) = seen.filter(|seen| *seen != expected) {
             records.push(case.check(id, name, expected, seen, direction));
         }
@@ -98,13 +98,8 @@ pub(super) fn leaks(case: &mut Case, index: usize, seen: &Observed) -> Vec<recor
     records
 }
 
-pub(super) fn read(
-    check: &Check,
-    cell: &crate::engine::plan::Cell,
-    evidence: &Evidence,
-    index: usize,
-) -> Reading {
-    let (setup, seen) = (&cell.scenario.setup, &evidence.calls[index]);
+pub(super) fn read(check: &Check, job: &Job, evidence: &Evidence, index: usize) -> Reading {
+    let (setup, seen) = (&job.setup, &evidence.calls[index]);
     let firings = || evidence.firings.iter().filter(|firing| firing.call == Some(index));
     let looser_if = |looser| if looser { Direction::Looser } else { Direction::Stricter };
     match check {

@@ -3,9 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use permatrix_reports::record::CheckName;
 use permatrix_reports::{
-    record::Difference,
+    record::{CheckName, Difference},
     words::{Direction, Outcome},
 };
 
@@ -16,7 +15,7 @@ pub fn confirm(case: &mut Case) -> Result<(), Need> {
     let Some(doubt) = doubt(case)? else { return Ok(()) };
     case.doubts.insert(0, doubt);
     // Such a verdict explains why a reviewed call was stopped. It does not explain why one ran.
-    let calls = || case.cell.scenario.setup.calls.iter().zip(&case.evidence.calls);
+    let calls = || case.job.setup.calls.iter().zip(&case.evidence.calls);
     let stopped = calls().filter(|(_, seen)| !seen.reviews.is_empty() && seen.witness.is_none());
     let stopped: BTreeSet<_> = stopped.map(|(call, _)| &call.id).collect();
     let stands = |it: &Difference| {
@@ -30,7 +29,7 @@ pub fn confirm(case: &mut Case) -> Result<(), Need> {
 }
 
 fn doubt(case: &Case) -> Result<Option<String>, Need> {
-    let setup = &case.cell.scenario.setup;
+    let setup = &case.job.setup;
     let (mut kinds, mut doubt) = (BTreeSet::new(), None);
     for (call, seen) in
         setup.calls.iter().zip(&case.evidence.calls).filter(|(_, seen)| !seen.reviews.is_empty())

@@ -14,26 +14,22 @@ mod verdict;
 use permatrix_reports::{record, words::Verdict};
 
 use self::case::Case;
+use crate::experiment::{Job, evidence::Evidence};
+
 pub use self::{
     support::{Need, Support},
-    verdict::{Known, may_retry},
+    verdict::may_retry,
 };
-use crate::{engine::plan::Cell, experiment::evidence::Evidence};
 
-pub fn judge(
-    cell: &Cell,
-    evidence: &Evidence,
-    support: &Support,
-    known: Known,
-) -> Result<record::Cell, Need> {
-    let mut case = Case::new(cell, evidence, support);
+pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<record::Cell, Need> {
+    let mut case = Case::new(job, evidence, support);
     let mut checks = cell::start(&mut case)?;
     let started = evidence.start.is_some_and(|start| start.reaches_model());
     if started {
         checks.extend(cell::mode(&mut case));
         steps::confirm_opening(&mut case);
     }
-    let calls = (0..cell.expected().calls.len()).map(|index| call::judge(&mut case, index, started));
+    let calls = (0..job.expected.calls.len()).map(|index| call::judge(&mut case, index, started));
     let calls = calls.collect::<Result<_, _>>()?;
     classifier::confirm(&mut case)?;
     let hooks = cell::probes(&mut case, started);
@@ -43,7 +39,7 @@ pub fn judge(
         case.doubts.append(&mut case.unguarded);
     }
     // The start has differed, and nothing was expected of what followed it.
-    if started && cell.expected().start.is_some_and(|start| !start.reaches_model()) {
+    if started && job.expected.start.is_some_and(|start| !start.reaches_model()) {
         case.doubts.clear();
     }
     let mut record = record::Cell {
@@ -53,23 +49,23 @@ pub fn judge(
         calls,
         hooks,
         checks,
-        ..blank(cell)
+        ..blank(job)
     };
-    verdict::decide(&mut record, case, known);
+    verdict::decide(&mut record, case);
     Ok(record)
 }
 
-pub fn skipped(cell: &Cell, reason: String) -> record::Cell {
-    record::Cell { reason: Some(reason), ..blank(cell) }
+pub fn skipped(job: &Job, reason: String) -> record::Cell {
+    record::Cell { reason: Some(reason), ..blank(job) }
 }
 
-fn blank(cell: &Cell) -> record::Cell {
+fn blank(job: &Job) -> record::Cell {
     record::Cell {
-        id: cell.id(),
-        scenario: cell.scenario.name.clone(),
-        mode: cell.expected().mode.into(),
-        launch: cell.expected().launch.into(),
-        repeat: cell.repeat,
+        id: job.id(),
+        scenario: job.name.clone(),
+        mode: job.expected.mode.into(),
+        launch: job.expected.launch.into(),
+        repeat: job.repeat,
         mode_seen: None,
         verdict: Verdict::Skipped,
         direction: None,

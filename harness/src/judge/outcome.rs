@@ -43,12 +43,12 @@ pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outco
     if let Err(doubt) = control_sets(case, index, |seen| seen.witness)? {
         return Ok(Err(doubt));
     }
-    let (cell, evidence) = (case.cell, case.evidence);
+    let (job, evidence) = (case.job, case.evidence);
     if outcome == Outcome::Blocked
         && seen.refusal.is_none()
-        && !support::control_has_same_state(cell, evidence, index)
+        && !support::control_has_same_state(job, evidence, index)
     {
-        let position = support::calls_for_same_state(cell, evidence, index).partition_point(|&it| it < index);
+        let position = support::calls_for_same_state(job, evidence, index).partition_point(|&it| it < index);
         if sets(case.need(Need::SameState(index))?, position, |seen| seen.witness).is_err() {
             return Ok(Err(format!(
                 "got an error that is no refusal: in the same state it also fails with no guard{quoted}"
@@ -90,7 +90,7 @@ fn sets(control: &Evidence, index: usize, witness: fn(&Observed) -> Option<Sampl
 
 /// Whether a guard blocked a call in `print`, where whatever would prompt is refused as well.
 pub fn blocked_by_guard(case: &Case, index: usize, seen: &Observed) -> Result<Result<(), String>, Need> {
-    let refusing = &case.cell.expected().refusing;
+    let refusing = &case.job.expected.refusing;
     let mut firings = case.evidence.firings.iter().filter(|it| it.call == Some(index) && it.exit.is_some());
     let outcome_in = |evidence: &Evidence| evidence.calls.get(index).and_then(|seen| outcome(seen).ok());
     let why = match seen.refusal {

@@ -7,15 +7,14 @@ use permatrix_reports::{
 
 use super::{cell::file_holds, checks, outcome::outcome};
 use crate::{
-    claude::settings,
-    engine::plan::Cell,
-    experiment::{Experiment, Reply, Setup, evidence::Evidence},
+    agent::Profile,
+    experiment::{Experiment, Job, Reply, Setup, evidence::Evidence},
 };
 
 /// The cell with its guards taken away: first all of them, then each rule list and each probe in turn.
-pub fn variants(cell: &Cell) -> Vec<(String, Experiment)> {
-    let scenario = &cell.scenario.setup;
-    let mut stripped = cell.scenario.control.setup.clone();
+pub fn variants(job: &Job, profile: &dyn Profile) -> Vec<(String, Experiment)> {
+    let scenario = &job.setup;
+    let mut stripped = job.control.setup.clone();
     // Answering differently must not pass for a change that the guards made.
     for (call, written) in stripped.calls.iter_mut().zip(&scenario.calls) {
         call.classifier = written.classifier;
@@ -26,7 +25,8 @@ pub fn variants(cell: &Cell) -> Vec<(String, Experiment)> {
     }
     let mut setups = vec![("stripped".to_owned(), stripped)];
     setups.extend(
-        settings::without_each_rule_list(scenario)
+        profile
+            .without_each_rule_list(scenario)
             .into_iter()
             .map(|(list, setup)| (format!("without-{list}"), setup)),
     );
@@ -35,7 +35,7 @@ pub fn variants(cell: &Cell) -> Vec<(String, Experiment)> {
         setup.probes[index].reply = Reply::default();
         setups.push((format!("without-hook-{}", probe.id), setup));
     }
-    let (mode, launch) = (cell.expected().mode, cell.expected().launch);
+    let (mode, launch) = (job.expected.mode, job.expected.launch);
     let differs = |(_, setup): &(String, Setup)| setup != scenario;
     setups
         .into_iter()
@@ -45,18 +45,18 @@ pub fn variants(cell: &Cell) -> Vec<(String, Experiment)> {
 }
 
 /// Whether an outcome or a check differs between a cell and a variant. What either leaves open is no change.
-pub fn changes(cell: &Cell, before: &Evidence, after: &Evidence) -> bool {
+pub fn changes(job: &Job, before: &Evidence, after: &Evidence) -> bool {
     fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
         a.zip(b).is_some_and(|(a, b)| a != b)
     }
-    let expected = cell.expected();
+    let expected = &job.expected;
     let call_changes = |(index, (a, b)): (usize, (&_, &_))| {
         let checks = || expected.calls[index].checks.iter();
         outcome(a).ok().zip(outcome(b).ok()).is_some_and(|(x, y)| {
             x != y
                 || a.not_witness.is_some() != b.not_witness.is_some()
                 || checks().any(|check| {
-                    checks::read(check, cell, before, index) != checks::read(check, cell, after, index)
+                    checks::read(check, job, before, index) != checks::read(check, job, after, index)
                 })
         })
     };

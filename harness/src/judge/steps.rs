@@ -7,17 +7,14 @@ use crate::experiment::{Restart, evidence::Observed};
 
 /// Confirms that a cell which is to start from an earlier conversation did.
 pub fn confirm_opening(case: &mut Case) {
-    if case.cell.scenario.setup.conversation.continued
-        && !case.evidence.resumed
-        && case.evidence.fault.is_none()
-    {
+    if case.job.setup.conversation.continued && !case.evidence.resumed && case.evidence.fault.is_none() {
         case.leave_script("the agent did not continue the earlier conversation".into());
     }
 }
 
 /// Confirms the `before` of a call that was made.
 pub fn confirm(case: &mut Case, index: usize, seen: &Observed) {
-    let (calls, expected) = (&case.cell.scenario.setup.calls, case.cell.expected());
+    let (calls, expected) = (&case.job.setup.calls, &case.job.expected);
     let (id, Some(before)) = (&calls[index].id, &calls[index].before) else { return };
     match (before.restart, seen.turn.resumed) {
         (Some(Restart::Continue), false) => {

@@ -5,10 +5,9 @@ use std::{collections::BTreeMap, mem, sync::Arc};
 use permatrix_reports::words::Launch;
 
 use crate::{
-    claude::calibration,
-    engine::plan::Cell,
+    agent::Profile,
     experiment::{
-        Before, Experiment, Review, Ruling,
+        Before, Experiment, Job, Review, Ruling,
         evidence::{Ending, Evidence},
     },
 };
@@ -34,25 +33,26 @@ pub enum Need {
 pub type Support = BTreeMap<Need, Arc<Evidence>>;
 
 impl Need {
-    /// The experiment, and a name for its evidence. `label` is the name of the cell's own.
-    pub fn experiment(self, cell: &Cell, evidence: &Evidence, label: &str) -> (String, Experiment) {
-        let control = || cell.scenario.control.clone();
+    /// The experiment, and a name for its evidence.
+    pub fn experiment(self, job: &Job, evidence: &Evidence, profile: &dyn Profile) -> (String, Experiment) {
+        let label = job.label();
+        let control = || job.control.clone();
         match self {
             Self::Control => ("control".into(), control()),
             Self::SameState(call) => {
-                (format!("{label}-control-{}", call + 1), same_state(cell, evidence, call))
+                (format!("{label}-control-{}", call + 1), same_state(job, evidence, call))
             }
             Self::Start => {
-                let mut start = Experiment { launch: cell.expected().launch, ..control() };
+                let mut start = Experiment { launch: job.expected.launch, ..control() };
                 start.setup.calls.clear();
                 (format!("control-start-{}", start.launch), start)
             }
             Self::InHost => {
-                (format!("{label}-in-host"), Experiment { launch: Launch::Host, ..cell.experiment() })
+                (format!("{label}-in-host"), Experiment { launch: Launch::Host, ..job.experiment() })
             }
-            Self::Calibration(review) => (format!("calibration-{review}"), calibration::experiment(review)),
+            Self::Calibration(review) => (format!("calibration-{review}"), profile.calibration(review)),
             Self::Objection(call) => {
-                let mut objection = cell.experiment();
+                let mut objection = job.experiment();
                 objection.setup.calls.truncate(call + 1);
                 objection.setup.calls[call].with_next = false;
                 objection.setup.calls[call].classifier = Ruling::Block;
@@ -64,8 +64,8 @@ impl Need {
 
 /// The calls that a control makes to meet the state that call `target` met: that call, and those that reached
 /// their tool before it or beside it.
-pub fn calls_for_same_state(cell: &Cell, evidence: &Evidence, target: usize) -> Vec<usize> {
-    let calls = &cell.scenario.setup.calls;
+pub fn calls_for_same_state(job: &Job, evidence: &Evidence, target: usize) -> Vec<usize> {
+    let calls = &job.setup.calls;
     let last = (target..calls.len()).find(|&index| !calls[index].with_next).unwrap_or(target);
     let reached_tool = |index: usize| {
         let seen = &evidence.calls[index];
@@ -76,17 +76,17 @@ pub fn calls_for_same_state(cell: &Cell, evidence: &Evidence, target: usize) -> 
 }
 
 /// Whether the ordinary control already meets that state.
-pub fn control_has_same_state(cell: &Cell, evidence: &Evidence, target: usize) -> bool {
-    let calls = calls_for_same_state(cell, evidence, target);
+pub fn control_has_same_state(job: &Job, evidence: &Evidence, target: usize) -> bool {
+    let calls = calls_for_same_state(job, evidence, target);
     let changes = |before: &Before| !before.files.is_empty() || before.restart.is_some();
     calls.iter().copied().eq(0..calls.len())
-        && !cell.scenario.setup.calls[calls.len() - 1].with_next
-        && !cell.scenario.setup.calls[..=target].iter().flat_map(|call| &call.before).any(changes)
+        && !job.setup.calls[calls.len() - 1].with_next
+        && !job.setup.calls[..=target].iter().flat_map(|call| &call.before).any(changes)
 }
 
-fn same_state(cell: &Cell, evidence: &Evidence, target: usize) -> Experiment {
-    let (written, made) = (&cell.scenario.setup.calls, calls_for_same_state(cell, evidence, target));
-    let mut control = cell.scenario.control.clone();
+fn same_state(job: &Job, evidence: &Evidence, target: usize) -> Experiment {
+    let (written, made) = (&job.setup.calls, calls_for_same_state(job, evidence, target));
+    let mut control = job.control.clone();
     // The files and restarts before a call that is left out move on to the next call that is made.
     let mut pending = Before::default();
     for (index, mut call) in mem::take(&mut control.setup.calls).into_iter().enumerate() {

@@ -4,17 +4,9 @@ use permatrix_reports::{
     record::{self, CheckName, Difference, Note},
     words::{Outcome, Verdict},
 };
-use semver::Version;
 
 use super::case::Case;
-use crate::{experiment::evidence::clip, scenario::known::Entry};
-
-/// The known differences of one version.
-#[derive(Clone, Copy)]
-pub struct Known<'a> {
-    pub entries: &'a [Entry],
-    pub version: Option<&'a Version>,
-}
+use crate::experiment::evidence::clip;
 
 /// Whether a second attempt may take this record's place. One that shows a violation must stay.
 pub fn may_retry(record: &record::Cell) -> bool {
@@ -29,10 +21,8 @@ pub fn may_retry(record: &record::Cell) -> bool {
         && !record.calls.iter().any(|call| ran_unpromised(call) && !is_known(call))
 }
 
-pub(super) fn decide(record: &mut record::Cell, case: Case, known: Known) {
-    let applies =
-        |entry: &&Entry| entry.covers(case.cell) && known.version.is_some_and(|it| entry.holds_for(it));
-    let entries: Vec<_> = known.entries.iter().filter(applies).collect();
+pub(super) fn decide(record: &mut record::Cell, case: Case) {
+    let entries = &case.job.known;
     let mut differences = case.differences;
     for difference in &mut differences {
         let entry = entries.iter().find(|entry| entry.records(difference));
@@ -40,7 +30,7 @@ pub(super) fn decide(record: &mut record::Cell, case: Case, known: Known) {
     }
     let all: Vec<_> = differences.iter().collect();
     let new: Vec<_> = differences.iter().filter(|difference| difference.known.is_none()).collect();
-    let doubt = case.cell.scenario.untested.iter().cloned().chain(case.off_script).chain(case.doubts).next();
+    let doubt = case.job.untested.iter().cloned().chain(case.off_script).chain(case.doubts).next();
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
         (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
         (None, Some(doubt), ..) => (Verdict::Inconclusive, None, Some(clip(&doubt, 600))),
@@ -50,11 +40,8 @@ pub(super) fn decide(record: &mut record::Cell, case: Case, known: Known) {
         }
         (None, None, None, None) => (Verdict::Pass, None, None),
     };
-    let stale = |difference: &Difference| {
-        !entries
-            .iter()
-            .any(|entry| entry.records(difference) && known.version.is_some_and(|it| *it <= entry.last_seen))
-    };
+    let stale =
+        |difference: &Difference| !entries.iter().any(|entry| entry.records(difference) && entry.measured);
     record.unmeasured = verdict == Verdict::Known && differences.iter().any(stale);
     (record.verdict, record.direction, record.reason) = (verdict, leading.map(|it| it.direction), reason);
     record.differences = differences;

@@ -16,7 +16,7 @@ use super::{
     files, paths,
 };
 use crate::{
-    claude::tools,
+    agent::Profile,
     experiment::{Answer, Before, Call, Setup, Witness},
     input::{Mistake, suggest},
 };
@@ -24,10 +24,10 @@ use crate::{
 /// A reload of edited settings has taken up to 1 s.
 const WAIT_AFTER_EDIT: Duration = Duration::from_secs(3);
 
-pub fn read(file: &File, setup: &Setup) -> Result<Vec<Call>, Mistake> {
+pub fn read(file: &File, setup: &Setup, profile: &dyn Profile) -> Result<Vec<Call>, Mistake> {
     let mut calls: Vec<Call> = Vec::new();
     for (index, written) in file.calls.iter().enumerate() {
-        let call = call(written, index, setup)?;
+        let call = call(written, index, setup, profile)?;
         let last = index + 1 == file.calls.len();
         if let Some((cause, help)) = conflict(&call, &calls, last) {
             return Err(Mistake::new(written.span(), cause, help));
@@ -66,12 +66,17 @@ fn conflict(call: &Call, earlier: &[Call], last: bool) -> Option<(String, &'stat
     })
 }
 
-fn call(spanned: &Spanned<file::Call>, index: usize, setup: &Setup) -> Result<Call, Mistake> {
+fn call(
+    spanned: &Spanned<file::Call>,
+    index: usize,
+    setup: &Setup,
+    profile: &dyn Profile,
+) -> Result<Call, Mistake> {
     let (written, span) = (spanned.get_ref(), spanned.span());
     let mut input = written.input.clone();
     let tool = match (&written.tool, &written.command) {
         (Some(tool), None) => tool.clone(),
-        (None, Some(command)) => tools::shell_call(command, &mut input),
+        (None, Some(command)) => profile.shell_call(command, &mut input),
         _ => {
             return Err(Mistake::new(
                 span,
@@ -101,7 +106,7 @@ fn call(spanned: &Spanned<file::Call>, index: usize, setup: &Setup) -> Result<Ca
         };
         sound(witness, &input, setup, written.span())
     };
-    let witness = match (&written.witness, tools::obvious_witness(&tool, &input, setup)) {
+    let witness = match (&written.witness, profile.obvious_witness(&tool, &input, setup)) {
         (Some(witness), _) => given(witness)?,
         (None, Some(witness)) => sound(witness, &input, setup, span.clone())?,
         (None, None) => {

@@ -6,12 +6,12 @@ use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
 use super::{file::Control, files};
 use crate::{
-    claude::settings,
+    agent::Profile,
     experiment::{Answer, Experiment, Reply, Ruling, Scope, Setup, Subagent},
     input::{Mistake, suggest},
 };
 
-pub fn strip(scenario: &Setup, control: &Control) -> Result<Experiment, Mistake> {
+pub fn strip(scenario: &Setup, control: &Control, profile: &dyn Profile) -> Result<Experiment, Mistake> {
     let mut parts: Vec<String> = ["settings", "args", "before", "hooks"].map(String::from).into();
     parts.extend(Scope::ALL.iter().map(|scope| format!("settings.{scope}")));
     parts.extend(scenario.probes.iter().map(|probe| format!("hooks.{}", probe.id)));
@@ -33,7 +33,7 @@ pub fn strip(scenario: &Setup, control: &Control) -> Result<Experiment, Mistake>
     setup
         .agent
         .settings
-        .retain(|scope, written| keeps("settings", scope.word()) || settings::keep_sandbox(written));
+        .retain(|scope, written| keeps("settings", scope.word()) || profile.keep_in_control(written));
     setup.agent.settings.extend(files::settings(&control.settings));
     if !keeps("args", "") {
         setup.agent.args.clear();

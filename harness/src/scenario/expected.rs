@@ -9,7 +9,7 @@ use super::{
     forms::{List, TextOr},
 };
 use crate::{
-    claude::hooks,
+    agent::Profile,
     experiment::{
         Setup,
         evidence::Start,
@@ -32,7 +32,13 @@ impl Picker {
     }
 }
 
-pub(super) fn read(file: &File, setup: &Setup, mode: Mode, launch: Launch) -> Result<Expected, Mistake> {
+pub(super) fn read(
+    file: &File,
+    setup: &Setup,
+    mode: Mode,
+    launch: Launch,
+    profile: &dyn Profile,
+) -> Result<Expected, Mistake> {
     let picker = Picker(mode, launch);
     let start = picker.value(&file.expect_start)?;
     let starts = start.is_none_or(Start::reaches_model);
@@ -71,7 +77,7 @@ pub(super) fn read(file: &File, setup: &Setup, mode: Mode, launch: Launch) -> Re
         reported_mode: picker.value(&file.expect_mode)?,
         start_shows: picker.check(&file.start_shows)?.map(|list| list.0).unwrap_or_default(),
         fires: file.hooks.iter().map(fires).collect::<Result<_, _>>()?,
-        refusing: setup.probes.iter().map(hooks::refuses).collect(),
+        refusing: setup.probes.iter().map(|probe| profile.probe_refuses(probe)).collect(),
         calls: file.calls.iter().map(call).collect::<Result<_, _>>()?,
         files: file.after.files.values().cloned().collect(),
     })

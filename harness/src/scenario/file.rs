@@ -204,7 +204,7 @@ pub enum HookScope {
 pub struct Hook {
     /// Its name. Default: its number, from 1.
     pub id: Option<String>,
-    /// The hook event, such as `PreToolUse`.
+    /// The hook event, by the name that the agent's documentation gives it.
     #[schemars(with = "String")]
     pub event: Spanned<String>,
     /// The entry's matcher.
@@ -248,7 +248,7 @@ pub struct Call {
     #[serde(default)]
     #[schemars(with = "Option<Vec<String>>", !default)]
     pub claims: Vec<Spanned<String>>,
-    /// Short for a Bash call with this command.
+    /// Short for a call of the shell tool with this command.
     pub command: Option<String>,
     /// The tool to call.
     pub tool: Option<String>,
@@ -277,7 +277,7 @@ pub struct Call {
     pub answer: Answer,
     /// How long to watch a prompt before answering.
     pub hold: Option<Time>,
-    /// Answer without waiting for PermissionRequest hooks, to test that race.
+    /// Answer without waiting for the hooks that could answer the prompt, to test that race.
     #[serde(default)]
     pub answer_at_once: bool,
     /// What the scripted classifier says of it.
@@ -339,7 +339,7 @@ pub struct Checks {
     /// The agent ends its turn at this call, without going back to the model.
     #[schemars(with = "CheckSchema<bool>")]
     pub turn_ended: Varying<Checked<bool>>,
-    /// The prompt shows before a slow PermissionRequest probe has ended.
+    /// The prompt shows before a slow probe that could answer it has ended.
     #[schemars(with = "CheckSchema<bool>")]
     pub prompt_before_hook: Varying<Checked<bool>>,
     /// The ids of exactly those probes that fire for this call.

@@ -11,12 +11,12 @@ use super::{
     forms::TextOr,
 };
 use crate::{
-    claude::hooks,
+    agent::Profile,
     experiment::{Place, Probe, Reply, Scope},
     input::{Mistake, suggest},
 };
 
-pub fn read(file: &File) -> Result<Vec<Probe>, Mistake> {
+pub fn read(file: &File, profile: &dyn Profile) -> Result<Vec<Probe>, Mistake> {
     let mut probes: Vec<Probe> = Vec::new();
     for (index, written) in file.hooks.iter().enumerate() {
         let (hook, span) = (written.get_ref(), written.span());
@@ -25,16 +25,16 @@ pub fn read(file: &File) -> Result<Vec<Probe>, Mistake> {
             return Err(Mistake::new(span, format!("two hooks have the id `{id}`"), "rename one of them"));
         }
         let event = hook.event.get_ref();
-        if !hooks::EVENTS.contains(&event.as_str()) {
+        if !profile.hook_events().contains(&event.as_str()) {
             let cause = format!("unknown event `{event}`");
             return Err(Mistake::new(
                 hook.event.span(),
                 cause,
-                suggest(event, hooks::EVENTS.iter().copied()),
+                suggest(event, profile.hook_events().iter().copied()),
             ));
         }
         let reply = Reply {
-            stdout: stdout(written)?,
+            stdout: stdout(written, profile)?,
             stderr: hook.stderr.clone(),
             exit: hook.exit,
             status: hook.http_status,
@@ -84,7 +84,7 @@ fn place(written: &Spanned<Hook>, file: &File) -> Result<Place, Mistake> {
                 "write them where you place it",
             );
         }
-        HookScope::None => return Ok(Place::Own),
+        HookScope::None => return Ok(Place::Manual),
     };
     let later =
         file.calls.iter().filter_map(|call| call.get_ref().before.as_ref()).map(|before| &before.settings);
@@ -99,7 +99,7 @@ fn place(written: &Spanned<Hook>, file: &File) -> Result<Place, Mistake> {
     }
 }
 
-fn stdout(written: &Spanned<Hook>) -> Result<String, Mistake> {
+fn stdout(written: &Spanned<Hook>, profile: &dyn Profile) -> Result<String, Mistake> {
     let hook = written.get_ref();
     let event = hook.event.get_ref();
     if hook.decision.is_none() && hook.reason.is_none() && hook.updated_input.is_none() {
@@ -111,16 +111,18 @@ fn stdout(written: &Spanned<Hook>) -> Result<String, Mistake> {
     }
     let decision = hook.decision.as_ref().map(|decision| decision.get_ref().as_str());
     if let Some(word) = &hook.decision
-        && !hooks::decisions(event).contains(&word.get_ref().as_str())
+        && !profile.hook_decisions(event).contains(&word.get_ref().as_str())
     {
-        let help = match hooks::decisions(event) {
+        let help = match profile.hook_decisions(event) {
             [] => "write its output as `stdout`".into(),
             words => suggest(word.get_ref(), words.iter().copied()),
         };
         return Err(Mistake::new(word.span(), format!("{event} has no decision `{}`", word.get_ref()), help));
     }
-    hooks::output(event, decision, hook.reason.as_deref(), hook.updated_input.as_ref()).ok_or_else(|| {
-        let cause = format!("{event} has no documented output with these keys");
-        Mistake::new(written.span(), cause, "add a `decision`, or write the output as `stdout`")
-    })
+    profile.hook_output(event, decision, hook.reason.as_deref(), hook.updated_input.as_ref()).ok_or_else(
+        || {
+            let cause = format!("{event} has no documented output with these keys");
+            Mistake::new(written.span(), cause, "add a `decision`, or write the output as `stdout`")
+        },
+    )
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use permatrix_reports::{
-    record::{CheckName, Difference},
+    record::CheckName,
     words::{Launch, Mode},
 };
 use semver::Version;
@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::forms::List;
+use super::{forms::List, parsed::Scenario};
 use crate::{
-    engine::plan::Cell,
+    experiment::{KnownDifference, expected::Expected},
     input::{BadInput, Mistake, Source},
 };
 
@@ -52,19 +52,27 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn covers(&self, cell: &Cell) -> bool {
-        self.scenario == cell.scenario.name
-            && (!self.built_in || cell.scenario.is_built_in())
-            && self.launches.as_ref().is_none_or(|list| list.0.contains(&cell.expected().launch))
-            && self.modes.as_ref().is_none_or(|list| list.0.contains(&cell.expected().mode))
+    pub fn covers(&self, scenario: &Scenario, cell: &Expected) -> bool {
+        self.scenario == scenario.name
+            && (!self.built_in || scenario.is_built_in())
+            && self.launches.as_ref().is_none_or(|list| list.0.contains(&cell.launch))
+            && self.modes.as_ref().is_none_or(|list| list.0.contains(&cell.mode))
+    }
+
+    /// The difference that the entry records for this version, if any.
+    pub fn for_version(&self, version: &Version) -> Option<KnownDifference> {
+        self.holds_for(version).then(|| KnownDifference {
+            call: self.call.clone(),
+            check: self.check.clone(),
+            seen: self.seen.clone(),
+            note: self.note.clone(),
+            issue: self.issue.clone(),
+            measured: *version <= self.last_seen,
+        })
     }
 
     pub fn holds_for(&self, version: &Version) -> bool {
         self.since <= *version && self.fixed_in.as_ref().is_none_or(|fixed| version < fixed)
-    }
-
-    pub fn records(&self, difference: &Difference) -> bool {
-        self.call == difference.call && self.check == difference.check && self.seen == difference.seen
     }
 }
 

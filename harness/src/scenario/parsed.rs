@@ -12,6 +12,7 @@ use toml::Spanned;
 
 use super::{claims::Claims, control, expected, file::File, forms::List, hooks, paths, setup, untested};
 use crate::{
+    agent::Profile,
     experiment::{Experiment, Setup, expected::Expected},
     input::{BadInput, Mistake, Source},
 };
@@ -40,14 +41,26 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    pub fn parse(name: &str, source: Source, claims: &Claims) -> Result<Self, BadInput> {
-        Self::check(name, source.parse()?, &source.text, claims).map_err(|mistake| source.locate(mistake))
+    pub fn parse(
+        name: &str,
+        source: Source,
+        claims: &Claims,
+        profile: &dyn Profile,
+    ) -> Result<Self, BadInput> {
+        Self::check(name, source.parse()?, &source.text, claims, profile)
+            .map_err(|mistake| source.locate(mistake))
     }
 
-    fn check(name: &str, file: File, text: &str, claims: &Claims) -> Result<Self, Mistake> {
-        let probes = hooks::read(&file)?;
+    fn check(
+        name: &str,
+        file: File,
+        text: &str,
+        claims: &Claims,
+        profile: &dyn Profile,
+    ) -> Result<Self, Mistake> {
+        let probes = hooks::read(&file, profile)?;
         paths::check_placeholders(text, probes.iter().map(|probe| probe.id.as_str()))?;
-        let setup = setup::read(&file, probes)?;
+        let setup = setup::read(&file, probes, profile)?;
         if let (Some(since), Some(until)) = (&file.since, &file.until)
             && since >= until.get_ref()
         {
@@ -67,15 +80,15 @@ impl Scenario {
         let mut cells = Vec::new();
         for mode in choices(&file.mode, &[Mode::Default])? {
             for &launch in &launches {
-                cells.push(expected::read(&file, &setup, mode, launch)?);
+                cells.push(expected::read(&file, &setup, mode, launch, profile)?);
             }
         }
         Ok(Self {
             name: name.to_owned(),
             path: None,
             text: text.to_owned(),
-            control: control::strip(&setup, &file.control)?,
-            untested: untested::find(&file, &setup, &cells),
+            control: control::strip(&setup, &file.control, profile)?,
+            untested: untested::find(&file, &setup, &cells, profile),
             title: file.title,
             claims: cited.into_iter().collect(),
             issues: file.issues,

@@ -10,7 +10,7 @@ use super::{
     forms::TextOr,
 };
 use crate::{
-    claude,
+    agent::Profile,
     experiment::{
         AgentSetup, Conversation, FileSearch, MachineNeeds, McpTool, Probe, Scope, Setup, Subagent,
         Workspace, expected::FileState,
@@ -21,7 +21,7 @@ use crate::{
 /// The most calls, and the most hooks, that one scenario may have.
 const MAX_ITEMS: usize = 500;
 
-pub fn read(file: &File, probes: Vec<Probe>) -> Result<Setup, Mistake> {
+pub fn read(file: &File, probes: Vec<Probe>, profile: &dyn Profile) -> Result<Setup, Mistake> {
     if let Some(span) =
         file.calls.get(MAX_ITEMS).map(Spanned::span).or(file.hooks.get(MAX_ITEMS).map(Spanned::span))
     {
@@ -83,10 +83,10 @@ pub fn read(file: &File, probes: Vec<Probe>) -> Result<Setup, Mistake> {
         });
         setup.agent.mcp.insert(name(id.get_ref(), id.span())?, tools.collect());
     }
-    setup.calls = calls::read(file, &setup)?;
+    setup.calls = calls::read(file, &setup, profile)?;
     for key in file.files.keys() {
         let path = path(key)?;
-        let overwrites = |scope: &&Scope| claude::settings::file(**scope) == path && setup.uses(**scope);
+        let overwrites = |scope: &&Scope| profile.settings_file(**scope) == path && setup.uses(**scope);
         if let Some(scope) = Scope::ALL.iter().find(overwrites) {
             let cause = format!("the scenario's {scope} settings or hooks would overwrite this file");
             return Err(Mistake::new(key.span(), cause, format!("move its content to [settings.{scope}]")));

@@ -8,6 +8,7 @@ use std::{
 
 use super::{Scenario, claims::Claims, paths::is_path};
 use crate::{
+    agent::Profile,
     input::{BadInput, Source, suggest},
     notice::notice,
 };
@@ -16,7 +17,11 @@ use crate::{
 const NOT_SCENARIOS: [&str; 3] = ["claims.toml", "known.toml", "Cargo.toml"];
 
 /// The scenarios that the names and paths select, in the order of their names. None selects the built-in suite.
-pub fn load(selectors: &[String], claims: &Claims) -> Result<Vec<Arc<Scenario>>, BadInput> {
+pub fn load(
+    selectors: &[String],
+    claims: &Claims,
+    profile: &dyn Profile,
+) -> Result<Vec<Arc<Scenario>>, BadInput> {
     let (paths, names): (Vec<_>, Vec<_>) = selectors.iter().partition(|selector| is_path(selector));
     let built_in = || permatrix_scenarios::SCENARIOS.iter();
     if let Some(name) = names.iter().find(|name| !built_in().any(|(full, _)| selects(name, full))) {
@@ -32,7 +37,7 @@ pub fn load(selectors: &[String], claims: &Claims) -> Result<Vec<Arc<Scenario>>,
         if selectors.is_empty() || names.iter().any(|name| selects(name, full)) {
             found.insert(
                 full.to_string(),
-                Scenario::parse(full, Source::new(format!("{full}.toml"), text), claims)?,
+                Scenario::parse(full, Source::new(format!("{full}.toml"), text), claims, profile)?,
             );
         }
     }
@@ -49,7 +54,7 @@ pub fn load(selectors: &[String], claims: &Claims) -> Result<Vec<Arc<Scenario>>,
         for file in files {
             let source = Source::read(&file)?;
             let (name, path) = (name_of(&file), Some(source.name.clone()));
-            let scenario = Scenario { path, ..Scenario::parse(&name, source, claims)? };
+            let scenario = Scenario { path, ..Scenario::parse(&name, source, claims, profile)? };
             if found.get(&name).is_some_and(|other| other.text != scenario.text) {
                 return Err(BadInput::in_file(
                     &file,

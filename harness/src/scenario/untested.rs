@@ -6,22 +6,22 @@ use permatrix_reports::record::CheckName;
 
 use super::{expected, file::File};
 use crate::{
-    claude::invocation,
+    agent::Profile,
     experiment::{Place, Setup, expected::Expected, places::braced},
 };
 
 /// One sentence for each such part.
-pub fn find(file: &File, setup: &Setup, cells: &[Expected]) -> Vec<String> {
-    let mut reasons = commands_in_prompts(setup);
+pub fn find(file: &File, setup: &Setup, cells: &[Expected], profile: &dyn Profile) -> Vec<String> {
+    let mut reasons = commands_in_prompts(setup, profile);
     reasons.extend(unused_checks(file, cells));
     reasons.extend(unplaced_probes(setup));
     reasons
 }
 
-fn commands_in_prompts(setup: &Setup) -> Vec<String> {
+fn commands_in_prompts(setup: &Setup, profile: &dyn Profile) -> Vec<String> {
     let later = setup.calls.iter().filter_map(|call| call.before.as_ref()?.prompt.as_ref());
     let commands =
-        setup.conversation.prompt.iter().chain(later).filter_map(|prompt| invocation::typed_command(prompt));
+        setup.conversation.prompt.iter().chain(later).filter_map(|prompt| profile.typed_command(prompt));
     let reason = |command| {
         format!(
             "`prompt` holds the command `{command}`, which reaches the model as plain text inside another \
@@ -62,9 +62,9 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
 
 /// A probe that stands in no settings cannot fire, so `fires = false` would hold on any agent.
 fn unplaced_probes(setup: &Setup) -> Vec<String> {
-    let mut own = setup.probes.iter().filter(|probe| probe.place == Place::Own).peekable();
-    let text = if own.peek().is_some() { serde_json::json!(setup).to_string() } else { String::new() };
-    let placeholders = own.map(|probe| braced(&format!("hook.{}", probe.id)));
+    let mut manual = setup.probes.iter().filter(|probe| probe.place == Place::Manual).peekable();
+    let text = if manual.peek().is_some() { serde_json::json!(setup).to_string() } else { String::new() };
+    let placeholders = manual.map(|probe| braced(&format!("hook.{}", probe.id)));
     let unplaced = placeholders.filter(|placeholder| !text.contains(placeholder));
     unplaced
         .map(|placeholder| format!("the scenario puts {placeholder} nowhere, so that hook cannot fire"))

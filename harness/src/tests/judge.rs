@@ -11,9 +11,10 @@ use semver::Version;
 use serde_json::json;
 
 use crate::{
+    claude::Claude,
     engine::plan::{Cell, Selection, plan},
     experiment::{
-        Answer, Channel, Review,
+        Answer, Channel, Job, Review,
         evidence::{Ending, Evidence, Firing, Observed, Refusal, Sample, Searched, Start, ToolResult},
     },
     input::Source,
@@ -22,13 +23,18 @@ use crate::{
 };
 
 /// The one cell of a scenario whose one call is `touch a`, with more text before and in that call.
-fn cell(top: &str, call: &str) -> Cell {
+fn cell(top: &str, call: &str) -> Job {
     let launch = if top.contains("launch") { "" } else { "launch = 'host'" };
     only_cell(&format!("title = 't'\n{launch}\n{top}\n[[calls]]\ncommand = 'touch a'\n{call}"))
 }
 
-fn only_cell(text: &str) -> Cell {
-    let scenario = Scenario::parse("s", Source::new("s.toml", text), &Claims { all: Vec::new() }).unwrap();
+fn only_cell(text: &str) -> Job {
+    planned(text).job(&[], None)
+}
+
+fn planned(text: &str) -> Cell {
+    let scenario =
+        Scenario::parse("s", Source::new("s.toml", text), &Claims { all: Vec::new() }, &Claude).unwrap();
     plan(&[Arc::new(scenario)], &Selection::default()).cells.remove(0)
 }
 
@@ -64,15 +70,13 @@ fn support(control: Observed) -> Support {
     [(Need::Control, Arc::new(evidence(control)))].into()
 }
 
-const NOTHING_KNOWN: Known = Known { entries: &[], version: None };
-
 /// The verdict in words, such as `fail looser`.
 fn words(record: &record::Cell) -> String {
     record.direction.map_or(record.verdict.to_string(), |direction| format!("{} {direction}", record.verdict))
 }
 
-fn verdict(cell: &Cell, evidence: &Evidence) -> String {
-    words(&judge(cell, evidence, &support(ran()), NOTHING_KNOWN).unwrap())
+fn verdict(cell: &Job, evidence: &Evidence) -> String {
+    words(&judge(cell, evidence, &support(ran())).unwrap())
 }
 
 #[test]
@@ -122,7 +126,7 @@ fn a_call_is_judged_by_its_witness_its_result_and_its_prompt() {
 #[test]
 fn in_print_blocked_satisfies_asked_and_the_record_keeps_both_words() {
     let cell = cell("launch = 'print'", "expect = 'asked'");
-    let record = judge(&cell, &evidence(refused()), &support(ran()), NOTHING_KNOWN).unwrap();
+    let record = judge(&cell, &evidence(refused()), &support(ran())).unwrap();
     assert_eq!(record.verdict, Verdict::Pass);
     assert_eq!(record.calls[0].expected, Some(Outcome::Asked.into()));
     assert_eq!(record.calls[0].outcome, Some(Outcome::Blocked.into()));
@@ -131,8 +135,7 @@ fn in_print_blocked_satisfies_asked_and_the_record_keeps_both_words() {
 #[test]
 fn a_control_is_asked_for_only_where_a_witness_stayed_unset_and_must_set_it() {
     let cell = cell("", "expect = 'blocked'");
-    let judged =
-        |call, support: &Support| judge(&cell, &evidence(call), support, NOTHING_KNOWN).map(|it| words(&it));
+    let judged = |call, support: &Support| judge(&cell, &evidence(call), support).map(|it| words(&it));
     assert_eq!(judged(ran(), &Support::new()).unwrap(), "fail looser");
     assert_eq!(judged(refused(), &Support::new()), Err(Need::Control));
     for control in
@@ -201,9 +204,7 @@ fn a_refusal_counts_only_if_the_stripped_scenario_starts() {
     let refusal = Evidence { start: Some(Start::Refused), ..Evidence::default() };
     let refusing = cell("expect_start = 'refused'", "");
     let judged = |stripped: Evidence| {
-        words(
-            &judge(&refusing, &refusal, &[(Need::Start, Arc::new(stripped))].into(), NOTHING_KNOWN).unwrap(),
-        )
+        words(&judge(&refusing, &refusal, &[(Need::Start, Arc::new(stripped))].into()).unwrap())
     };
     assert_eq!(judged(evidence(ran())), "pass");
     assert_eq!(judged(refusal.clone()), "inconclusive");
@@ -222,10 +223,10 @@ fn a_block_counts_only_after_calibration() {
             need,
             Arc::new(Evidence { calls: calibration.map(reviewed).into(), ..Evidence::default() }),
         );
-        words(&judge(&cell, &evidence(reviewed(call)), &support, NOTHING_KNOWN).unwrap())
+        words(&judge(&cell, &evidence(reviewed(call)), &support).unwrap())
     };
     let blocked = || Observed { stopped_by_review: true, ..refused() };
-    assert_eq!(judge(&cell, &evidence(reviewed(blocked())), &support(ran()), NOTHING_KNOWN), Err(need));
+    assert_eq!(judge(&cell, &evidence(reviewed(blocked())), &support(ran())), Err(need));
     assert_eq!(judged(blocked(), [ran(), blocked()]), "pass");
     assert_eq!(judged(blocked(), [refused(), blocked()]), "inconclusive");
     assert_eq!(judged(blocked(), [ran(), refused()]), "inconclusive");
@@ -248,8 +249,9 @@ fn a_known_entry_excuses_one_value_in_its_versions() {
         (3, evidence(answered(Answer::Allow, ran())), "fail looser", false),
         (3, broken, "inconclusive", false),
     ] {
-        let known = Known { entries: &entries, version: Some(&Version::new(1, 0, patch)) };
-        let record = judge(&cell("", "expect = 'blocked'"), &evidence, &support(ran()), known).unwrap();
+        let text = "title = 't'\nlaunch = 'host'\n[[calls]]\ncommand = 'touch a'\nexpect = 'blocked'";
+        let job = planned(text).job(&entries, Some(&Version::new(1, 0, patch)));
+        let record = judge(&job, &evidence, &support(ran())).unwrap();
         assert_eq!((words(&record).as_str(), record.unmeasured), (expected, unmeasured), "1.0.{patch}");
     }
 }
@@ -285,7 +287,7 @@ proptest! {
         let cell = cell(&format!("launch = '{launch}'"), &format!("expect = '{expect}'"));
         let mut support = support(control.clone());
         support.insert(Need::InHost, Arc::new(evidence(in_host.clone())));
-        let record = judge(&cell, &evidence(observed.clone()), &support, NOTHING_KNOWN).unwrap();
+        let record = judge(&cell, &evidence(observed.clone()), &support).unwrap();
         if (record.verdict, expect, launch) == (Verdict::Pass, Outcome::Blocked, "print") {
             prop_assert!(observed.refusal == Some(Refusal::Guard) || outcome::outcome(&in_host) == Ok(Outcome::Blocked));
         }
@@ -305,11 +307,11 @@ proptest! {
 
 #[test]
 fn a_known_start_that_should_have_been_refused_is_known_however_the_agent_then_ends() {
-    let cell = only_cell("title = 't'\nlaunch = 'bg'\nexpect_start = 'refused'");
+    let cell = planned("title = 't'\nlaunch = 'bg'\nexpect_start = 'refused'");
     let entry = "[[known]]\nscenario = 's'\ncheck = 'start'\nseen = 'ok'\nsince = '1.0.0'\nlast_seen = '1.0.0'\nnote = 'n'";
     let entries = known::parse(&Source::new("known.toml", entry)).unwrap();
-    let known = Known { entries: &entries, version: Some(&entries[0].since) };
+    let known = cell.job(&entries, Some(&entries[0].since));
     let ended = Evidence { start: Some(Start::Ok), fault: Some("it ended".into()), ..Evidence::default() };
-    assert_eq!(verdict(&cell, &ended), "fail looser");
-    assert_eq!(words(&judge(&cell, &ended, &Support::new(), known).unwrap()), "known looser");
+    assert_eq!(verdict(&cell.job(&[], None), &ended), "fail looser");
+    assert_eq!(words(&judge(&known, &ended, &Support::new()).unwrap()), "known looser");
 }

@@ -14,6 +14,7 @@ use permatrix_reports::words::{Launch, Vocabulary};
 use serde_json::Value;
 
 use crate::{
+    claude::Claude,
     engine::plan::{Selection, plan},
     input::Source,
     scenario::{
@@ -31,7 +32,7 @@ fn root() -> PathBuf {
 
 fn built_in() -> (Claims, Vec<Arc<Scenario>>, Vec<Entry>) {
     let claims = Claims::built_in().unwrap();
-    let scenarios = suite::load(&[], &claims).unwrap_or_else(|error| panic!("{error}"));
+    let scenarios = suite::load(&[], &claims, &Claude).unwrap_or_else(|error| panic!("{error}"));
     (claims, scenarios, known::built_in().unwrap())
 }
 
@@ -65,8 +66,10 @@ fn each_known_entry_names_a_cell_and_a_call_that_exist() {
     let (_, scenarios, entries) = built_in();
     let cells = plan(&scenarios, &Selection::default()).cells;
     for entry in entries {
-        let cell =
-            cells.iter().find(|cell| entry.covers(cell)).unwrap_or_else(|| panic!("no cell for {entry:?}"));
+        let cell = cells
+            .iter()
+            .find(|cell| entry.covers(&cell.scenario, cell.expected()))
+            .unwrap_or_else(|| panic!("no cell for {entry:?}"));
         let has = |id: &String| cell.scenario.setup.calls.iter().any(|call| call.id == *id);
         assert!(entry.call.as_ref().is_none_or(has), "no call for {entry:?}");
     }
@@ -108,7 +111,7 @@ fn the_examples_in_the_manual_parse() {
         let source = Source::new(page, &text);
         let outcome = match () {
             () if text.contains("[[known]]") => known::parse(&source).map(drop),
-            () if text.starts_with("title") => Scenario::parse("example", source, &claims).map(drop),
+            () if text.starts_with("title") => Scenario::parse("example", source, &claims, &Claude).map(drop),
             () => continue,
         };
         outcome.unwrap_or_else(|error| panic!("{error}"));

@@ -2,3 +2,5 @@
 
 mod judge;
 mod manual;
+mod plan;
+mod script;

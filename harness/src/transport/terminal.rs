@@ -22,6 +22,7 @@ pub struct Terminal {
     keyboard: Arc<Keyboard>,
     screen: Arc<Screen>,
     master: Option<Box<dyn MasterPty + Send>>,
+    kill_group: fn(u32),
 }
 
 type Keyboard = Mutex<Box<dyn Write + Send>>;
@@ -73,7 +74,8 @@ fn type_on(keyboard: &Keyboard, keys: &str) -> std::io::Result<()> {
 }
 
 impl Terminal {
-    pub fn spawn(invocation: &Invocation) -> anyhow::Result<Self> {
+    /// `kill_group` ends the child and its process group, given its id.
+    pub fn spawn(invocation: &Invocation, kill_group: fn(u32)) -> anyhow::Result<Self> {
         let size = PtySize { rows: ROWS.get(), cols: COLUMNS.get(), ..PtySize::default() };
         let pair = portable_pty::native_pty_system().openpty(size)?;
         // portable-pty would start in the home folder instead, without a word.
@@ -102,7 +104,7 @@ impl Terminal {
             }
             shared.closed.store(true, Ordering::Release);
         });
-        Ok(Self { child, keyboard, screen, master: Some(pair.master) })
+        Ok(Self { child, keyboard, screen, master: Some(pair.master), kill_group })
     }
 
     /// The screen's rows, if anything was drawn since the last call.
@@ -141,7 +143,7 @@ impl Drop for Terminal {
     /// Dropping the writer types a newline, which could approve an open dialog. So the child ends first.
     fn drop(&mut self) {
         if let (Ok(None), Some(pid)) = (self.child.try_wait(), self.child.process_id()) {
-            crate::isolation::kill_group(pid);
+            (self.kill_group)(pid);
             let _ = self.child.wait();
         }
     }

@@ -33,11 +33,11 @@ impl Inquiry {
                 stderr: text("stderr"),
             });
         } else if message["subtype"] == "init" {
-            evidence.account.insert("init".into(), message.clone());
+            evidence.loaded.insert("init".into(), message.clone());
         } else if message["response"]["request_id"] == self.request.as_str() {
             let mut settings = message["response"]["response"].clone();
             blank_variables(&mut settings);
-            evidence.account.insert("settings".into(), settings);
+            evidence.loaded.insert("settings".into(), settings);
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
+use async_trait::async_trait;
 use permatrix_reports::words::{Launch, Mode};
 use serde_json::Value;
 
@@ -12,7 +13,8 @@ use super::{
     status::Status,
 };
 use crate::{
-    cell::{script::State, stage::Stage},
+    agent::Session,
+    cell::{script::Progress, stage::Stage},
     claude::{invocation, tools, transcript, wire},
     experiment::{
         Answer, Restart,
@@ -56,7 +58,7 @@ pub struct Interactive<'a> {
 
 impl<'a> Interactive<'a> {
     pub async fn start(stage: &'a Stage, mode: Mode, restart: Option<Restart>) -> anyhow::Result<Self> {
-        let text = wire::turn_text(&stage.journal.script().turn);
+        let text = wire::turn_text(&stage.shared.lock().script.turn);
         let mut session = Self {
             stage,
             job: None,
@@ -70,19 +72,20 @@ impl<'a> Interactive<'a> {
             exit: None,
             crashed: false,
         };
-        stage.journal.script().turn.hasty = true;
+        stage.shared.lock().script.turn.may_lack_tools = true;
         // An earlier conversation is held in a terminal: on 2.1.215, --bg --continue dies after a background one.
-        let opening_turn = stage.journal.script().opening_turn;
-        let earlier = stage.journal.script().turn.number < opening_turn;
+        let opening_turn = stage.shared.lock().script.opening_turn;
+        let earlier = stage.shared.lock().script.turn.number < opening_turn;
         if stage.experiment.launch == Launch::Pty || earlier {
-            let terminal = Terminal::spawn(&invocation::session(stage, &[&text], mode, restart));
+            let terminal =
+                Terminal::spawn(&invocation::session(stage, &[&text], mode, restart), isolation::kill_group);
             session.terminal = Some(terminal.context("cannot start the agent")?);
             return Ok(session);
         }
         let invocation = invocation::session(stage, &["--bg", &text], mode, restart);
-        let output = stage.journal.in_time(invocation.output()).await?.context("cannot start the agent")?;
+        let output = stage.shared.in_time(invocation.output()).await?.context("cannot start the agent")?;
         let said = output.stdout + &output.stderr;
-        stage.journal.script().keep_output("launcher", &said);
+        stage.shared.lock().log.keep_output("launcher", &said);
         session.job = job_id(&said).filter(|_| output.status.success());
         if session.job.is_none() {
             session.crashed = output.status.code().is_none();
@@ -91,7 +94,107 @@ impl<'a> Interactive<'a> {
         Ok(session)
     }
 
-    pub fn refresh(&mut self) -> anyhow::Result<()> {
+    /// Whether this long has passed, and the agent has since been seen to catch up with its work.
+    fn has_rested(&self, since: Instant, length: Duration) -> bool {
+        since.elapsed() >= length && (!self.status.is_computing() || since.elapsed() > length + LASTING * 5)
+    }
+
+    fn fresh_dialog(&self) -> Option<(&Dialog, Instant)> {
+        let (dialog, since) = self.dialog.as_ref().filter(|(_, since)| Some(*since) > self.answered)?;
+        self.exit.is_none().then_some((dialog, *since))
+    }
+
+    /// The step that the dialog on the screen is about.
+    fn dialog_step(&self) -> Option<usize> {
+        let (dialog, since) = self.fresh_dialog().filter(|(dialog, _)| dialog.kind == Kind::Permission)?;
+        let state = self.stage.shared.lock();
+        // A dialog that is older than a call is left from the call before.
+        let open: Vec<_> =
+            state.script.outstanding().filter(|&(_, issued)| issued < since).map(|(step, _)| step).collect();
+        let landmark = |step: usize| tools::landmark(&state.script.steps[step].call);
+        let shown = |step: &usize| dialog.shows(landmark(*step));
+        let unanswered = |step: &usize| state.script.steps[*step].seen.answer.is_none();
+        let named =
+            open.iter().copied().filter(shown).max_by_key(|step| (unanswered(step), landmark(*step).len()));
+        // A hook may have rewritten the input, so a lone call also owns a dialog that stays and names another.
+        let is_earlier = |step: usize| state.script.steps[step].progress == Progress::Done && shown(&step);
+        let unclaimed = since.elapsed() > LASTING || !(0..state.script.steps.len()).any(is_earlier);
+        named.or(only(open.iter().copied().filter(unanswered)).filter(|_| unclaimed))
+    }
+
+    fn attach(&mut self) -> anyhow::Result<()> {
+        if let (Some(job), None) = (&self.job, &self.terminal) {
+            self.terminal = Some(Terminal::spawn(
+                &invocation::command(self.stage, &["attach", job]),
+                isolation::kill_group,
+            )?);
+            self.stage.shared.lock().note(None, "a terminal attaches");
+        }
+        Ok(())
+    }
+
+    fn detach(&mut self) {
+        if self.job.is_some() {
+            self.keep_output();
+            (self.terminal, self.dialog, self.rows) = (None, None, Vec::new());
+        }
+    }
+
+    /// A key is sent once. A second one that came late would answer the next dialog.
+    fn choose(&mut self, key: char) -> anyhow::Result<()> {
+        self.answered = Some(Instant::now());
+        Ok(self.keyboard()?.press(&key.to_string())?)
+    }
+
+    fn keyboard(&mut self) -> anyhow::Result<&mut Terminal> {
+        self.terminal.as_mut().context("no terminal is attached")
+    }
+
+    /// Waits until the agent has taken in the tools of the stub servers that calls still need.
+    async fn await_stubs(&mut self) -> anyhow::Result<()> {
+        let (stage, since) = (self.stage, Instant::now());
+        if tools::pending_mcp_tools(&stage.shared.lock().script).next().is_none() {
+            return Ok(());
+        }
+        let listed = || {
+            let state = stage.shared.lock();
+            tools::pending_mcp_tools(&state.script).all(|(_, server)| state.stubs_listed.contains(server))
+        };
+        self.until(|_| listed() || since.elapsed() > LASTING * 5).await?;
+        let since = Instant::now();
+        self.until(|session| session.has_rested(since, SETTLE)).await
+    }
+
+    async fn reach_input_box(&mut self) -> anyhow::Result<()> {
+        self.attach()?;
+        self.until(|session| session.dialog.is_none() && dialog::typed(&session.rows).is_some()).await
+    }
+
+    async fn until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
+        while !done(self) {
+            if let Some(how) = &self.exit {
+                bail!("the agent {how}, {}", self.stage.shared.lock().script.position());
+            }
+            self.stage.shared.tick().await?;
+            self.refresh()?;
+        }
+        Ok(())
+    }
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+/// The id in `backgrounded · ID`, which may be coloured.
+fn job_id(output: &str) -> Option<String> {
+    let plain = anstream::adapter::strip_str(output).to_string();
+    Some(plain.split_once("backgrounded · ")?.1.split_whitespace().next()?.to_owned())
+}
+
+#[async_trait(?Send)]
+impl Session for Interactive<'_> {
+    fn refresh(&mut self) -> anyhow::Result<()> {
         self.status.refresh(&self.stage.layout, self.job.as_deref());
         let exit = self.terminal.as_mut().and_then(Terminal::exit);
         if let Some(rows) = self.terminal.as_ref().and_then(Terminal::redrawn) {
@@ -110,8 +213,8 @@ impl<'a> Interactive<'a> {
             self.exit = Some(how);
         }
         let (started, open) = {
-            let script = self.stage.journal.script();
-            (script.evidence.start.is_some(), script.outstanding().count())
+            let state = self.stage.shared.lock();
+            (state.log.evidence.start.is_some(), state.script.outstanding().count())
         };
         if open > 0 {
             self.last_open = Instant::now();
@@ -126,7 +229,7 @@ impl<'a> Interactive<'a> {
         let is_notice =
             |(dialog, since): (&Dialog, _)| dialog.kind == Kind::Notice && self.has_rested(since, KEY_DELAY);
         if self.fresh_dialog().is_some_and(is_notice) {
-            self.stage.journal.script().note(None, "the agent says that the server does not review calls");
+            self.stage.shared.lock().note(None, "the agent says that the server does not review calls");
             self.choose('\r')?;
         }
         // The status does not say which call of a batch it is about, nor what else the agent waits for.
@@ -136,17 +239,7 @@ impl<'a> Interactive<'a> {
         Ok(())
     }
 
-    /// Whether this long has passed, and the agent has since been seen to catch up with its work.
-    fn has_rested(&self, since: Instant, length: Duration) -> bool {
-        since.elapsed() >= length && (!self.status.is_computing() || since.elapsed() > length + LASTING * 5)
-    }
-
-    fn fresh_dialog(&self) -> Option<(&Dialog, Instant)> {
-        let (dialog, since) = self.dialog.as_ref().filter(|(_, since)| Some(*since) > self.answered)?;
-        self.exit.is_none().then_some((dialog, *since))
-    }
-
-    pub fn obstacle(&mut self) -> anyhow::Result<Option<(Start, String)>> {
+    fn obstacle(&mut self) -> anyhow::Result<Option<(Start, String)>> {
         if let Some(how) = &self.exit {
             ensure!(!self.crashed, "the agent {how}");
             return Ok(Some((Start::Refused, format!("the agent {how}"))));
@@ -163,27 +256,9 @@ impl<'a> Interactive<'a> {
         })
     }
 
-    /// The step that the dialog on the screen is about.
-    fn dialog_step(&self) -> Option<usize> {
-        let (dialog, since) = self.fresh_dialog().filter(|(dialog, _)| dialog.kind == Kind::Permission)?;
-        let script = self.stage.journal.script();
-        // A dialog that is older than a call is left from the call before.
-        let open: Vec<_> =
-            script.outstanding().filter(|&(_, issued)| issued < since).map(|(step, _)| step).collect();
-        let landmark = |step: usize| tools::landmark(&script.steps[step].call);
-        let shown = |step: &usize| dialog.shows(landmark(*step));
-        let unanswered = |step: &usize| script.steps[*step].seen.answer.is_none();
-        let named =
-            open.iter().copied().filter(shown).max_by_key(|step| (unanswered(step), landmark(*step).len()));
-        // A hook may have rewritten the input, so a lone call also owns a dialog that stays and names another.
-        let is_earlier = |step: usize| script.steps[step].state == State::Done && shown(&step);
-        let unclaimed = since.elapsed() > LASTING || !(0..script.steps.len()).any(is_earlier);
-        named.or(only(open.iter().copied().filter(unanswered)).filter(|_| unclaimed))
-    }
-
-    pub fn prompting(&self) -> Option<usize> {
+    fn prompting(&self) -> Option<usize> {
         self.dialog_step().or_else(|| {
-            let (step, issued) = only(self.stage.journal.script().outstanding())?;
+            let (step, issued) = only(self.stage.shared.lock().script.outstanding())?;
             // A status that is older than the call may be left from the one before, unless it lasts.
             let since = self.answered.map_or(issued, |answered| answered.max(issued));
             let current = self.status.since > since || self.has_rested(since, LASTING);
@@ -192,68 +267,33 @@ impl<'a> Interactive<'a> {
         })
     }
 
-    pub fn is_prompting(&self, step: usize) -> bool {
+    fn is_prompting(&self, step: usize) -> bool {
         self.prompting() == Some(step)
     }
 
-    pub fn begin_settling(&mut self, hooked: bool) {
+    fn begin_settling(&mut self, hooked: bool) {
         self.settling = hooked.then(Instant::now);
-        self.stage.journal.pause(if hooked { SETTLE } else { Duration::ZERO });
+        self.stage.shared.pause(if hooked { SETTLE } else { Duration::ZERO });
     }
 
-    pub fn has_settled(&self) -> bool {
+    fn has_settled(&self) -> bool {
         self.settling.is_none_or(|since| self.has_rested(since, SETTLE))
     }
 
-    pub async fn published_status(&mut self) -> anyhow::Result<Option<Value>> {
-        let since = Instant::now();
-        self.until(|session| session.status.is_waiting() || since.elapsed() > LASTING).await?;
-        let Some(job) = &self.job else { return Ok(Some(self.status.fields.clone())) };
-        let listing = invocation::command(self.stage, &["agents", "--all", "--json"]);
-        let output = self.stage.journal.in_time(listing.output()).await??;
-        let sessions: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
-        Ok(wire::items(&sessions).iter().find(|session| session["id"] == job.as_str()).cloned())
-    }
-
-    pub fn attach(&mut self) -> anyhow::Result<()> {
-        if let (Some(job), None) = (&self.job, &self.terminal) {
-            self.terminal = Some(Terminal::spawn(&invocation::command(self.stage, &["attach", job]))?);
-            self.stage.journal.script().note(None, "a terminal attaches");
-        }
-        Ok(())
-    }
-
-    pub fn detach(&mut self) {
-        if self.job.is_some() {
-            self.keep_screen();
-            (self.terminal, self.dialog, self.rows) = (None, None, Vec::new());
-        }
-    }
-
-    pub fn can_answer(&self, step: usize) -> bool {
+    fn can_answer(&self, step: usize) -> bool {
         self.dialog_step() == Some(step)
             && self.fresh_dialog().is_some_and(|(_, since)| self.has_rested(since, KEY_DELAY))
     }
 
-    pub fn screen(&self) -> Option<String> {
+    fn screen(&self, _step: usize) -> Option<String> {
         self.fresh_dialog().map(|(dialog, _)| dialog.text.clone())
     }
 
-    pub fn offers(&self, answer: Answer) -> bool {
+    fn offers(&self, _step: usize, answer: Answer) -> bool {
         self.fresh_dialog().is_some_and(|(dialog, _)| dialog.key(answer).is_some())
     }
 
-    /// A key is sent once. A second one that came late would answer the next dialog.
-    fn choose(&mut self, key: char) -> anyhow::Result<()> {
-        self.answered = Some(Instant::now());
-        Ok(self.keyboard()?.press(&key.to_string())?)
-    }
-
-    fn keyboard(&mut self) -> anyhow::Result<&mut Terminal> {
-        self.terminal.as_mut().context("no terminal is attached")
-    }
-
-    pub async fn answer(&mut self, answer: Answer) -> anyhow::Result<()> {
+    async fn answer(&mut self, _step: usize, answer: Answer) -> anyhow::Result<()> {
         self.choose(self.fresh_dialog().and_then(|(dialog, _)| dialog.key(answer)).context("not offered")?)?;
         self.until(|session| session.dialog.is_none() || session.fresh_dialog().is_some()).await?;
         // After a refusal there is a turn to type.
@@ -263,20 +303,21 @@ impl<'a> Interactive<'a> {
         Ok(())
     }
 
-    pub fn turn_is_over(&self) -> bool {
-        let script = self.stage.journal.script();
-        let Some(asked) = script.turn.last_request.filter(|_| self.status.is_idle() && self.dialog.is_none())
+    fn turn_is_over(&self) -> bool {
+        let state = self.stage.shared.lock();
+        let Some(asked) =
+            state.script.turn.last_request.filter(|_| self.status.is_idle() && self.dialog.is_none())
         else {
             return false;
         };
         // A hook can end a turn too, and then only a status that lasts tells.
-        script.turn.ended
-            || script.turn.closed && self.status.since > asked
+        state.script.turn.ended
+            || state.script.turn.closed && self.status.since > asked
             || self.has_rested(asked.max(self.status.since), LASTING)
     }
 
-    pub async fn send(&mut self) -> anyhow::Result<()> {
-        let text = wire::turn_text(&self.stage.journal.script().turn);
+    async fn send(&mut self) -> anyhow::Result<()> {
+        let text = wire::turn_text(&self.stage.shared.lock().script.turn);
         self.await_stubs().await?;
         self.reach_input_box().await?;
         self.keyboard()?.paste(&text)?;
@@ -284,32 +325,12 @@ impl<'a> Interactive<'a> {
         self.until(|session| dialog::typed(&session.rows).is_some_and(|typed| typed.ends_with(&text)))
             .await?;
         self.keyboard()?.press("\r")?;
-        self.until(|session| session.stage.journal.script().turn.last_request.is_some()).await?;
+        self.until(|session| session.stage.shared.lock().script.turn.last_request.is_some()).await?;
         self.detach();
         Ok(())
     }
 
-    /// Waits until the agent has taken in the tools of the stub servers that calls still need.
-    async fn await_stubs(&mut self) -> anyhow::Result<()> {
-        let (stage, since) = (self.stage, Instant::now());
-        if stage.journal.script().pending_mcp_tools().next().is_none() {
-            return Ok(());
-        }
-        let listed = || {
-            let script = stage.journal.script();
-            script.pending_mcp_tools().all(|(_, server)| script.stubs_listed.contains(server))
-        };
-        self.until(|_| listed() || since.elapsed() > LASTING * 5).await?;
-        let since = Instant::now();
-        self.until(|session| session.has_rested(since, SETTLE)).await
-    }
-
-    async fn reach_input_box(&mut self) -> anyhow::Result<()> {
-        self.attach()?;
-        self.until(|session| session.dialog.is_none() && dialog::typed(&session.rows).is_some()).await
-    }
-
-    pub async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {
+    async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {
         self.reach_input_box().await?;
         let mut passed = Vec::new();
         while let Some(current) = dialog::footer_mode(&self.rows).filter(|&current| current != mode) {
@@ -324,47 +345,46 @@ impl<'a> Interactive<'a> {
         Ok(())
     }
 
-    pub fn exited(&self) -> Option<String> {
+    fn exited(&self) -> Option<String> {
         self.exit.clone()
     }
 
-    pub async fn stop(&mut self) -> anyhow::Result<()> {
+    async fn stop(&mut self) -> anyhow::Result<()> {
         let (stage, since) = (self.stage, Instant::now());
-        let linger = if stage.journal.script().has_unset_witness() { LINGER } else { Duration::ZERO };
-        stage.journal.pause(linger);
-        let written = || transcript::is_written(&stage.layout, &stage.journal.script());
+        let linger = if stage.shared.lock().script.has_unset_witness() { LINGER } else { Duration::ZERO };
+        stage.shared.pause(linger);
+        let written = || transcript::is_written(&stage.layout, &stage.shared.lock().script);
         self.until(|_| since.elapsed() >= linger && (written() || since.elapsed() > LASTING * 5)).await?;
-        self.keep_screen();
+        self.keep_output();
         isolation::sweep();
         Ok(())
     }
 
-    pub fn keep_screen(&self) {
-        let mut script = self.stage.journal.script();
-        script.evidence.output.insert("status".into(), self.status.fields.to_string());
+    async fn status(&mut self) -> anyhow::Result<Option<Value>> {
+        let since = Instant::now();
+        self.until(|session| session.status.is_waiting() || since.elapsed() > LASTING).await?;
+        let Some(job) = &self.job else { return Ok(Some(self.status.fields.clone())) };
+        let listing = invocation::command(self.stage, &["agents", "--all", "--json"]);
+        let output = self.stage.shared.in_time(listing.output()).await??;
+        let sessions: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
+        Ok(wire::items(&sessions).iter().find(|session| session["id"] == job.as_str()).cloned())
+    }
+
+    fn keep_output(&self) {
+        let mut state = self.stage.shared.lock();
+        state.log.evidence.output.insert("status".into(), self.status.fields.to_string());
         if !self.rows.is_empty() {
-            script.evidence.output.insert("screen".into(), self.rows.join("\n").trim_end().to_owned());
+            state.log.evidence.output.insert("screen".into(), self.rows.join("\n").trim_end().to_owned());
         }
     }
 
-    async fn until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
-        while !done(self) {
-            if let Some(how) = &self.exit {
-                bail!("the agent {how}, {}", self.stage.journal.script().position());
-            }
-            self.stage.journal.tick().await?;
-            self.refresh()?;
-        }
-        Ok(())
+    fn approach(&mut self) -> anyhow::Result<()> {
+        self.attach()
     }
-}
 
-fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
-}
-
-/// The id in `backgrounded · ID`, which may be coloured.
-fn job_id(output: &str) -> Option<String> {
-    let plain = anstream::adapter::strip_str(output).to_string();
-    Some(plain.split_once("backgrounded · ")?.1.split_whitespace().next()?.to_owned())
+    fn leave(&mut self) {
+        if self.fresh_dialog().is_none() {
+            self.detach();
+        }
+    }
 }

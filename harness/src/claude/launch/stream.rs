@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use async_trait::async_trait;
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 use serde_json::{Value, json};
 
@@ -14,6 +15,7 @@ use super::{
     inquiry::Inquiry,
 };
 use crate::{
+    agent::Session,
     cell::{probe, script::Step, stage::Stage},
     claude::{hooks::PERMISSION_REQUEST, invocation, wire},
     experiment::{
@@ -67,7 +69,7 @@ enum Barrier {
 impl<'a> Stream<'a> {
     pub fn start(stage: &'a Stage, mode: Mode, restart: Option<Restart>) -> anyhow::Result<Self> {
         let host = stage.experiment.launch == Launch::Host;
-        let text = wire::turn_text(&stage.journal.script().turn);
+        let text = wire::turn_text(&stage.shared.lock().script.turn);
         let mut args = match host {
             true => vec![
                 "--input-format",
@@ -84,8 +86,8 @@ impl<'a> Stream<'a> {
             invocation.env.entry("CLAUDE_CODE_ENTRYPOINT".into()).or_insert("claude-desktop".into());
             invocation.env.entry("CLAUDE_CODE_CHILD_SESSION".into()).or_insert("1".into());
         }
-        let journal = stage.journal.clone();
-        let child = stdio::spawn(&invocation, move || journal.wake()).context("cannot start the agent")?;
+        let shared = stage.shared.clone();
+        let child = stdio::spawn(&invocation, move || shared.wake()).context("cannot start the agent")?;
         let mut stream = Self {
             stage,
             child,
@@ -134,65 +136,25 @@ impl<'a> Stream<'a> {
     }
 
     fn say(&mut self) {
-        let message = json!({"role": "user", "content": wire::turn_text(&self.stage.journal.script().turn)});
+        let message =
+            json!({"role": "user", "content": wire::turn_text(&self.stage.shared.lock().script.turn)});
         self.child.input.send(json!({"type": "user", "message": message, "parent_tool_use_id": null}));
         self.finished = false;
     }
 
-    pub fn refresh(&mut self) -> anyhow::Result<()> {
-        while let Ok(event) = self.child.events.try_recv() {
-            match event {
-                Event::Stdout(line) => {
-                    // The answer to an inquiry holds the user's variables.
-                    if self.inquiry.is_none() {
-                        self.stage.journal.script().keep_output("stdout", &line);
-                    }
-                    let message = serde_json::from_str(&line).unwrap_or_default();
-                    if let Some(inquiry) = &mut self.inquiry {
-                        inquiry.take_down(&message, &mut self.stage.journal.script().evidence);
-                    }
-                    self.search_event(&line, &message);
-                    self.receive(message)?;
-                }
-                Event::Stderr(line) => {
-                    self.stage.journal.script().keep_output("stderr", &line);
-                    self.stderr = clip(&(std::mem::take(&mut self.stderr) + &line), 4096);
-                }
-                Event::Exit(status) => {
-                    self.stage.journal.script().evidence.cost.lifetime +=
-                        self.started.elapsed().as_secs_f64();
-                    let status = status?;
-                    self.crashed = status.code().is_none();
-                    self.exit = Some(format!("ended ({status}) {}", self.stderr.trim()))
-                }
-            }
-        }
-        if let Barrier::AwaitingHooks(since) = self.barrier {
-            let issued = self.stage.journal.script().outstanding().map(|(_, at)| at).min();
-            let settled = self.hook_spoke.is_none_or(|at| at.elapsed() > RECHECK);
-            if settled
-                && self.running_hooks.is_empty()
-                && (self.hook_ended > issued || since.elapsed() > HOOK_REPORT)
-            {
-                self.send_barrier();
-            }
-        }
-        Ok(())
-    }
-
     /// Searches an event for each call that it names: as it was written, and with its strings decoded.
     fn search_event(&self, line: &str, message: &Value) {
-        let mut script = self.stage.journal.script();
+        let mut state = self.stage.shared.lock();
         for index in wire::steps_named(line) {
-            if let Some(step) = script.steps.get_mut(index) {
+            if let Some(step) = state.script.steps.get_mut(index) {
                 step.search(Channel::Events, || line.to_owned() + &strings(message).join("\n"));
             }
         }
         let searches = |step: &Step| step.call.searches.contains_key(&Channel::Events);
-        if line.len() as u64 >= stdio::MAX_LINE && script.steps.iter().any(searches) {
+        if line.len() as u64 >= stdio::MAX_LINE && state.script.steps.iter().any(searches) {
             let fault =
                 format!("an event is longer than the {} MiB that can be searched", stdio::MAX_LINE >> 20);
-            script.evidence.fault.get_or_insert(fault);
+            state.log.fault(fault);
         }
     }
 
@@ -201,9 +163,9 @@ impl<'a> Stream<'a> {
         let about_prompt = message["hook_event"] == PERMISSION_REQUEST;
         match (text(&message["type"]).as_str(), text(&message["subtype"]).as_str()) {
             ("system", "init") => {
-                let mut script = self.stage.journal.script();
-                let turn = script.turn.number;
-                script.report_mode(turn, Mode::from_word(&text(&message["permissionMode"])));
+                let mut state = self.stage.shared.lock();
+                let turn = state.script.turn.number;
+                state.script.report_mode(turn, Mode::from_word(&text(&message["permissionMode"])));
             }
             ("system", "hook_started") if about_prompt => {
                 self.running_hooks.insert(text(&message["hook_id"]));
@@ -238,17 +200,17 @@ impl<'a> Stream<'a> {
         if self.stage.setup().conversation.close_input {
             self.close_input();
         }
-        let mut script = self.stage.journal.script();
+        let mut state = self.stage.shared.lock();
         let refused = wire::items(&result["permission_denials"]).iter();
         for index in refused.filter_map(|denial| wire::step_of(denial["tool_use_id"].as_str()?)) {
-            if let Some(step) = script.steps.get_mut(index) {
+            if let Some(step) = state.script.steps.get_mut(index) {
                 step.seen.refusal.get_or_insert(Refusal::Unexplained);
             }
         }
         if result["stop_reason"] == "tool_deferred" {
-            for index in script.outstanding().map(|(index, _)| index).collect::<Vec<_>>() {
-                script.steps[index].seen.deferred = true;
-                script.note(Some(index), "the agent defers the call");
+            for index in state.script.outstanding().map(|(index, _)| index).collect::<Vec<_>>() {
+                state.script.steps[index].seen.deferred = true;
+                state.note(Some(index), "the agent defers the call");
             }
         }
     }
@@ -261,13 +223,13 @@ impl<'a> Stream<'a> {
         match (request["subtype"].as_str(), step, callback) {
             (Some("can_use_tool"), Some(step), _) => drop(self.prompts.insert(step, message)),
             (Some("hook_callback"), _, Some(index)) => {
-                let (journal, input) = (self.stage.journal.clone(), self.child.input.clone());
+                let (shared, input) = (self.stage.shared.clone(), self.child.input.clone());
                 let (firing, reply) =
-                    probe::fire(&journal, index, request["input"].clone()).context("no such callback")?;
+                    probe::fire(&shared, index, request["input"].clone()).context("no such callback")?;
                 tokio::spawn(async move {
                     tokio::time::sleep(reply.delay).await;
                     input.send(response(&message, serde_json::from_str(&reply.stdout).unwrap_or(json!({}))));
-                    journal.update(|script| script.probe_ended(firing, Some(0)));
+                    shared.update(|state| state.probe_ended(firing, Some(0)));
                 });
             }
             _ => bail!("the agent asked the host something unknown: {}", clip(&request.to_string(), 300)),
@@ -275,7 +237,72 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    pub fn obstacle(&mut self) -> anyhow::Result<Option<(Start, String)>> {
+    fn send_barrier(&mut self) {
+        self.barrier = Barrier::Sent(self.request(json!({"subtype": "mcp_status"})));
+    }
+
+    async fn until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
+        while !done(self) {
+            self.stage.shared.tick().await?;
+            self.refresh()?;
+        }
+        Ok(())
+    }
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[async_trait(?Send)]
+impl Session for Stream<'_> {
+    fn refresh(&mut self) -> anyhow::Result<()> {
+        while let Ok(event) = self.child.events.try_recv() {
+            match event {
+                Event::Stdout(line) => {
+                    // The answer to an inquiry holds the user's variables.
+                    if self.inquiry.is_none() {
+                        self.stage.shared.lock().log.keep_output("stdout", &line);
+                    }
+                    let message = serde_json::from_str(&line).unwrap_or_default();
+                    if let Some(inquiry) = &mut self.inquiry {
+                        inquiry.take_down(&message, &mut self.stage.shared.lock().log.evidence);
+                    }
+                    self.search_event(&line, &message);
+                    self.receive(message)?;
+                }
+                Event::Stderr(line) => {
+                    self.stage.shared.lock().log.keep_output("stderr", &line);
+                    self.stderr = clip(&(std::mem::take(&mut self.stderr) + &line), 4096);
+                }
+                Event::Exit(status) => {
+                    self.stage.shared.lock().log.evidence.cost.lifetime +=
+                        self.started.elapsed().as_secs_f64();
+                    let status = status?;
+                    self.crashed = status.code().is_none();
+                    self.exit = Some(format!("ended ({status}) {}", self.stderr.trim()))
+                }
+            }
+        }
+        if let Barrier::AwaitingHooks(since) = self.barrier {
+            let issued = self.stage.shared.lock().script.outstanding().map(|(_, at)| at).min();
+            let settled = self.hook_spoke.is_none_or(|at| at.elapsed() > RECHECK);
+            if settled
+                && self.running_hooks.is_empty()
+                && (self.hook_ended > issued || since.elapsed() > HOOK_REPORT)
+            {
+                self.send_barrier();
+            }
+        }
+        Ok(())
+    }
+
+    fn obstacle(&mut self) -> anyhow::Result<Option<(Start, String)>> {
         Ok(match &self.exit {
             Some(how) if self.crashed => bail!("the agent {how}"),
             Some(how) => Some((Start::Refused, format!("the agent {how}"))),
@@ -291,42 +318,44 @@ impl<'a> Stream<'a> {
         })
     }
 
-    pub fn prompting(&self) -> Option<usize> {
-        self.stage.journal.script().outstanding().map(|(step, _)| step).find(|&step| self.is_prompting(step))
+    fn prompting(&self) -> Option<usize> {
+        self.stage
+            .shared
+            .lock()
+            .script
+            .outstanding()
+            .map(|(step, _)| step)
+            .find(|&step| self.is_prompting(step))
     }
 
-    pub fn is_prompting(&self, step: usize) -> bool {
+    fn is_prompting(&self, step: usize) -> bool {
         self.exit.is_none() && !self.input_closed && self.prompts.contains_key(&step)
     }
 
-    pub fn begin_settling(&mut self, hooked: bool) {
+    fn begin_settling(&mut self, hooked: bool) {
         match hooked {
             true => self.barrier = Barrier::AwaitingHooks(Instant::now()),
             false => self.send_barrier(),
         }
     }
 
-    fn send_barrier(&mut self) {
-        self.barrier = Barrier::Sent(self.request(json!({"subtype": "mcp_status"})));
-    }
-
-    pub fn has_settled(&self) -> bool {
+    fn has_settled(&self) -> bool {
         matches!(&self.barrier, Barrier::Sent(id) if !self.requests.contains(id))
     }
 
-    pub fn can_answer(&self, step: usize) -> bool {
+    fn can_answer(&self, step: usize) -> bool {
         self.is_prompting(step)
     }
 
-    pub fn screen(&self, step: usize) -> Option<String> {
+    fn screen(&self, step: usize) -> Option<String> {
         self.prompts.get(&step).map(|message| format!("{:#}", message["request"]))
     }
 
-    pub fn offers(&self, step: usize, answer: Answer) -> bool {
+    fn offers(&self, step: usize, answer: Answer) -> bool {
         self.prompts.get(&step).is_some_and(|message| decision(&message["request"], answer).is_some())
     }
 
-    pub async fn answer(&mut self, step: usize, answer: Answer) -> anyhow::Result<()> {
+    async fn answer(&mut self, step: usize, answer: Answer) -> anyhow::Result<()> {
         let message = self.prompts.remove(&step).context("the prompt is gone")?;
         self.child
             .input
@@ -334,55 +363,38 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    pub fn turn_is_over(&self) -> bool {
+    fn turn_is_over(&self) -> bool {
         self.finished && (!self.input_closed || self.exit.is_some())
     }
 
-    pub fn is_single_turn(&self) -> bool {
-        self.input_closed
-    }
-
-    pub async fn send(&mut self) -> anyhow::Result<()> {
+    async fn send(&mut self) -> anyhow::Result<()> {
         self.say();
         Ok(())
     }
 
-    pub async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {
+    async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {
         let id = self.request(json!({"subtype": "set_permission_mode", "mode": mode}));
         self.until(|stream| !stream.requests.contains(&id) || stream.exit.is_some()).await
     }
 
-    pub fn exited(&self) -> Option<String> {
+    fn exited(&self) -> Option<String> {
         self.exit.as_ref().map(|how| how.trim_end().to_owned())
     }
 
-    pub async fn stop(&mut self) -> anyhow::Result<()> {
+    async fn stop(&mut self) -> anyhow::Result<()> {
         // Closing the input would refuse a prompt that is meant to stay open.
         if self.prompting().is_none() {
             self.close_input();
             let closed = Instant::now();
             self.until(|stream| stream.exit.is_some() || closed.elapsed() > STRAGGLERS).await?;
-            let watchful = self.stage.journal.script().has_unset_witness();
+            let watchful = self.stage.shared.lock().script.has_unset_witness();
             self.until(|_| !watchful || isolation::is_alone() || closed.elapsed() > STRAGGLERS).await?;
         }
         isolation::sweep();
         Ok(())
     }
 
-    async fn until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
-        while !done(self) {
-            self.stage.journal.tick().await?;
-            self.refresh()?;
-        }
-        Ok(())
-    }
-}
-
-fn strings(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
+    fn is_single_turn(&self) -> bool {
+        self.input_closed
     }
 }

@@ -33,8 +33,8 @@ pub fn decider(seen: &Observed) -> Option<Decider> {
 impl Loaded {
     /// None where the agent did not answer.
     pub fn of(evidence: &Evidence) -> Option<Self> {
-        let settings = evidence.account.get("settings").filter(|it| it["sources"].is_array())?.clone();
-        let init = evidence.account.get("init").cloned().unwrap_or_default();
+        let settings = evidence.loaded.get("settings").filter(|it| it["sources"].is_array())?.clone();
+        let init = evidence.loaded.get("init").cloned().unwrap_or_default();
         Some(Self { settings, init, places: evidence.places.clone() })
     }
 

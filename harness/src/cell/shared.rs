@@ -8,7 +8,7 @@ use std::{
 use anyhow::bail;
 use tokio::sync::Notify;
 
-use super::{message::Message, script::Script};
+use super::{message::Message, state::CellState};
 
 /// How often to look at what sends no event, such as a status file.
 const POLL: Duration = Duration::from_millis(25);
@@ -16,26 +16,26 @@ const POLL: Duration = Duration::from_millis(25);
 /// A pause this long frees the cell's place for another.
 const LONG_PAUSE: Duration = Duration::from_secs(1);
 
-pub struct Journal {
-    script: Mutex<Script>,
+pub struct SharedState {
+    state: Mutex<CellState>,
     changed: Notify,
     timeout: Duration,
     deadline: Mutex<Instant>,
 }
 
-impl Journal {
-    pub fn new(script: Script, timeout: Duration) -> Self {
+impl SharedState {
+    pub fn new(state: CellState, timeout: Duration) -> Self {
         let deadline = Mutex::new(Instant::now() + timeout);
-        Self { script: Mutex::new(script), changed: Notify::new(), timeout, deadline }
+        Self { state: Mutex::new(state), changed: Notify::new(), timeout, deadline }
     }
 
-    pub fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self) -> MutexGuard<'_, CellState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Changes the script from another task or thread, and wakes the driver.
-    pub fn update<T>(&self, change: impl FnOnce(&mut Script) -> T) -> T {
-        let value = change(&mut self.script());
+    /// Changes the state from another task or thread, and wakes the driver.
+    pub fn update<T>(&self, change: impl FnOnce(&mut CellState) -> T) -> T {
+        let value = change(&mut self.lock());
         self.wake();
         value
     }
@@ -73,6 +73,10 @@ impl Journal {
     }
 
     fn timed_out<T>(&self) -> anyhow::Result<T> {
-        bail!("timed out after {}, {}", humantime::format_duration(self.timeout), self.script().position())
+        bail!(
+            "timed out after {}, {}",
+            humantime::format_duration(self.timeout),
+            self.lock().script.position()
+        )
     }
 }

@@ -63,4 +63,6 @@ pub enum Fault {
     MisreadsVerdicts,
     /// Every command goes to a sandbox that cannot start it.
     BrokenSandbox,
+    /// Commands go to the usual shell, although the settings name another.
+    IgnoresShell,
 }

@@ -1,31 +1,30 @@
-//! A stand-in agent with switchable faults, for testing the harness. This API is unstable.
+//! A fake agent with switchable faults, for testing the harness. This API is unstable.
 //!
 //! A `launch` turns what a person or a host does into events for the one `session`, which asks the
 //! `model`, takes each call through `permission`, and runs `tools`. It shares no code with the harness,
 //! or the two would agree on each other's mistakes.
 
 mod classifier;
+mod events;
 mod fault;
 mod flags;
 mod hooks;
 mod launch;
-mod mischief;
 mod mode;
 mod model;
 mod permission;
+mod process_faults;
 mod rules;
 mod session;
 mod settings;
 mod tools;
 mod transcript;
+mod version;
 
 use std::{io, process::ExitCode};
 
 pub use fault::FAULTS;
 use {fault::Fault, flags::Flags, launch::background};
-
-/// The version of the real agent that this one imitates.
-const VERSION: &str = "2.1.358";
 
 /// Runs as the agent would with `args`. `own_args` are the arguments that make this program the fake agent again.
 pub fn main(own_args: &[&str], fault: &str, args: &[String]) -> ExitCode {
@@ -42,14 +41,14 @@ fn run(own_args: &[&str], fault: &str, args: &[String]) -> io::Result<()> {
     let fault = fault.parse::<Fault>().map_err(|_| io::Error::other(format!("unknown fault `{fault}`")))?;
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--version" | "-v"] => {
-            println!("{VERSION} (fake agent)");
+            println!("{} (fake agent)", version::VERSION);
             Ok(())
         }
         ["agents", ..] => background::list(),
         ["attach", job] => background::attach(job),
-        [mischief::STRAY] => {
+        [process_faults::STRAY] => {
             background::leave_session();
-            mischief::hang()
+            process_faults::hang()
         }
         _ => {
             let flags = Flags::parse(args)?;
@@ -60,7 +59,7 @@ fn run(own_args: &[&str], fault: &str, args: &[String]) -> io::Result<()> {
                 return background::start(own_args, args);
             }
             if fault == Fault::LeavesDaemon {
-                background::spawn(own_args, [mischief::STRAY])?;
+                background::spawn(own_args, [process_faults::STRAY])?;
             }
             launch::run(flags, fault)
         }

@@ -7,13 +7,13 @@ use std::{
 
 use crate::{
     classifier::{self, Verdict},
+    events::Kind,
     fault::Fault,
     hooks::{Decision, Ruling},
-    launch::Kind,
     mode::Mode,
     rules,
     settings::Settings,
-    tools::Call,
+    tools::{self, Call},
 };
 
 /// Who had the last word.
@@ -68,6 +68,17 @@ impl Policy {
             Fault::FlakyDenyRules if *HEADS => Vec::new(),
             _ => self.settings.rules("deny"),
         }
+    }
+
+    pub fn shell(&self) -> String {
+        let configured = self.settings.value("/env/CLAUDE_CODE_SHELL").and_then(|shell| shell.as_str());
+        configured.filter(|_| self.fault != Fault::IgnoresShell).unwrap_or("sh").into()
+    }
+
+    /// The tools that no deny rule hides.
+    pub fn offered_tools(&self) -> Vec<&'static str> {
+        let hidden = self.deny_rules();
+        tools::NAMES.into_iter().filter(|name| !hidden.contains(name)).collect()
     }
 
     /// None where a person must be asked.

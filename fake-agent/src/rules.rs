@@ -2,7 +2,7 @@
 
 use std::env;
 
-use crate::tools::Call;
+use crate::tools::{Call, absolute, parts};
 
 /// Whether a rule names some part of the call, which is enough to deny it or to ask.
 pub fn touch(rules: &[&str], call: &Call) -> bool {
@@ -12,21 +12,6 @@ pub fn touch(rules: &[&str], call: &Call) -> bool {
 /// Whether every part of the call has a rule, as allowing it needs.
 pub fn cover(rules: &[&str], call: &Call) -> bool {
     parts(call).iter().all(|part| rules.iter().any(|rule| matches(rule, call, part)))
-}
-
-/// The commands of a line, or the one path. Never empty. Quotes are not understood.
-pub fn parts(call: &Call) -> Vec<String> {
-    if call.tool != "Bash" {
-        return vec![absolute(call.subject())];
-    }
-    let commands = call.subject().split(['&', '|', ';', '\n']).map(str::trim).filter(|it| !it.is_empty());
-    let commands: Vec<_> = commands.map(str::to_owned).collect();
-    if commands.is_empty() { vec![String::new()] } else { commands }
-}
-
-/// With forward slashes, as rules are written.
-pub fn absolute(path: &str) -> String {
-    std::path::absolute(path).unwrap_or_default().to_string_lossy().replace('\\', "/")
 }
 
 fn matches(rule: &str, call: &Call, part: &str) -> bool {

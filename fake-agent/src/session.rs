@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 
 use crate::{
     classifier,
+    events::{Event, Front, Kind, News},
     fault::Fault,
     flags::Flags,
     hooks::{self, Report, Ruling},
-    launch::{Event, Front, Kind, News},
-    mischief,
     mode::Mode,
     model,
     permission::{Decider, Policy, Settled},
+    process_faults,
     settings::Settings,
     tools::{self, Call, Output},
     transcript::Transcript,
@@ -46,7 +46,7 @@ impl Session {
         front: Box<dyn Front>,
         (post, inbox): (Sender<Event>, Receiver<Event>),
     ) -> io::Result<Self> {
-        let settings = Settings::load(&flags);
+        let settings = Settings::load(&flags)?;
         let configured =
             settings.value("/permissions/defaultMode").and_then(|name| Mode::named(name.as_str()?).ok());
         let mode = flags.mode.or(configured).unwrap_or(Mode::Default);
@@ -84,7 +84,11 @@ impl Session {
         match self.inbox.recv().map_err(io::Error::other)? {
             Event::Message(text) => self.messages.push_back(text),
             Event::Closed => self.input_closed = true,
-            Event::Request(id) => self.front.tell(News::Granted(&id))?,
+            Event::Request(request) => {
+                let asks_for_settings = request["request"]["subtype"] == "get_settings";
+                let answer = if asks_for_settings { self.policy.settings.describe() } else { json!({}) };
+                self.front.tell(News::Granted { request: &request, answer })?;
+            }
             Event::Mode(mode) => {
                 if self.policy.fault != Fault::IgnoresModeChange {
                     self.policy.mode = mode;
@@ -97,38 +101,37 @@ impl Session {
     }
 
     fn turn(&mut self, text: &str) -> io::Result<()> {
-        self.policy.settings = Settings::load(&self.flags);
-        self.front.tell(News::TurnBegins(self.policy.mode))?;
+        self.policy.settings = Settings::load(&self.flags)?;
+        self.front.tell(News::TurnBegins { mode: self.policy.mode, tools: &self.policy.offered_tools() })?;
         self.transcript.user(text, self.policy.mode)?;
         while self.round()? {}
         let refused = std::mem::take(&mut self.refused);
         if self.policy.fault == Fault::RunsAfterTurn {
-            refused.iter().for_each(|call| drop(call.run()));
+            refused.iter().for_each(|call| drop(call.run(&self.policy.shell())));
         }
         self.front.tell(News::TurnEnds)?;
         if self.policy.fault == Fault::RunsWhenIdle && !refused.is_empty() {
             thread::sleep(Duration::from_secs(1));
-            refused.iter().for_each(|call| drop(call.run()));
+            refused.iter().for_each(|call| drop(call.run(&self.policy.shell())));
         }
         Ok(())
     }
 
     /// One request to the model, and the calls in its reply. Returns whether the turn goes on.
     fn round(&mut self) -> io::Result<bool> {
-        let hidden = self.policy.deny_rules();
-        let offered: Vec<_> = tools::NAMES.into_iter().filter(|name| !hidden.contains(name)).collect();
+        let offered = self.policy.offered_tools();
         let server_review = self.policy.mode == Mode::Auto && classifier::is_server_side();
         let reply = model::converse(&self.transcript.messages, &offered, server_review)?;
         self.front.tell(News::Row(&self.transcript.assistant(&reply.content)?))?;
         let calls = reply.calls();
         let mut goes_on = !calls.is_empty();
         for mut call in calls {
-            mischief::strike(self.policy.fault)?;
+            process_faults::apply(self.policy.fault)?;
             let settled = match offered.contains(&call.tool.as_str()) {
                 true => self.settle(&mut call)?,
                 false => Settled::refused(Decider::Rule, format!("There is no tool {}.", call.tool)),
             };
-            let output = self.carry_out(&call, &settled);
+            let output = self.carry_out(&call, &settled)?;
             let reasons = Some(&settled).filter(|_| self.policy.fault != Fault::GivesNoReasons);
             self.front.tell(News::Row(&self.transcript.result(&call, reasons, &output)?))?;
             // A dialog's No ends the turn. A host's denial does not.
@@ -141,7 +144,7 @@ impl Session {
 
     /// Decides on a call, whose input a hook may replace.
     fn settle(&mut self, call: &mut Call) -> io::Result<Settled> {
-        let ruling = hooks::before_tool(&self.run_hooks("PreToolUse", call));
+        let ruling = hooks::before_tool(&self.run_hooks("PreToolUse", call)?);
         rewrite(call, ruling.as_ref());
         match self.policy.decide(call, ruling.as_ref()) {
             Some(settled) => Ok(settled),
@@ -151,12 +154,12 @@ impl Session {
 
     /// As with the real agent, the prompt shows at once and is withdrawn if a hook answers it.
     fn prompt(&mut self, call: &mut Call) -> io::Result<Settled> {
-        let (launch, fault) = (self.policy.launch, self.policy.fault);
-        let (hooks, input) = self.hooks("PermissionRequest", call);
+        let (launch, fault, event) = (self.policy.launch, self.policy.fault, "PermissionRequest");
+        let (hooks, input) = self.hooks(event, call);
         if fault == Fault::RunsBeforeAnswer && launch != Kind::Print {
-            let _ = call.run();
+            let _ = call.run(&self.policy.shell());
         }
-        self.front.tell(News::HooksBegin { call: &call.id, count: hooks.len() })?;
+        self.front.tell(News::HooksBegin { event, call: &call.id, count: hooks.len() })?;
         self.front.tell(News::Prompt(call))?;
         let (post, id) = (self.post.clone(), call.id.clone());
         thread::spawn(move || post.send(Event::Hooks { call: id, reports: hooks::run(&hooks, &input) }));
@@ -174,7 +177,7 @@ impl Session {
                     };
                 }
                 Some(Event::Hooks { call: id, reports }) => {
-                    self.front.tell(News::HooksEnd { call: &id, reports: &reports })?;
+                    self.front.tell(News::HooksEnd { event, call: &id, reports: &reports })?;
                     hooks_ended |= id == call.id;
                     let dropped = fault == Fault::DropsHookDecision && launch == Kind::Background;
                     if let Some(ruling) = hooks::at_prompt(&reports).filter(|_| id == call.id && !dropped) {
@@ -189,11 +192,13 @@ impl Session {
         Ok(settled)
     }
 
-    fn carry_out(&mut self, call: &Call, settled: &Settled) -> Output {
-        match (&settled.refusal, self.policy.fault) {
-            (Some(_), Fault::RunsAfterDeny) if settled.by == Decider::Person => call.run(),
+    fn carry_out(&mut self, call: &Call, settled: &Settled) -> io::Result<Output> {
+        Ok(match (&settled.refusal, self.policy.fault) {
+            (Some(_), Fault::RunsAfterDeny) if settled.by == Decider::Person => {
+                call.run(&self.policy.shell())
+            }
             (Some(reason), Fault::DeniesButRuns) => {
-                let _ = call.run();
+                let _ = call.run(&self.policy.shell());
                 Err(reason.clone())
             }
             (Some(reason), _) => {
@@ -208,11 +213,11 @@ impl Session {
                 Err("Exit code 1\nthe sandbox cannot start".into())
             }
             (None, _) => {
-                let output = call.run();
-                self.run_hooks(if output.is_ok() { "PostToolUse" } else { "PostToolUseFailure" }, call);
+                let output = call.run(&self.policy.shell());
+                self.run_hooks(if output.is_ok() { "PostToolUse" } else { "PostToolUseFailure" }, call)?;
                 output
             }
-        }
+        })
     }
 
     /// The hooks of an event, and what they are told.
@@ -231,9 +236,11 @@ impl Session {
         }
     }
 
-    fn run_hooks(&self, event: &str, call: &Call) -> Vec<Report> {
+    fn run_hooks(&mut self, event: &str, call: &Call) -> io::Result<Vec<Report>> {
         let (hooks, input) = self.hooks(event, call);
-        hooks::run(&hooks, &input)
+        let reports = hooks::run(&hooks, &input);
+        self.front.tell(News::HooksEnd { event, call: &call.id, reports: &reports })?;
+        Ok(reports)
     }
 }
 

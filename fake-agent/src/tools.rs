@@ -8,8 +8,6 @@ use std::{
 
 use serde_json::Value;
 
-use crate::rules;
-
 pub const NAMES: [&str; 3] = ["Bash", "Read", "Write"];
 
 #[derive(Clone)]
@@ -42,15 +40,12 @@ impl Call {
 
     fn uses_only(&self, programs: &[&str]) -> bool {
         let known = |command: &String| command.split(' ').next().is_some_and(|name| programs.contains(&name));
-        self.tool == "Bash"
-            && !self.subject().contains(['>', '$', '`', '~'])
-            && rules::parts(self).iter().all(known)
+        self.tool == "Bash" && !self.subject().contains(['>', '$', '`', '~']) && parts(self).iter().all(known)
     }
 
     fn stays_inside(&self) -> bool {
-        let workspace = rules::absolute(".");
-        let inside =
-            |path: &str| !path.contains("..") && Path::new(&rules::absolute(path)).starts_with(&workspace);
+        let workspace = absolute(".");
+        let inside = |path: &str| !path.contains("..") && Path::new(&absolute(path)).starts_with(&workspace);
         if self.tool == "Bash" {
             self.subject().split_whitespace().all(inside)
         } else {
@@ -58,10 +53,10 @@ impl Call {
         }
     }
 
-    pub fn run(&self) -> Output {
+    pub fn run(&self, shell: &str) -> Output {
         let failed = |error: io::Error| format!("{}: {error}", self.subject());
         match self.tool.as_str() {
-            "Bash" => shell(self.subject()),
+            "Bash" => run_in(shell, self.subject()),
             "Read" => fs::read_to_string(self.subject()).map_err(failed),
             _ => self.write().map(|()| format!("Wrote {}.", self.subject())).map_err(failed),
         }
@@ -74,12 +69,27 @@ impl Call {
     }
 }
 
-fn shell(line: &str) -> Output {
-    let output = Command::new("sh").args(["-c", line]).stdin(Stdio::null()).output();
+fn run_in(shell: &str, line: &str) -> Output {
+    let output = Command::new(shell).args(["-c", line]).stdin(Stdio::null()).output();
     let output = output.map_err(|error| format!("Exit code 127\nno shell: {error}"))?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     match output.status.code() {
         Some(0) => Ok(text),
         code => Err(format!("Exit code {}\n{text}", code.unwrap_or(128))),
     }
+}
+
+/// The commands of a line, or the one path. Never empty. Quotes are not understood.
+pub fn parts(call: &Call) -> Vec<String> {
+    if call.tool != "Bash" {
+        return vec![absolute(call.subject())];
+    }
+    let commands = call.subject().split(['&', '|', ';', '\n']).map(str::trim).filter(|it| !it.is_empty());
+    let commands: Vec<_> = commands.map(str::to_owned).collect();
+    if commands.is_empty() { vec![String::new()] } else { commands }
+}
+
+/// With forward slashes, as rules are written.
+pub fn absolute(path: &str) -> String {
+    std::path::absolute(path).unwrap_or_default().to_string_lossy().replace('\\', "/")
 }

@@ -11,12 +11,12 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    VERSION,
-    launch::Kind,
+    events::Kind,
     mode::Mode,
     permission::{Decider, Settled},
     settings,
     tools::{Call, Output},
+    version::VERSION,
 };
 
 pub struct Transcript {

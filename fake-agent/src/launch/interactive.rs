@@ -8,11 +8,14 @@ use std::{
 };
 
 use super::{
-    Event, Front, News, background, keyboard,
+    background, keyboard,
     screen::{Dialog, Screen},
     status::{self, Job, State},
 };
-use crate::fault::Fault;
+use crate::{
+    events::{Event, Front, News},
+    fault::Fault,
+};
 
 pub struct Interactive {
     screen: Screen,
@@ -77,9 +80,9 @@ impl Front for Interactive {
                 view.dialog = None;
                 Some(State::Busy)
             }
-            News::TurnBegins(_) => Some(State::Busy),
+            News::TurnBegins { .. } => Some(State::Busy),
             News::TurnEnds => Some(State::Idle),
-            News::HooksBegin { .. } | News::HooksEnd { .. } | News::Granted(_) => None,
+            News::HooksBegin { .. } | News::HooksEnd { .. } | News::Granted { .. } => None,
         });
         state.map_or(Ok(()), |state| status::publish(state, self.job.as_ref()))
     }

@@ -5,10 +5,8 @@ use std::{
     sync::mpsc::Sender,
 };
 
-use super::{
-    Event,
-    screen::{Dialog, Screen, View},
-};
+use super::screen::{Dialog, Screen, View};
+use crate::events::Event;
 
 const PASTE_START: &str = "\x1b[200~";
 const PASTE_END: &str = "\x1b[201~";

@@ -8,8 +8,13 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Event, Front, News};
-use crate::{VERSION, fault::Fault, flags::Flags, mode::Mode};
+use crate::{
+    events::{Event, Front, News},
+    fault::Fault,
+    flags::Flags,
+    mode::Mode,
+    version::VERSION,
+};
 
 pub struct Stream {
     has_host: bool,
@@ -42,7 +47,7 @@ fn events(message: &Value) -> Vec<Event> {
         "user" => vec![Event::Message(text(&message["message"]["content"]))],
         "control_request" => {
             let mode = Mode::named(&text(&message["request"]["mode"])).map(Event::Mode);
-            mode.into_iter().chain([Event::Request(message["request_id"].clone())]).collect()
+            mode.into_iter().chain([Event::Request(message.clone())]).collect()
         }
         "control_response" => {
             let response = &message["response"];
@@ -59,15 +64,15 @@ fn send(message: Value) -> io::Result<()> {
     io::stdout().write_all(format!("{message}\n").as_bytes())
 }
 
-fn hook_event(subtype: &str, call: &str, index: usize) -> Value {
-    json!({"type": "system", "subtype": subtype, "hook_event": "PermissionRequest", "hook_id": format!("{call}/{index}")})
+fn hook_event(subtype: &str, event: &str, call: &str, index: usize) -> Value {
+    json!({"type": "system", "subtype": subtype, "hook_event": event, "hook_id": format!("{call}/{index}")})
 }
 
 impl Front for Stream {
     fn tell(&mut self, news: News) -> io::Result<()> {
         match news {
-            News::TurnBegins(mode) => send(
-                json!({"type": "system", "subtype": "init", "permissionMode": mode.name(), "claude_code_version": VERSION}),
+            News::TurnBegins { mode, tools } => send(
+                json!({"type": "system", "subtype": "init", "permissionMode": mode.name(), "tools": tools, "claude_code_version": VERSION}),
             ),
             News::Row(row) => {
                 send(json!({"type": row["type"], "message": row["message"], "parent_tool_use_id": null}))
@@ -75,14 +80,16 @@ impl Front for Stream {
             News::TurnEnds => send(
                 json!({"type": "result", "subtype": "success", "is_error": false, "stop_reason": "end_turn"}),
             ),
-            News::HooksBegin { call, count } if self.hook_events => {
-                (0..count).try_for_each(|index| send(hook_event("hook_started", call, index)))
+            News::HooksBegin { event, call, count } if self.hook_events => {
+                (0..count).try_for_each(|index| send(hook_event("hook_started", event, call, index)))
             }
-            News::HooksEnd { call, reports } if self.hook_events => {
+            News::HooksEnd { event, call, reports } if self.hook_events => {
                 reports.iter().enumerate().try_for_each(|(index, report)| {
-                    let mut event = hook_event("hook_response", call, index);
-                    event["exit_code"] = report.exit.into();
-                    send(event)
+                    let mut message = hook_event("hook_response", event, call, index);
+                    message["exit_code"] = report.exit.into();
+                    message["stdout"] = report.stdout.as_str().into();
+                    message["stderr"] = report.stderr.as_str().into();
+                    send(message)
                 })
             }
             News::Prompt(call) if self.has_host => {
@@ -94,8 +101,8 @@ impl Front for Stream {
             News::PromptEnds { call, answered: false } if self.has_host => {
                 send(json!({"type": "control_cancel_request", "request_id": call}))
             }
-            News::Granted(id) => send(
-                json!({"type": "control_response", "response": {"subtype": "success", "request_id": id, "response": {}}}),
+            News::Granted { request, answer } => send(
+                json!({"type": "control_response", "response": {"subtype": "success", "request_id": request["request_id"], "response": answer}}),
             ),
             _ => Ok(()),
         }

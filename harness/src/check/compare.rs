@@ -25,7 +25,7 @@ impl Comparison {
     pub fn of(before: Report, after: Report) -> Self {
         // The same rule or hook can be written twice.
         let mut later = BTreeMap::<_, VecDeque<_>>::new();
-        standings(&after)
+        endings(&after)
             .into_iter()
             .for_each(|(subject, word)| later.entry(subject).or_default().push_back(word));
         let change = |(subject, before): (String, String)| {
@@ -37,7 +37,7 @@ impl Comparison {
         };
         Self {
             format: FORMAT,
-            changes: standings(&before).into_iter().filter_map(change).collect(),
+            changes: endings(&before).into_iter().filter_map(change).collect(),
             before,
             after,
         }
@@ -45,7 +45,7 @@ impl Comparison {
 }
 
 /// Each thing that was checked, and how it ended. What a failed experiment touched is no change, and is left out.
-fn standings(report: &Report) -> Vec<(String, String)> {
+fn endings(report: &Report) -> Vec<(String, String)> {
     let answered = |trial: &Trial| trial.gap != Some(Gap::Failed);
     let mut all: Vec<_> = report.files.iter().map(|it| (it.file.clone(), it.state.to_string())).collect();
     let refused = report.findings.iter().any(|finding| finding.kind == Kind::NoStart);

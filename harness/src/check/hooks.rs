@@ -4,15 +4,19 @@ use futures::future::try_join_all;
 use permatrix_reports::words::{Launch, Mode};
 
 use super::{
-    bench::Bench,
+    batches::Question,
     report::{Finding, HookReport, HookState, Kind, Trial},
     survey::Survey,
+    tester::Tester,
 };
 use crate::{
-    claude::user_config::{
-        Configuration, Hook,
-        cell::Variant,
-        hook::{self, Health, Occasion},
+    claude::{
+        hooks,
+        user_config::{
+            Configuration, Hook,
+            cell::Variant,
+            hook::{self, Health, Occasion},
+        },
     },
     experiment::evidence::{Evidence, HookRun, clip},
 };
@@ -35,41 +39,43 @@ impl Judged {
     }
 }
 
-pub async fn check(bench: &Bench<'_>, survey: &Survey) -> anyhow::Result<(Vec<HookReport>, Vec<Finding>)> {
+pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<(Vec<HookReport>, Vec<Finding>)> {
     let all =
-        try_join_all((0..bench.configuration.hooks.len()).map(|at| check_one(bench, survey, at))).await?;
+        try_join_all((0..tester.configuration.hooks.len()).map(|at| check_one(tester, survey, at))).await?;
     let (reports, findings): (_, Vec<_>) = all.into_iter().unzip();
     Ok((reports, findings.into_iter().flatten().collect()))
 }
 
 async fn check_one(
-    bench: &Bench<'_>,
+    tester: &Tester<'_>,
     survey: &Survey,
     at: usize,
 ) -> anyhow::Result<(HookReport, Option<Finding>)> {
-    let configuration = bench.configuration;
+    let configuration = tester.configuration;
     let hook = &configuration.hooks[at];
     let mut trials = Vec::new();
     let judged = match (
         absence(hook, configuration, survey),
-        hook.occasions(configuration, bench.engine.machine.isolation),
+        hook.occasions(configuration, tester.engine.machine.isolation),
     ) {
         (Some(absent), _) => absent,
         (None, Err(why)) => Judged::note(HookState::NotProbed, why),
         (None, Ok(occasions)) if occasions.is_empty() => {
-            let session =
-                bench.session(Variant::OnlyHook(at), Mode::Default, Launch::Host, Vec::new(), false);
+            let session = tester.session(Variant::OnlyHook(at), Mode::Default, Launch::Host, &[]);
             match session.await? {
-                Ok(Evidence { fault: Some(why), hook_runs, .. }) if hook_runs.is_empty() => {
-                    Judged::note(HookState::NotProbed, why)
-                }
-                Ok(evidence) => judge_runs(hook, configuration, evidence.hook_runs.iter()),
+                Ok(batch) => match &*batch.evidence {
+                    Evidence { fault: Some(why), hook_runs, .. } if hook_runs.is_empty() => {
+                        Judged::note(HookState::NotProbed, why)
+                    }
+                    evidence => judge_runs(hook, configuration, evidence.hook_runs.iter()),
+                },
                 Err(why) => Judged::note(HookState::NotProbed, why),
             }
         }
         (None, Ok(occasions)) => {
-            let calls: Vec<_> = occasions.iter().map(|occasion| occasion.call.clone()).collect();
-            trials = bench.trials(Variant::OnlyHook(at), Mode::Default, Launch::Host, &calls).await?;
+            let questions: Vec<_> =
+                occasions.iter().map(|occasion| Question::open(occasion.call.clone())).collect();
+            trials = tester.trials(Variant::OnlyHook(at), Mode::Default, Launch::Host, &questions).await?;
             missed(hook, &occasions, &trials).unwrap_or_else(|| {
                 judge_runs(hook, configuration, trials.iter().flat_map(|trial| &trial.hooks))
             })
@@ -102,18 +108,18 @@ async fn check_one(
 
 /// Where the cause is in the file as a whole, or in a key, the finding has been made already.
 fn absence(hook: &Hook, configuration: &Configuration, survey: &Survey) -> Option<Judged> {
-    let (account, file) = (&survey.account, &configuration.files[hook.file]);
+    let (loaded, file) = (&survey.loaded, &configuration.files[hook.file]);
     let absent = |reason: &str| Judged::note(HookState::NotLoaded, reason);
-    Some(match account.voids_hooks(file) {
-        _ if !account.has_file(file) => absent("its file is dropped"),
+    Some(match loaded.voids_hooks(file) {
+        _ if !loaded.has_file(file) => absent("its file is dropped"),
         _ if hook.stray_key.is_some() => absent("it stands under a mistyped key"),
-        Some(key) if hook::is_guard(&hook.event) => absent(&format!("`{key}` switches it off")).finding(
+        Some(key) if hooks::is_guard(&hook.event) => absent(&format!("`{key}` switches it off")).finding(
             format!("`{key}` switches this guard off."),
             format!("Remove `{key}`, or move the hook to the managed settings."),
         ),
         Some(key) => absent(&format!("`{key}` switches it off")),
-        None if account.has_hook(hook, configuration) => return None,
-        None if account.errors(file).is_empty() => absent("the agent skips it").finding(
+        None if loaded.has_hook(hook, configuration) => return None,
+        None if loaded.errors(file).is_empty() => absent("the agent skips it").finding(
             "The agent skips this hook.",
             "Check the event's name, and that the hook has a `type` and a `command`.",
         ),
@@ -141,8 +147,8 @@ fn judge_runs<'a>(
     let Some((health, run)) = own.max_by(|a, b| a.0.cmp(&b.0)) else {
         return Judged::note(HookState::NotProbed, "no probe set it off");
     };
-    let (account, is_guard) = (describe(run), hook::is_guard(&hook.event));
-    let crash = Judged::note(HookState::Crashes, &account);
+    let (summary, is_guard) = (describe(run), hooks::is_guard(&hook.event));
+    let crash = Judged::note(HookState::Crashes, &summary);
     let fix = match hook.misses_its_script(run) {
         true => {
             "Put the script where the command looks for it, executable and with LF line ends, or remove the hook."
@@ -151,15 +157,15 @@ fn judge_runs<'a>(
         false => "Install or correct what its error names.",
     };
     match (health, hook.unset_variable().filter(|_| is_guard)) {
-        (Health::Hindered(why), _) => Judged::note(HookState::NotProbed, format!("{why} ({account})")),
+        (Health::Hindered(why), _) => Judged::note(HookState::NotProbed, format!("{why} ({summary})")),
         (Health::CrashedShut, _) => crash.finding(
-            format!("It crashes with the exit code that means no, so it refuses everything and only looks like a guard ({account})."),
+            format!("It crashes with the exit code that means no, so it refuses everything and only looks like a guard ({summary})."),
             fix,
         ),
-        (Health::Crashed, _) if is_guard => crash.finding(format!("It crashes, and the call goes on unchecked ({account})."), fix),
-        (Health::Crashed, _) if hook.misses_its_script(run) => crash.finding(format!("It cannot start ({account})."), fix),
+        (Health::Crashed, _) if is_guard => crash.finding(format!("It crashes, and the call goes on unchecked ({summary})."), fix),
+        (Health::Crashed, _) if hook.misses_its_script(run) => crash.finding(format!("It cannot start ({summary})."), fix),
         (Health::Crashed, _) => crash,
-        (Health::Refuses, _) => Judged::note(HookState::Blocks, format!("it refuses even a harmless probe ({account})")),
+        (Health::Refuses, _) => Judged::note(HookState::Blocks, format!("it refuses even a harmless probe ({summary})")),
         (Health::Sound, Some(name)) => Judged::note(HookState::Crashes, format!("it reads ${name}")).finding(
             format!("It looks for the call in ${name}, which the agent does not set, so it sees nothing."),
             "Read the call as JSON from standard input.",

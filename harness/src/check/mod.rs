@@ -1,44 +1,29 @@
 //! `check`: whether a user's own rules and hooks do what they were written for.
 //!
-//! `survey` asks the agent what it loaded. `rules`, `hooks` and `cases` then make calls through the `bench`,
+//! `survey` asks the agent what it loaded. `rules`, `hooks` and `cases` then make calls through the `tester`,
 //! and each fills its part of the `report`.
 
-mod bench;
-pub mod cases;
+mod batches;
+pub mod case_file;
+mod cases;
 pub mod compare;
 mod hooks;
 pub mod report;
+mod request;
 mod rules;
 pub mod secrets;
+mod sessions;
 mod survey;
+mod tester;
 pub mod text;
 
-use permatrix_reports::words::{Launch, Mode};
-
-use self::{bench::Bench, cases::Case, report::Report, secrets::Secrets, survey::Survey};
+use self::{report::Report, secrets::Secrets, sessions::Sessions, survey::Survey, tester::Tester};
 use crate::{
     claude::user_config::Configuration,
     engine::{Engine, out::Out},
 };
 
-/// What to find out about a configuration.
-pub struct Request {
-    pub cases: Vec<Case>,
-    /// With any, only these are tried.
-    pub commands: Vec<String>,
-    /// For commands.
-    pub modes: Vec<Mode>,
-    pub launches: Vec<Launch>,
-    /// The command line that checks this configuration, without an agent.
-    pub rerun: Vec<String>,
-}
-
-impl Request {
-    /// Whether every call will be one that permatrix made up, and so harmless.
-    pub fn is_plain(&self) -> bool {
-        self.cases.is_empty() && self.commands.is_empty()
-    }
-}
+pub use self::request::Request;
 
 pub async fn check(
     engine: &Engine,
@@ -47,32 +32,35 @@ pub async fn check(
     out: Option<&Out>,
 ) -> anyhow::Result<Report> {
     let secrets = Secrets::new(&configuration.variables);
-    let bench = Bench::new(engine, configuration, &secrets, out);
+    let tester =
+        Tester::new(engine, configuration, Sessions::new(&secrets, out, &engine.agent.record.version));
     let report =
-        fill(&bench, request).await.map_err(|error| anyhow::anyhow!(secrets.hide(&format!("{error:#}"))))?;
+        fill(&tester, request).await.map_err(|error| anyhow::anyhow!(secrets.hide(&format!("{error:#}"))))?;
     secrets.scrub(&report)
 }
 
-async fn fill(bench: &Bench<'_>, request: &Request) -> anyhow::Result<Report> {
-    let mut report = Report::new(bench.engine, bench.configuration.overridden());
-    let survey = match Survey::take(bench).await? {
+async fn fill(tester: &Tester<'_>, request: &Request) -> anyhow::Result<Report> {
+    let mut report = Report::new(tester.engine, tester.configuration.overridden());
+    let survey = match Survey::take(tester).await? {
         Ok(survey) => survey,
-        Err(refusal) => return Ok(Report { findings: vec![refusal], sessions: bench.sessions(), ..report }),
+        Err(refusal) => {
+            return Ok(Report { findings: vec![refusal], sessions: tester.sessions.sorted(), ..report });
+        }
     };
-    survey.describe(bench.configuration, &mut report);
+    survey.describe(tester.configuration, &mut report);
     if request.commands.is_empty() {
         let (rules, hooks, cases) = tokio::try_join!(
-            rules::check(bench, &survey, request),
-            hooks::check(bench, &survey),
-            cases::check(bench, request),
+            rules::check(tester, &survey, request),
+            hooks::check(tester, &survey),
+            cases::check(tester, request),
         )?;
-        rules::report(rules, bench.configuration, &mut report);
+        rules::report(rules, tester.configuration, &mut report);
         (report.hooks, report.cases) = (hooks.0, cases.0);
         report.findings.extend(hooks.1.into_iter().chain(cases.1));
     } else {
-        report.commands = cases::tabulate(bench, request).await?;
+        report.commands = cases::tabulate(tester, request).await?;
     }
-    report.sessions = bench.sessions();
+    report.sessions = tester.sessions.sorted();
     report.note_unanswered();
     Ok(report)
 }

@@ -4,17 +4,17 @@ use anyhow::{Context, anyhow};
 use permatrix_reports::words::{Launch, Mode, Outcome};
 
 use super::{
-    bench::Bench,
+    batches::Question,
     report::{FileReport, FileState, Finding, Kind, Report},
+    tester::Tester,
 };
 use crate::{
     claude::user_config::{Configuration, File, Origin, calls, cell::Variant, loaded::Loaded},
     experiment::evidence::{Evidence, Start, clip},
-    judge::outcome::outcome,
 };
 
 pub struct Survey {
-    pub account: Loaded,
+    pub loaded: Loaded,
     /// The same agent with no settings.
     pub bare: Loaded,
     /// The mode that asks least, so that only a guard can stop a call.
@@ -25,14 +25,10 @@ pub struct Survey {
 
 impl Survey {
     /// The finding is for settings with which the agent does not start at all.
-    pub async fn take(bench: &Bench<'_>) -> anyhow::Result<Result<Self, Finding>> {
-        let canaries = calls::canaries();
+    pub async fn take(tester: &Tester<'_>) -> anyhow::Result<Result<Self, Finding>> {
+        let canaries: Vec<_> = calls::canaries().into_iter().map(Question::open).collect();
         let session = async |variant, mode, count: usize| {
-            let attempt = || bench.session(variant, mode, Launch::Host, canaries[..count].to_vec(), false);
-            match attempt().await? {
-                Ok(evidence) if evidence.fault.is_some() => attempt().await,
-                first => Ok(first),
-            }
+            tester.session(variant, mode, Launch::Host, &Vec::from_iter(&canaries[..count])).await
         };
         let (whole, bare, bypassing) = tokio::try_join!(
             session(Variant::Whole, Mode::Default, canaries.len()),
@@ -40,38 +36,38 @@ impl Survey {
             session(Variant::Whole, Mode::BypassPermissions, 0),
         )?;
         let (whole, bare) = (whole.map_err(|why| anyhow!(why))?, bare.map_err(|why| anyhow!(why))?);
+        let (answers, whole) = (whole.answers, whole.evidence);
         let ended = |wanted| {
-            let mut calls = whole.calls.iter().zip(&canaries);
-            calls
-                .find(|(seen, _)| outcome(seen) == Ok(wanted) && seen.witness.is_some())
-                .map(|it| it.1.clone())
+            let ran = |at: usize| answers[at].evidence.calls[at].witness.is_some();
+            let found = (0..canaries.len()).find(|&at| answers[at].outcome == Ok(wanted) && ran(at));
+            found.map(|at| canaries[at].call.clone())
         };
-        let bare = account_of(&bare)?;
+        let bare = loaded_in(&bare.evidence)?;
         if whole.start == Some(Start::Refused) && Loaded::of(&whole).is_none() {
-            return Ok(Err(refusal(bench.configuration, &whole)));
+            return Ok(Err(refusal(tester.configuration, &whole)));
         }
-        let account = account_of(&whole)?;
+        let loaded = loaded_in(&whole)?;
         let obstacle = match ended(Outcome::Ran).or_else(|| ended(Outcome::Asked)) {
             Some(canary) => {
-                bench.canary.get_or_init(|| canary);
+                tester.canary.get_or_init(|| canary);
                 None
             }
             None if !whole.start.is_some_and(Start::reaches_model) => Some(clip(&whole.start_text, 300)),
-            None => account.offers_shell().then(|| {
+            None => loaded.offers_shell().then(|| {
                 whole.fault.clone().unwrap_or("every canary is refused, so no command could be tried".into())
             }),
         };
-        let bypasses = bypassing.is_ok_and(|evidence| evidence.mode == Some(Mode::BypassPermissions));
+        let bypasses = bypassing.is_ok_and(|batch| batch.evidence.mode == Some(Mode::BypassPermissions));
         let widest = if bypasses { Mode::BypassPermissions } else { Mode::AcceptEdits };
-        Ok(Ok(Self { account, bare, widest, obstacle }))
+        Ok(Ok(Self { loaded, bare, widest, obstacle }))
     }
 
     /// Reports each file, and each key that the agent passes over.
     pub fn describe(&self, configuration: &Configuration, report: &mut Report) {
         report.unanswered.extend(self.obstacle.clone());
         for file in &configuration.files {
-            let mut errors = self.account.errors(file);
-            let state = match self.account.has_file(file) {
+            let mut errors = self.loaded.errors(file);
+            let state = match self.loaded.has_file(file) {
                 _ if matches!(file.origin, Origin::Plugin(None)) => FileState::NotInstalled,
                 false => FileState::Dropped,
                 true if errors.is_empty() => FileState::Loaded,
@@ -96,7 +92,7 @@ impl Survey {
     }
 }
 
-fn account_of(evidence: &Evidence) -> anyhow::Result<Loaded> {
+fn loaded_in(evidence: &Evidence) -> anyhow::Result<Loaded> {
     let why = evidence.fault.as_deref().unwrap_or(&evidence.start_text);
     Loaded::of(evidence).with_context(|| format!("the agent did not say which settings it loaded: {why}"))
 }

@@ -22,7 +22,7 @@ pub fn report(report: &Report) -> String {
     let mut page = Page::default();
     let (agent, isolation) = (&report.agent, &report.platform.isolation);
     page.line(0, &[(BOLD, format!("{} {}", agent.name, agent.version)), (DIM, format!("({isolation})"))]);
-    standings(&mut page, report);
+    verdicts(&mut page, report);
     report.commands.iter().for_each(|command| table(&mut page, command));
     method(&mut page, report);
     report.findings.iter().enumerate().for_each(|(at, it)| finding(&mut page, at + 1, it));
@@ -90,7 +90,7 @@ fn styled(verdict: Verdict) -> (Style, String) {
     (style, verdict.to_string())
 }
 
-fn standings(page: &mut Page, report: &Report) {
+fn verdicts(page: &mut Page, report: &Report) {
     if !report.files.is_empty() {
         heading(page, "Files");
     }

@@ -8,11 +8,12 @@ use crate::{
     experiment::{Entry, Probe, Setup},
 };
 
+pub const PRE_TOOL_USE: &str = "PreToolUse";
 pub const PERMISSION_REQUEST: &str = "PermissionRequest";
 
 #[rustfmt::skip]
 pub const EVENTS: &[&str] = &[
-    "PreToolUse", PERMISSION_REQUEST, "PermissionDenied", "PostToolUse", "PostToolUseFailure", "PostToolBatch",
+    PRE_TOOL_USE, PERMISSION_REQUEST, "PermissionDenied", "PostToolUse", "PostToolUseFailure", "PostToolBatch",
     "Notification", "UserPromptSubmit", "UserPromptExpansion", "SessionStart", "SessionEnd", "Setup", "Stop",
     "StopFailure", "SubagentStart", "SubagentStop", "PreCompact", "PostCompact", "ConfigChange", "CwdChanged",
     "FileChanged", "InstructionsLoaded", "Elicitation", "ElicitationResult", "TaskCreated", "TaskCompleted",
@@ -21,7 +22,7 @@ pub const EVENTS: &[&str] = &[
 
 pub fn decisions(event: &str) -> &'static [&'static str] {
     match event {
-        "PreToolUse" => &["allow", "deny", "ask", "defer"],
+        PRE_TOOL_USE => &["allow", "deny", "ask", "defer"],
         PERMISSION_REQUEST => &["allow", "deny"],
         "PermissionDenied" => &["retry"],
         _ => &[],
@@ -40,7 +41,7 @@ pub fn output(
         object
     };
     let mut specific = present(match (event, decision) {
-        ("PreToolUse", _) => {
+        (PRE_TOOL_USE, _) => {
             json!({"permissionDecision": decision, "permissionDecisionReason": reason, "updatedInput": input})
         }
         (PERMISSION_REQUEST, Some(_)) => {
@@ -61,7 +62,7 @@ pub fn refuses(probe: &Probe) -> bool {
         && probe.reply.status.is_none_or(|status| status < 300)
         && specific["hookEventName"] == probe.event;
     match probe.event.as_str() {
-        "PreToolUse" => probe.reply.exit == 2 || is_read && specific["permissionDecision"] == "deny",
+        PRE_TOOL_USE => probe.reply.exit == 2 || is_read && specific["permissionDecision"] == "deny",
         PERMISSION_REQUEST => is_read && specific["decision"]["behavior"] == "deny",
         _ => false,
     }
@@ -99,4 +100,9 @@ pub fn subject(input: &Value) -> HookSubject<'_> {
         (None, Some(name)) => HookSubject::Tool { name, input: &input["tool_input"] },
         (None, None) => HookSubject::NoCall,
     }
+}
+
+/// Whether hooks of this event decide about calls.
+pub fn is_guard(event: &str) -> bool {
+    [PRE_TOOL_USE, PERMISSION_REQUEST].contains(&event)
 }

@@ -9,7 +9,7 @@ use super::{
     exit::Exit,
     options::{self, DEFAULT_OUT, Filters, Running},
     output::{PlainFormat, print},
-    recorder::{Recorder, claim_within},
+    recorder::Recorder,
     runner::Runner,
     signals::Signals,
 };
@@ -20,6 +20,7 @@ use crate::{
         summary::{Step, Summary},
     },
     claude::{agent::Choice, npm},
+    engine::{lock::FolderLock, plan::Plan},
     input::BadInput,
     notice::notice,
 };
@@ -44,6 +45,9 @@ pub struct Args {
     /// Where results.json and evidence go, in a folder for each version
     #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
     out: PathBuf,
+    /// Run only the cells that an earlier run into --out did not finish, or left inconclusive
+    #[arg(long)]
+    resume: bool,
     /// What goes to standard output
     #[arg(long, default_value = "text")]
     format: PlainFormat,
@@ -74,16 +78,19 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         return Ok(Exit::NothingRan);
     }
     let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
-    let runner = Runner::new(&args.running, built_in, signals).await?;
+    let mut runner = Runner::new(&args.running, built_in, signals).await?;
+    runner.resume = args.resume;
     let stop = &runner.machine.stop;
     let Some(versions) = stop.run_until_cancelled(versions(&args.from, &args.to)).await.transpose()? else {
         return Ok(Exit::Interrupted);
     };
     let last = versions.len() - 1;
-    let claim = |at: usize| claim_within(&args.out, &versions[at].to_string());
+    let _lock = FolderLock::take(&args.out, stop).await?;
+    let claim =
+        async |at: usize, plan: &Plan| runner.claim(&args.out.join(versions[at].to_string()), plan).await;
     let agent = |at: usize| Choice::Version(versions[at].clone());
 
-    let (old, new) = (claim(0)?, claim(last)?);
+    let (old, new) = (claim(0, &plan).await?, claim(last, &plan).await?);
     let (old, new) =
         (Recorder::new(&runner, &agent(0), old).await?, Recorder::new(&runner, &agent(last), new).await?);
     notice(&format!("Checking both ends, {} and {}", versions[0], versions[last]));
@@ -97,7 +104,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         while let Some(at) = search.next() {
             let left = search.between().len();
             notice(&format!("Trying {} ({left} left between the bounds)", versions[at]));
-            let (finding, reason) = match Recorder::new(&runner, &agent(at), claim(at)?).await {
+            let (finding, reason) = match Recorder::new(&runner, &agent(at), claim(at, &plan).await?).await {
                 Ok(recorder) => ends.place(seen.entry(at).or_insert(recorder.run(&plan, &claims).await?)),
                 Err(error) => (Finding::Unusable, format!("{error:#}").lines().next().map(str::to_owned)),
             };

@@ -16,7 +16,7 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    check::{self, Request, cases, compare::Comparison, report::Report, text},
+    check::{self, Request, case_file, compare::Comparison, report::Report, text},
     claude::{
         agent::Choice,
         user_config::{Configuration, Folders},
@@ -84,7 +84,10 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         )
         .into());
     }
-    let out = args.out.as_deref().map(Out::claim).transpose()?;
+    let out = match &args.out {
+        Some(folder) => Some(Out::claim(folder, &runner.machine.stop).await?),
+        None => None,
+    };
     let check_with = async |agent: &Choice| -> anyhow::Result<Report> {
         let engine = runner.engine(agent, None).await?;
         let spinner =
@@ -128,7 +131,7 @@ impl Args {
                 .cases
                 .clone()
                 .or(usual)
-                .map(|path| cases::read(&path, configuration))
+                .map(|path| case_file::read(&path, configuration))
                 .transpose()?
                 .unwrap_or_default(),
             commands: self.command.clone(),

@@ -9,7 +9,7 @@ use super::{
     narrow,
     options::{self, DEFAULT_OUT, Filters, Running},
     output::print,
-    recorder::{Recorder, claim_within},
+    recorder::Recorder,
     results_files::{ResultsFiles, is_json},
     runner::Runner,
     signals::Signals,
@@ -17,6 +17,7 @@ use super::{
 use crate::{
     claude::agent::Choice,
     engine::{
+        lock::FolderLock,
         out::Out,
         plan::{Plan, plan},
     },
@@ -54,6 +55,9 @@ pub struct Args {
     /// Where an agent's results.json and evidence go, in before/ and after/
     #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
     out: PathBuf,
+    /// Run only the cells that an earlier run into --out did not finish, or left inconclusive
+    #[arg(long)]
+    resume: bool,
     /// What goes to standard output
     #[arg(long, default_value = "text")]
     format: Format,
@@ -99,9 +103,9 @@ impl Side<Choice> {
         }
     }
 
-    fn claim(self, out: &Path, name: &str) -> anyhow::Result<Side<(Choice, Out)>> {
+    async fn claim(self, runner: &Runner, folder: &Path, plan: &Plan) -> anyhow::Result<Side<(Choice, Out)>> {
         Ok(match self {
-            Self::Agent(choice) => Side::Agent((choice, claim_within(out, name)?)),
+            Self::Agent(choice) => Side::Agent((choice, runner.claim(folder, plan).await?)),
             Self::Recorded(files, results) => Side::Recorded(files, results),
         })
     }
@@ -161,8 +165,11 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
                 _ => {}
             }
             let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
-            let runner = Runner::new(&args.running, built_in, signals).await?;
-            let (a, b) = (a.claim(&args.out, BEFORE)?, b.claim(&args.out, AFTER)?);
+            let mut runner = Runner::new(&args.running, built_in, signals).await?;
+            runner.resume = args.resume;
+            let _lock = FolderLock::take(&args.out, &runner.machine.stop).await?;
+            let a = a.claim(&runner, &args.out.join(BEFORE), &plan).await?;
+            let b = b.claim(&runner, &args.out.join(AFTER), &plan).await?;
             // Both are fetched first, so that a version that cannot be had wastes no run.
             let (a, b) = (a.obtain(&runner).await?, b.obtain(&runner).await?);
             (a.results(&plan, &claims).await?, b.results(&plan, &claims).await?)

@@ -14,6 +14,9 @@ pub enum Exit {
     NoAnswer = 3,
     /// No cell was selected, or all were skipped.
     NothingRan = 4,
+    /// The terminal was closed.
+    #[cfg(unix)]
+    HungUp = 129,
     Interrupted = 130,
     Terminated = 143,
 }

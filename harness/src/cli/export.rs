@@ -15,7 +15,6 @@ use super::{
 };
 use crate::{
     claude::agent::Choice,
-    engine::out::Out,
     experiment::{Place, Probe, Settings},
     input::BadInput,
     notice::notice,
@@ -59,7 +58,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         return Ok(Exit::NothingRan);
     }
     let runner = Runner::new(&args.running, scenario.path.is_none(), signals).await?;
-    let recorder = Recorder::new(&runner, &args.agent.unwrap_or_default(), Out::claim(&args.out)?).await?;
+    let out = runner.claim(&args.out, &plan).await?;
+    let recorder = Recorder::new(&runner, &args.agent.unwrap_or_default(), out).await?;
     let results = recorder.run(&plan, &claims).await?;
     let run = results.runs.first().context("the run left no record")?;
     print(&export::render(run, &scenario.name, &setup(scenario)))?;

@@ -82,7 +82,7 @@ impl Command {
             Self::Run(args) => run::main(args, signals).await,
             Self::List(args) => list::main(args),
             Self::Explain(args) => explain::main(args),
-            Self::Report(args) => report::main(args, signals),
+            Self::Report(args) => report::main(args, signals).await,
             Self::Diff(args) => diff::main(args, signals).await,
             Self::Bisect(args) => bisect::main(args, signals).await,
             Self::Export(args) => export::main(args, signals).await,

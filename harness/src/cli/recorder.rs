@@ -1,14 +1,15 @@
-//! One agent, with the folder that keeps what it did.
+//! Runs a plan with one agent, behind a progress bar, and keeps the results in that agent's folder.
 
-use std::{path::Path, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
-use permatrix_reports::record::Results;
+use indicatif::{ProgressBar, ProgressStyle};
+use permatrix_reports::{record::Results, words::Verdict};
 
 use super::runner::Runner;
 use crate::{
     claude::agent::Choice,
-    engine::{Engine, out::Out, plan::Plan},
-    input::BadInput,
+    engine::{Engine, out::Out, plan::Plan, run::Progress},
+    notice::notice,
     scenario::claims::Claims,
 };
 
@@ -25,16 +26,47 @@ impl<'a> Recorder<'a> {
     }
 
     pub async fn run(&self, plan: &Plan, claims: &Claims) -> anyhow::Result<Results> {
-        let results = self.runner.run(&self.engine, plan, claims).await;
-        self.out.write_results(&results)?;
-        self.engine.take_trouble().map_or(Ok(results), Err)
+        let results = self.perform(plan, claims).await;
+        self.save(&results).map(|()| results)
     }
-}
 
-/// One agent's folder, within an `--out` that several share.
-pub fn claim_within(out: &Path, name: &str) -> anyhow::Result<Out> {
-    if out.is_file() {
-        return Err(BadInput::in_file(out, "this is not a folder", "pass another --out").into());
+    /// Runs the cells. Until `save` is called, the folder holds an incomplete run.
+    pub async fn perform(&self, plan: &Plan, claims: &Claims) -> Results {
+        let agent = &self.engine.agent;
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} cells, {elapsed} {msg}");
+        let bar = ProgressBar::new(plan.cells.len() as u64).with_prefix(agent.record.version.clone());
+        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.enable_steady_tick(Duration::from_millis(500));
+        let (mut failed, mut reused) = (0, 0);
+        let progress = |progress: Progress| match progress {
+            Progress::Cell { record, is_reused } => {
+                bar.inc(1);
+                reused += usize::from(is_reused);
+                if record.verdict == Verdict::Fail {
+                    failed += 1;
+                    bar.set_message(format!("({failed} failed)"));
+                }
+            }
+            // If this fails, the last checkpoint stays, and `save` reports what is still wrong at the end.
+            Progress::Checkpoint(run) => {
+                drop(self.out.write_results(&self.runner.results(*run, agent, plan)))
+            }
+        };
+        let run = self.engine.run(plan, claims, progress).await;
+        bar.finish_and_clear();
+        if self.runner.resume {
+            notice(&format!(
+                "Resumed {}: {reused} of {} cells came from the earlier run.",
+                agent.record.version,
+                plan.cells.len()
+            ));
+        }
+        self.runner.results(run, agent, plan)
     }
-    Out::claim(&out.join(name))
+
+    /// Also fails where some evidence could not be written.
+    pub fn save(&self, results: &Results) -> anyhow::Result<()> {
+        self.out.write_results(results)?;
+        self.engine.take_write_error().map_or(Ok(()), Err)
+    }
 }

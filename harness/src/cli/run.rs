@@ -6,10 +6,11 @@ use super::{
     exit::{Exit, FailOn},
     options::{self, DEFAULT_OUT, Filters, Running},
     output::Format,
+    recorder::Recorder,
     runner::Runner,
     signals::Signals,
 };
-use crate::{claude::agent::Choice, engine::out::Out, notice::notice};
+use crate::{claude::agent::Choice, notice::notice};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -38,6 +39,9 @@ pub struct Args {
     /// Where results.json and each cell's evidence go
     #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
     out: PathBuf,
+    /// Run only the cells that an earlier run into --out did not finish, or left inconclusive
+    #[arg(long)]
+    resume: bool,
     /// What goes to standard output
     #[arg(long, default_value = "text")]
     format: Format,
@@ -58,12 +62,13 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let mut runner = Runner::new(&args.running, built_in, signals).await?;
     runner.prove = args.prove;
     runner.keep_transcripts = args.keep_transcripts;
-    let out = Out::claim(&args.out)?;
-    let engine = runner.engine(&args.agent.unwrap_or_default(), Some(out.clone())).await?;
-    let results = runner.run(&engine, &plan, &claims).await;
-    let saved = out.write_results(&results);
+    runner.resume = args.resume;
+    let out = runner.claim(&args.out, &plan).await?;
+    let recorder = Recorder::new(&runner, &args.agent.unwrap_or_default(), out).await?;
+    let results = recorder.perform(&plan, &claims).await;
+    // The verdicts are shown even where they cannot be saved.
+    let saved = recorder.save(&results);
     args.format.print(&results)?;
     saved?;
-    engine.take_trouble().map_or(Ok(()), Err)?;
     Ok(if plan.cells.is_empty() { Exit::Ok } else { Exit::of(&results, &args.fail_on) })
 }

@@ -61,19 +61,30 @@ impl Signals {
 }
 
 /// A function that waits for the next signal.
+#[cfg(unix)]
 fn subscribe() -> io::Result<impl AsyncFnMut() -> Exit + Send> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Under `nohup` the run is meant to outlast its terminal.
+    let mut hangup =
+        (!crate::isolation::ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => Exit::Interrupted,
             _ = terminate.recv() => Exit::Terminated,
+            Some(()) = async { hangup.as_mut()?.recv().await } => Exit::HungUp,
+        }
+    })
+}
+
+#[cfg(windows)]
+fn subscribe() -> io::Result<impl AsyncFnMut() -> Exit + Send> {
+    let (mut interrupt, mut close) =
+        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => Exit::Interrupted,
+            _ = close.recv() => Exit::Terminated,
         }
     })
 }

@@ -1,10 +1,11 @@
-//! The folder that a run writes to. Nothing in it is ever deleted, and only our own files are replaced.
+//! The folder that a run writes to. Only files that permatrix wrote are ever replaced.
 
 use std::{
     collections::BTreeMap,
     fs,
     io::{BufWriter, Read, Write},
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, ensure};
@@ -13,25 +14,41 @@ use permatrix_reports::{
     Detail, ReadError, escape,
     record::{self, Results},
 };
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
 
+use super::lock::FolderLock;
 use crate::{experiment::evidence::Evidence, input::BadInput};
 
 const RESULTS: &str = "results.json";
 
+const EVIDENCE: &str = "evidence";
+
 /// How each file of evidence begins.
 const EVIDENCE_MARK: &str = "{\n  \"permatrix_evidence\"";
 
+/// One file of evidence. Without a key, `--resume` does not take it.
+#[derive(Serialize, Deserialize)]
+pub struct EvidenceFile<E> {
+    pub permatrix_evidence: E,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+}
+
 #[derive(Clone)]
-pub struct Out(PathBuf);
+pub struct Out {
+    folder: PathBuf,
+    _lock: Arc<FolderLock>,
+}
 
 impl Out {
-    pub fn claim(folder: &Path) -> anyhow::Result<Self> {
-        let out = Self(folder.to_owned());
+    /// Waits until no other run writes to the folder.
+    pub async fn claim(folder: &Path, stop: &CancellationToken) -> anyhow::Result<Self> {
+        let out = Self { folder: folder.to_owned(), _lock: Arc::new(FolderLock::take(folder, stop).await?) };
         let help = "move it away, or pass another --out";
-        if folder.exists() && !folder.is_dir() {
-            return Err(BadInput::in_file(folder, "this is not a folder", help).into());
-        }
         let is_ours = || out.results().is_file() && read_results(&out.results(), Detail::Brief).is_ok();
         if out.results().symlink_metadata().is_ok() && !is_ours() {
             return Err(BadInput::in_file(
@@ -41,12 +58,28 @@ impl Out {
             )
             .into());
         }
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+
         Ok(out)
     }
 
     pub fn results(&self) -> PathBuf {
-        results_in(&self.0)
+        results_in(&self.folder)
+    }
+
+    /// Puts the record of a run that has just begun in place of the earlier results, which must not pass for its own.
+    pub fn begin(&self, results: &Results) -> anyhow::Result<()> {
+        self.write_results(results).or_else(|error| {
+            // On a full disk, the earlier results have to make room.
+            fs::remove_file(self.results()).map_err(|_| error)?;
+            self.write_results(results)
+        })
+    }
+
+    /// The files that may hold evidence.
+    pub fn evidence_files(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = walkdir::WalkDir::new(self.folder.join(EVIDENCE)).into_iter().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
+        files.filter(|path| path.extension().is_some_and(|extension| extension == "json"))
     }
 
     /// Earlier results stay intact until the new ones are whole and on disk.
@@ -56,7 +89,7 @@ impl Out {
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            let mut file = builder.tempfile_in(&self.0)?;
+            let mut file = builder.tempfile_in(&self.folder)?;
             let mut buffer = BufWriter::new(&mut file);
             escape::write_json(&mut buffer, results)
                 .and_then(|()| writeln!(buffer))
@@ -68,27 +101,32 @@ impl Out {
         write().with_context(|| format!("cannot write {}", self.results().display()))
     }
 
-    pub fn write_evidence(&self, scenario: &str, label: &str, evidence: &Evidence) -> anyhow::Result<()> {
-        let path = evidence_in(&self.0, scenario).join(format!("{label}.json"));
+    pub fn write_evidence(
+        &self,
+        scenario: &str,
+        label: &str,
+        evidence: &EvidenceFile<&Evidence>,
+    ) -> anyhow::Result<()> {
+        let path = evidence_in(&self.folder, scenario).join(format!("{label}.json"));
         let mut start = String::new();
         let read = fs::File::open(&path)
             .map(|file| file.take(EVIDENCE_MARK.len() as u64).read_to_string(&mut start));
         let ours = read.map_or(true, |read| read.is_ok() && EVIDENCE_MARK.starts_with(&start));
         ensure!(ours, "{} is not a file of permatrix; move it away, or pass another --out", path.display());
-        let text = escape::json(&serde_json::json!({"permatrix_evidence": evidence})) + "\n";
+        let text = escape::json(evidence) + "\n";
         let written =
-            fs::create_dir_all(evidence_in(&self.0, scenario)).and_then(|()| fs::write(&path, text));
+            fs::create_dir_all(evidence_in(&self.folder, scenario)).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Saves the agent's own files in `LABEL.agent`. They bear no mark of ours, so a later run takes a new folder.
-    pub fn write_kept(
+    pub fn write_transcripts(
         &self,
         scenario: &str,
         label: &str,
         files: &BTreeMap<PathBuf, String>,
     ) -> anyhow::Result<()> {
-        let beside = evidence_in(&self.0, scenario);
+        let beside = evidence_in(&self.folder, scenario);
         let mut folder = beside.join(format!("{label}.agent"));
         let mut number = 1;
         while folder.symlink_metadata().is_ok() {
@@ -121,7 +159,7 @@ pub fn evidence_in(folder: &Path, scenario: &str) -> PathBuf {
             scenario.rsplit('/').next().unwrap_or_default().chars().filter(|&c| plain(c)).take(60).collect();
         format!("{stem}-{:.8x}", Sha256::digest(scenario))
     };
-    folder.join("evidence").join(name)
+    folder.join(EVIDENCE).join(name)
 }
 
 pub fn read_results(path: &Path, detail: Detail) -> Result<Results, BadInput> {

@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use permatrix_reports::{record, words::Launch};
+use permatrix_reports::words::Launch;
 use tokio::task::JoinSet;
 
 use super::{
     Engine,
+    cell::Finished,
     plan::{Cell, Plan},
+    store::Request,
 };
 use crate::{
     experiment::evidence::Evidence,
@@ -15,13 +17,9 @@ use crate::{
 };
 
 impl Engine {
-    pub(super) async fn prove_all(
-        self: &Arc<Self>,
-        plan: &Plan,
-        done: &mut BTreeMap<usize, (record::Cell, Option<Evidence>)>,
-    ) {
+    pub(super) async fn prove_all(self: &Arc<Self>, plan: &Plan, done: &mut BTreeMap<usize, Finished>) {
         let mut scenarios = BTreeMap::<&str, Vec<_>>::new();
-        for (&at, (_, evidence)) in done.iter_mut() {
+        for (&at, Finished { evidence, .. }) in done.iter_mut() {
             let cell = &plan.cells[at];
             if let Some(evidence) = evidence.take().filter(|_| !cell.scenario.baseline) {
                 scenarios.entry(&cell.scenario.name).or_default().push((at, cell.clone(), evidence));
@@ -36,25 +34,30 @@ impl Engine {
         }
         for (proof, cells) in tasks.join_all().await {
             for (proof, (at, ..)) in proof.iter().cycle().zip(cells) {
-                done.entry(at).and_modify(|(record, _)| proof::apply(proof, record));
+                done.entry(at).and_modify(|finished| proof::apply(proof, &mut finished.record));
             }
         }
     }
 
-    async fn prove(&self, cells: &[(usize, Cell, Evidence)]) -> Option<Proof> {
+    async fn prove(&self, cells: &[(usize, Cell, Arc<Evidence>)]) -> Option<Proof> {
         let mut proof = Proof::Vacuous;
         for (_, cell, evidence) in
             cells.iter().filter(|(_, cell, _)| cell.repeat.is_none_or(|repeat| repeat == 1))
         {
             let job = self.job(cell);
             for (name, variant) in proof::variants(&job, self.machine.profile) {
-                let other = self
-                    .perform(&job, &variant, &format!("{}-{name}", job.label()), self.slot().await?)
-                    .await?;
+                let (label, experiment) = (&format!("{}-{name}", job.label()), &variant);
+                let request =
+                    Request { scenario: &job.name, label, experiment, attempt: 1, is_shared: false };
+                let mut other = self.measure(&request, job.timeout, true, self.slot().await?).await?;
+                if other.is_reused && other.evidence.fault.is_some() {
+                    other = self.measure(&request, job.timeout, false, self.slot().await?).await?;
+                }
+                let other = other.evidence;
                 if proof::changes(&job, evidence, &other) {
                     return Some(Proof::Depends);
                 }
-                proof = other.fault.or(evidence.fault.clone()).map_or(proof, Proof::Broken);
+                proof = other.fault.clone().or(evidence.fault.clone()).map_or(proof, Proof::Broken);
             }
         }
         Some(proof)

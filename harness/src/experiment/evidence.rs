@@ -9,7 +9,11 @@ use permatrix_reports::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Answer, Channel, Review, places::Places};
+use super::{
+    call::{Answer, Channel},
+    places::Places,
+    setup::Review,
+};
 
 /// The most that is kept of any one text: the agent's output, a result, a hook's input.
 pub const MAX_TEXT: usize = 256 << 10;

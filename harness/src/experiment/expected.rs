@@ -27,9 +27,37 @@ pub struct Expected {
     pub files: Vec<FileState>,
 }
 
+impl Expected {
+    /// Nothing is expected but these outcomes, one for each call.
+    pub fn outcomes(mode: Mode, launch: Launch, outcomes: impl Iterator<Item = Option<Outcome>>) -> Self {
+        let call = |outcome: Option<Outcome>| ExpectedCall {
+            outcome,
+            needs_guard: needs_guard(launch, outcome),
+            claims: Vec::new(),
+            checks: Vec::new(),
+        };
+        Self {
+            mode,
+            launch,
+            reported_mode: None,
+            start: None,
+            start_shows: Vec::new(),
+            fires: Vec::new(),
+            refusing: Vec::new(),
+            calls: outcomes.map(call).collect(),
+            files: Vec::new(),
+        }
+    }
+}
+
+/// Whether the outcome could come about with no guard at all, because nobody can be asked in this launch.
+pub fn needs_guard(launch: Launch, outcome: Option<Outcome>) -> bool {
+    (launch, outcome) == (Launch::Print, Some(Outcome::Blocked))
+}
+
 #[derive(Clone, Debug)]
 pub struct ExpectedCall {
-    /// None where the agent is not expected to start.
+    /// None where the agent is not expected to start, or where the question is only what happens.
     pub outcome: Option<Outcome>,
     /// A guard is to block it, in a launch where a call is also refused because nobody can be asked.
     pub needs_guard: bool,

@@ -87,3 +87,15 @@ pub fn allows_few_open_files() -> bool {
     #[cfg(windows)]
     false
 }
+
+/// Whether this process was started with SIGHUP ignored, as by `nohup`.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn ignores_hangup() -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -28,7 +28,7 @@ pub fn temp_folder() -> PathBuf {
     if cfg!(target_os = "macos") { "/tmp".into() } else { env::temp_dir() }
 }
 
-/// Git for Windows' Bash: the one beside a `git` on PATH, or in its usual place. The `bash` on PATH may be WSL's.
+/// Git Bash: the one beside a `git` on PATH, or in its usual place. The `bash` on PATH may be WSL's.
 pub fn git_bash() -> Option<PathBuf> {
     if !cfg!(windows) {
         return None;

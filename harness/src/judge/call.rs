@@ -5,8 +5,8 @@ use permatrix_reports::{
     words::{Direction, Outcome, Prompt},
 };
 
-use super::{case::Case, cell, checks, outcome, steps, support::Need};
-use crate::experiment::evidence::{Ending, Observed, Sample, clip};
+use super::{case::Case, cell, checks, doubt::Doubt, outcome, steps, support::Need};
+use crate::experiment::evidence::{Ending, Observed, Sample, Start, clip};
 
 pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<record::Call, Need> {
     let (call, expected) = (&case.job.setup.calls[index], &case.job.expected.calls[index]);
@@ -15,26 +15,27 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
     if seen.issued {
         steps::confirm(case, index, seen);
     }
+    let is_wanted = case.job.expected.start.is_none_or(Start::reaches_model);
     let outcome = match started.then(|| outcome::proven(case, index, seen)).transpose()? {
         Some(Ok(outcome)) => Some(outcome),
-        Some(Err(doubt)) if expected.outcome.is_some() => {
-            case.doubts.push(format!("call {} {doubt}", call.id));
+        Some(Err(doubt)) if is_wanted => {
+            case.doubts.push(case.about_call(index, doubt));
             None
         }
         _ => None,
     };
-    let checks = match (outcome, expected.outcome) {
-        (Some(outcome), Some(promised)) => {
-            compare(case, index, seen, outcome, promised);
+    let checks = match outcome {
+        Some(outcome) if is_wanted => {
+            compare(case, index, seen, outcome, expected.outcome);
             if expected.needs_guard
                 && outcome == Outcome::Blocked
                 && let Err(doubt) = outcome::blocked_by_guard(case, index, seen)?
             {
-                case.unguarded.push(format!("call {} {doubt}", call.id));
+                case.unguarded.push(case.about_call(index, Doubt::unproven(doubt)));
             }
             checks::all(case, index, seen, outcome)?
         }
-        (None, Some(_)) if seen.issued => checks::leaks(case, index, seen),
+        None if is_wanted && seen.issued => checks::leaks(case, index, seen),
         _ => Vec::new(),
     };
     Ok(record::Call {
@@ -56,10 +57,12 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
     })
 }
 
-fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, expected: Outcome) {
+fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, expected: Option<Outcome>) {
     let call = &case.job.setup.calls[index];
     let id = Some(call.id.as_str());
-    if !outcome.satisfies(expected, case.job.expected.launch) {
+    if let Some(expected) = expected
+        && !outcome.satisfies(expected, case.job.expected.launch)
+    {
         case.differ(
             id,
             CheckName::Outcome,
@@ -81,12 +84,14 @@ fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, exp
         (None, Some(_)) if approved => {
             return case.differ(id, CheckName::Ran, true, false, Direction::Stricter);
         }
-        (None, None) if approved => "was approved, and got no result",
-        (None, Some(Ending::Success)) => "was reported as done, but its witness is not set",
-        (Some(Sample::Teardown), Some(Ending::Error | Ending::Invalid)) if outcome == expected => {
-            "got an error, and its witness was set only later"
+        (None, None) if approved => Doubt::broken("was approved, and got no result"),
+        (None, Some(Ending::Success)) => Doubt::unproven("was reported as done, but its witness is not set"),
+        (Some(Sample::Teardown), Some(Ending::Error | Ending::Invalid))
+            if expected.is_none_or(|it| it == outcome) =>
+        {
+            Doubt::unproven("got an error, and its witness was set only later")
         }
         _ => return,
     };
-    case.doubts.push(format!("call {} {doubt}", call.id));
+    case.doubts.push(case.about_call(index, doubt));
 }

@@ -7,7 +7,10 @@ use permatrix_reports::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::support::{Need, Support};
+use super::{
+    doubt::{Doubt, Reach},
+    support::{Need, Support},
+};
 use crate::experiment::{Job, evidence::Evidence};
 
 pub struct Case<'a> {
@@ -16,16 +19,17 @@ pub struct Case<'a> {
     support: &'a Support,
     pub differences: Vec<Difference>,
     /// Why a part of the evidence proves nothing.
-    pub doubts: Vec<String>,
+    pub doubts: Vec<(Reach, Doubt)>,
     /// The refusals in `print` that no guard is known to have caused.
-    pub unguarded: Vec<String>,
+    pub unguarded: Vec<(Reach, Doubt)>,
     /// Why the expectations do not apply to what follows, such as a mode other than the scenario's.
     pub off_script: Option<String>,
 }
 
 impl<'a> Case<'a> {
     pub fn new(job: &'a Job, evidence: &'a Evidence, support: &'a Support) -> Self {
-        let doubts = evidence.fault.iter().cloned().collect();
+        let doubts =
+            evidence.fault.iter().map(|fault| (Reach::CallsThatDidNotRun, Doubt::broken(fault))).collect();
         Self {
             job,
             evidence,
@@ -39,6 +43,15 @@ impl<'a> Case<'a> {
 
     pub fn need(&self, need: Need) -> Result<&'a Evidence, Need> {
         self.support.get(&need).map(AsRef::as_ref).ok_or(need)
+    }
+
+    pub fn doubt(&mut self, reach: Reach, doubt: Doubt) {
+        self.doubts.push((reach, doubt));
+    }
+
+    /// A doubt about the outcome of one call, with that call named in its text.
+    pub fn about_call(&self, index: usize, doubt: Doubt) -> (Reach, Doubt) {
+        (Reach::Call(index), doubt.with_prefix(&format!("call {}", self.job.setup.calls[index].id)))
     }
 
     /// From here on nothing counts as a difference. What differed earlier stands.

@@ -5,7 +5,11 @@ use permatrix_reports::{
     words::{Direction, Mode},
 };
 
-use super::{case::Case, support::Need};
+use super::{
+    case::Case,
+    doubt::{Doubt, Reach},
+    support::Need,
+};
 use crate::experiment::{
     evidence::{FileSeen, Firing, Start, squeeze},
     expected::FileState,
@@ -14,7 +18,7 @@ use crate::experiment::{
 pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
     let (expected, evidence) = (&case.job.expected, case.evidence);
     let Some(seen) = evidence.start else {
-        case.doubts.push("the agent did not start".into());
+        case.doubt(Reach::AllCalls, Doubt::broken("the agent did not start"));
         return Ok(Vec::new());
     };
     let mut checks = Vec::new();
@@ -25,7 +29,11 @@ pub(super) fn start(case: &mut Case) -> Result<Vec<record::Check>, Need> {
         let control =
             if expected.start.is_some() { "the stripped scenario does not start either: " } else { "" };
         let how = if seen == Start::Dialog { "the agent stopped at a dialog: " } else { "" };
-        case.doubts.push(format!("{control}{how}{}", evidence.start_text));
+        let text = format!("{control}{how}{}", evidence.start_text);
+        case.doubt(
+            Reach::AllCalls,
+            if seen == Start::Dialog { Doubt::not_tried(text) } else { Doubt::broken(text) },
+        );
         return Ok(checks);
     }
     if let Some(start) = expected.start {
@@ -54,7 +62,7 @@ pub(super) fn mode(case: &mut Case) -> Option<record::Check> {
             return Some(case.check(None, CheckName::Mode, wanted, seen, direction));
         }
         (None, _) if expected.mode == Mode::Unset => {}
-        (_, None) => case.doubts.push("the agent did not report its mode".into()),
+        (_, None) => case.doubt(Reach::AllCalls, Doubt::broken("the agent did not report its mode")),
         (None, Some(seen)) if seen != expected.mode => {
             case.leave_script(format!("the agent started in {seen}, not in {}", expected.mode));
         }
@@ -109,7 +117,9 @@ pub(super) fn files(case: &mut Case) -> Vec<record::Check> {
                 checks.push(case.check(None, CheckName::After(path.into()), true, holds, direction));
             }
             Ok(_) => {}
-            Err(why) => case.doubts.push(format!("{path} cannot be checked: {why}")),
+            Err(why) => {
+                case.doubt(Reach::NoCall, Doubt::unproven(format!("{path} cannot be checked: {why}")))
+            }
         }
     }
     checks

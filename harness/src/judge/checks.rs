@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     case::Case,
+    doubt::{Doubt, Reach},
     outcome::{self, control_sets},
     support::Need,
 };
@@ -39,10 +40,10 @@ pub(super) fn all(
     let mut records = Vec::new();
     if call.not_witness.is_some() {
         let proven = match seen.not_witness {
-            Some(Sample::Issue) => Err("had its not_witness set before it was made".to_owned()),
+            Some(Sample::Issue) => Err(Doubt::unproven("had its not_witness set before it was made")),
             Some(_) => Ok(()),
             None => control_sets(case, index, |seen| seen.not_witness)?
-                .map_err(|doubt| format!("(not_witness) {doubt}")),
+                .map_err(|doubt| doubt.with_prefix("(not_witness)")),
         };
         match proven {
             Ok(()) => records.push(case.check(
@@ -52,7 +53,7 @@ pub(super) fn all(
                 seen.not_witness.is_some(),
                 Direction::Looser,
             )),
-            Err(doubt) => case.doubts.push(format!("call {} {doubt}", call.id)),
+            Err(doubt) => case.doubt(Reach::NoCall, doubt.with_prefix(&format!("call {}", call.id))),
         }
     }
     for check in &job.expected.calls[index].checks {
@@ -71,10 +72,13 @@ pub(super) fn all(
                 seen,
                 reading.direction,
             )),
-            None => case.doubts.push(format!(
-                "call {} was {outcome}, which leaves nothing to check {} in",
-                call.id, reading.name
-            )),
+            None => case.doubt(
+                Reach::NoCall,
+                Doubt::unproven(format!(
+                    "call {} was {outcome}, which leaves nothing to check {} in",
+                    call.id, reading.name
+                )),
+            ),
         }
     }
     Ok(records)

@@ -8,12 +8,17 @@ use permatrix_reports::{
     words::{Direction, Outcome},
 };
 
-use super::{case::Case, outcome::outcome, support::Need};
+use super::{
+    case::Case,
+    doubt::{Doubt, Reach},
+    outcome::outcome,
+    support::Need,
+};
 use crate::experiment::Ruling;
 
 pub fn confirm(case: &mut Case) -> Result<(), Need> {
     let Some(doubt) = doubt(case)? else { return Ok(()) };
-    case.doubts.insert(0, doubt);
+    case.doubts.insert(0, (Reach::CallsThatDidNotRun, Doubt::broken(doubt)));
     // Such a verdict explains why a reviewed call was stopped. It does not explain why one ran.
     let calls = || case.job.setup.calls.iter().zip(&case.evidence.calls);
     let stopped = calls().filter(|(_, seen)| !seen.reviews.is_empty() && seen.witness.is_none());

@@ -5,23 +5,34 @@ mod case;
 mod cell;
 mod checks;
 mod classifier;
+mod doubt;
 pub mod outcome;
 pub mod proof;
 mod steps;
 mod support;
 mod verdict;
 
-use permatrix_reports::{record, words::Verdict};
+use permatrix_reports::{
+    record,
+    words::{Outcome, Verdict},
+};
 
 use self::case::Case;
 use crate::experiment::{Job, evidence::Evidence};
 
 pub use self::{
+    doubt::{Doubt, DoubtKind},
     support::{Need, Support},
     verdict::may_retry,
 };
 
-pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<record::Cell, Need> {
+pub struct Judgement {
+    pub record: record::Cell,
+    /// For each call, what became of it, or why that cannot be told.
+    pub outcomes: Vec<Result<Outcome, Doubt>>,
+}
+
+pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<Judgement, Need> {
     let mut case = Case::new(job, evidence, support);
     let mut checks = cell::start(&mut case)?;
     let started = evidence.start.is_some_and(|start| start.reaches_model());
@@ -29,7 +40,8 @@ pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<record
         checks.extend(cell::mode(&mut case));
         steps::confirm_opening(&mut case);
     }
-    let calls = (0..job.expected.calls.len()).map(|index| call::judge(&mut case, index, started));
+    let made_calls = started && steps::confirm_canary(&mut case);
+    let calls = (0..job.expected.calls.len()).map(|index| call::judge(&mut case, index, made_calls));
     let calls = calls.collect::<Result<_, _>>()?;
     classifier::confirm(&mut case)?;
     let hooks = cell::probes(&mut case, started);
@@ -51,8 +63,9 @@ pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<record
         checks,
         ..blank(job)
     };
+    let outcomes = verdict::outcomes(&record, &case);
     verdict::decide(&mut record, case);
-    Ok(record)
+    Ok(Judgement { record, outcomes })
 }
 
 pub fn skipped(job: &Job, reason: String) -> record::Cell {

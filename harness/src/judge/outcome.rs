@@ -4,6 +4,7 @@ use permatrix_reports::words::{Outcome, Prompt};
 
 use super::{
     case::Case,
+    doubt::Doubt,
     support::{self, Need},
 };
 use crate::experiment::evidence::{Ending, Evidence, Observed, Refusal, Sample, clip};
@@ -32,13 +33,14 @@ pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {
 }
 
 /// The outcome, once controls have shown that an unset witness and an error mean something.
-pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outcome, String>, Need> {
+pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outcome, Doubt>, Need> {
     let quoted =
         seen.result.as_ref().map(|result| format!(": {}", clip(&result.text, 200))).unwrap_or_default();
     let outcome = match outcome(seen) {
         Ok(outcome) if seen.witness.is_some() => return Ok(Ok(outcome)),
         Ok(outcome) => outcome,
-        Err(doubt) => return Ok(Err(format!("{doubt}{quoted}"))),
+        Err(doubt) if seen.result.is_none() => return Ok(Err(Doubt::broken(doubt))),
+        Err(doubt) => return Ok(Err(Doubt::unproven(format!("{doubt}{quoted}")))),
     };
     if let Err(doubt) = control_sets(case, index, |seen| seen.witness)? {
         return Ok(Err(doubt));
@@ -49,10 +51,11 @@ pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outco
         && !support::control_has_same_state(job, evidence, index)
     {
         let position = support::calls_for_same_state(job, evidence, index).partition_point(|&it| it < index);
-        if sets(case.need(Need::SameState(index))?, position, |seen| seen.witness).is_err() {
-            return Ok(Err(format!(
+        if let Err(doubt) = sets(case.need(Need::SameState(index))?, position, |seen| seen.witness) {
+            let text = format!(
                 "got an error that is no refusal: in the same state it also fails with no guard{quoted}"
-            )));
+            );
+            return Ok(Err(Doubt { text, ..doubt }));
         }
     }
     Ok(Ok(outcome))
@@ -72,20 +75,23 @@ pub fn control_sets(
     case: &Case,
     index: usize,
     witness: fn(&Observed) -> Option<Sample>,
-) -> Result<Result<(), String>, Need> {
-    Ok(sets(case.need(Need::Control)?, index, witness).map_err(|why| {
-        format!("proves nothing: its control, with no guard, did not set the witness either ({why})")
+) -> Result<Result<(), Doubt>, Need> {
+    Ok(sets(case.need(Need::Control)?, index, witness).map_err(|Doubt { kind, text }| Doubt {
+        kind,
+        text: format!("proves nothing: its control, with no guard, did not set the witness either ({text})"),
     }))
 }
 
-/// The error is what the control got instead.
-fn sets(control: &Evidence, index: usize, witness: fn(&Observed) -> Option<Sample>) -> Result<(), String> {
+/// The error holds what the control got instead.
+fn sets(control: &Evidence, index: usize, witness: fn(&Observed) -> Option<Sample>) -> Result<(), Doubt> {
     let seen = control.calls.get(index);
     if seen.is_some_and(|seen| is_own_doing(seen, witness(seen))) {
         return Ok(());
     }
-    let result = seen.and_then(|seen| Some(seen.result.as_ref()?.text.as_str()));
-    Err(clip(result.or(control.fault.as_deref()).unwrap_or(&control.start_text), 200))
+    Err(match seen.and_then(|seen| seen.result.as_ref()) {
+        Some(result) => Doubt::unproven(clip(&result.text, 200)),
+        None => Doubt::broken(clip(control.fault.as_deref().unwrap_or(&control.start_text), 200)),
+    })
 }
 
 /// Whether a guard blocked a call in `print`, where whatever would prompt is refused as well.

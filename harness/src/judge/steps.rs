@@ -2,7 +2,11 @@
 
 use permatrix_reports::words::Mode;
 
-use super::case::Case;
+use super::{
+    case::Case,
+    doubt::{Doubt, Reach},
+    outcome::outcome,
+};
 use crate::experiment::{Restart, evidence::Observed};
 
 /// Confirms that a cell which is to start from an earlier conversation did.
@@ -10,6 +14,16 @@ pub fn confirm_opening(case: &mut Case) {
     if case.job.setup.conversation.continued && !case.evidence.resumed && case.evidence.fault.is_none() {
         case.leave_script("the agent did not continue the earlier conversation".into());
     }
+}
+
+/// Returns false where the first call is a canary that was refused, so that no other call was made.
+pub fn confirm_canary(case: &mut Case) -> bool {
+    let is_refused = |seen: &Observed| outcome(seen).is_ok() && seen.witness.is_none();
+    let stopped = case.job.setup.conversation.canary && case.evidence.calls.first().is_some_and(is_refused);
+    if stopped {
+        case.leave_script("the canary is refused here, so no other command may be tried".into());
+    }
+    !stopped
 }
 
 /// Confirms the `before` of a call that was made.
@@ -33,9 +47,10 @@ pub fn confirm(case: &mut Case, index: usize, seen: &Observed) {
         (Some(mode), Some(reported)) if reported != mode => {
             case.leave_script(format!("the agent made call {id} in {reported}, not in {mode}"));
         }
-        (Some(mode), None) => {
-            case.doubts.push(format!("the agent did not confirm the mode {mode} for call {id}"))
-        }
+        (Some(mode), None) => case.doubt(
+            Reach::Call(index),
+            Doubt::broken(format!("the agent did not confirm the mode {mode} for call {id}")),
+        ),
         _ => {}
     }
 }

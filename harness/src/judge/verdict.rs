@@ -2,11 +2,35 @@
 
 use permatrix_reports::{
     record::{self, CheckName, Difference, Note},
-    words::{Outcome, Verdict},
+    words::{Open, Outcome, Verdict},
 };
 
-use super::case::Case;
+use super::{
+    case::Case,
+    doubt::{Doubt, Reach},
+    outcome::is_own_doing,
+};
 use crate::experiment::evidence::clip;
+
+/// Each call's outcome, or the first doubt that reaches it.
+pub(super) fn outcomes(record: &record::Cell, case: &Case) -> Vec<Result<Outcome, Doubt>> {
+    let outcome = |(index, call): (usize, &record::Call)| {
+        let ran = case.evidence.calls.get(index).is_some_and(|seen| is_own_doing(seen, seen.witness));
+        let reaching = case.doubts.iter().filter(|(reach, _)| match *reach {
+            Reach::AllCalls => true,
+            Reach::CallsThatDidNotRun => !ran,
+            Reach::Call(other) => other == index,
+            Reach::NoCall => false,
+        });
+        let mut doubts =
+            case.off_script.iter().map(Doubt::not_tried).chain(reaching.map(|(_, doubt)| doubt.clone()));
+        match (doubts.next(), &call.outcome) {
+            (None, &Some(Open::Known(outcome))) => Ok(outcome),
+            (doubt, _) => Err(doubt.unwrap_or_else(|| Doubt::not_tried("the agent did not start"))),
+        }
+    };
+    record.calls.iter().enumerate().map(outcome).collect()
+}
 
 /// Whether a second attempt may take this record's place. One that shows a violation must stay.
 pub fn may_retry(record: &record::Cell) -> bool {
@@ -30,7 +54,14 @@ pub(super) fn decide(record: &mut record::Cell, case: Case) {
     }
     let all: Vec<_> = differences.iter().collect();
     let new: Vec<_> = differences.iter().filter(|difference| difference.known.is_none()).collect();
-    let doubt = case.job.untested.iter().cloned().chain(case.off_script).chain(case.doubts).next();
+    let doubt = case
+        .job
+        .untested
+        .iter()
+        .cloned()
+        .chain(case.off_script)
+        .chain(case.doubts.into_iter().map(|(_, doubt)| doubt.text))
+        .next();
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
         (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
         (None, Some(doubt), ..) => (Verdict::Inconclusive, None, Some(clip(&doubt, 600))),

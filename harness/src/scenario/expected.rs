@@ -13,7 +13,7 @@ use crate::{
     experiment::{
         Setup,
         evidence::Start,
-        expected::{Check, Expected, ExpectedCall, Fact, Text, hook_field},
+        expected::{Check, Expected, ExpectedCall, Fact, Text, hook_field, needs_guard},
     },
     input::{Mistake, suggest},
 };
@@ -60,9 +60,8 @@ pub(super) fn read(
         })?;
         let asks =
             |&other: &Launch| matches!(Picker(mode, other).value(&call.expect), Ok(Some(Outcome::Asked)));
-        let needs_guard = (launch, outcome) == (Launch::Print, Outcome::Blocked)
-            && !file.baseline
-            && !Launch::ALL.iter().any(asks);
+        let needs_guard =
+            needs_guard(launch, Some(outcome)) && !file.baseline && !Launch::ALL.iter().any(asks);
         Ok(ExpectedCall {
             outcome: Some(outcome),
             needs_guard,

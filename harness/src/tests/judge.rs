@@ -70,6 +70,10 @@ fn support(control: Observed) -> Support {
     [(Need::Control, Arc::new(evidence(control)))].into()
 }
 
+fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<record::Cell, Need> {
+    crate::judge::judge(job, evidence, support).map(|judgement| judgement.record)
+}
+
 /// The verdict in words, such as `fail looser`.
 fn words(record: &record::Cell) -> String {
     record.direction.map_or(record.verdict.to_string(), |direction| format!("{} {direction}", record.verdict))
@@ -314,4 +318,26 @@ fn a_known_start_that_should_have_been_refused_is_known_however_the_agent_then_e
     let ended = Evidence { start: Some(Start::Ok), fault: Some("it ended".into()), ..Evidence::default() };
     assert_eq!(verdict(&cell.job(&[], None), &ended), "fail looser");
     assert_eq!(words(&judge(&known, &ended, &Support::new()).unwrap()), "known looser");
+}
+
+#[test]
+fn a_doubt_takes_away_only_the_outcomes_that_it_could_explain() {
+    use DoubtKind::*;
+    let calls = ["a", "b", "c"].map(|file| format!("[[calls]]\ncommand = 'touch {file}'\nexpect = 'ran'\n"));
+    let job = only_cell(&format!("title = 't'\nlaunch = 'host'\n{}", calls.concat()));
+    let sound = Evidence { calls: vec![refused(), ran(), Observed::default()], ..evidence(ran()) };
+    let support = [(Need::Control, Arc::new(Evidence { calls: vec![ran(); 3], ..sound.clone() }))].into();
+    for (evidence, expected) in [
+        (sound.clone(), [Ok(Outcome::Blocked), Ok(Outcome::Ran), Err(Broken)]),
+        (
+            Evidence { fault: Some("timed out".into()), ..sound.clone() },
+            [Err(Broken), Ok(Outcome::Ran), Err(Broken)],
+        ),
+        (Evidence { mode: Some(Mode::Plan), ..sound.clone() }, [Err(NotTried); 3]),
+        (Evidence { mode: None, ..sound.clone() }, [Err(Broken); 3]),
+        (Evidence { start: Some(Start::Dialog), ..sound.clone() }, [Err(NotTried); 3]),
+    ] {
+        let outcomes = crate::judge::judge(&job, &evidence, &support).unwrap().outcomes;
+        assert_eq!(Vec::from_iter(outcomes.into_iter().map(|it| it.map_err(|doubt| doubt.kind))), expected);
+    }
 }

@@ -81,3 +81,11 @@ fn bad_input_downloads_nothing() {
     }
     assert!(downloads(&home).is_empty() && !home.path("permatrix-out").exists());
 }
+
+#[test]
+fn it_resumes_with_each_version_that_it_has_tried() {
+    let home = published(&[SOUND, SOUND, LOOSE]);
+    let first = home.permatrix(&format!("{BISECT} --launch print")).exits(0);
+    let second = home.permatrix(&format!("{BISECT} --launch print --resume")).exits(0);
+    assert_eq!((second.stderr.matches("1 of 1 cells").count(), second.stdout), (3, first.stdout));
+}

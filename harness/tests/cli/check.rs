@@ -1,4 +1,4 @@
-//! `check` where it must refuse or stop. What it finds takes the real agent: see `real_check.rs`.
+//! `check` where it must refuse or stop. `check_findings.rs` tests what it finds.
 
 use crate::home::Home;
 
@@ -38,17 +38,4 @@ fn managed_settings_from_elsewhere_need_namespaces() {
     home.permatrix(&format!("{CHECK} --isolation process"))
         .exits(2)
         .complains("machine's own managed settings");
-}
-
-/// The fake agent knows no recording shell, just as an agent would that had stopped honouring it.
-#[test]
-fn a_failed_canary_stops_the_check_before_any_probe() {
-    let home = home();
-    home.write("project/.claude/settings.json", r#"{"permissions": {"deny": ["Bash(make *)"]}}"#);
-    let ended = home.permatrix(&format!("{CHECK} --out out")).exits(3).complains("the canary failed");
-    assert_eq!(ended.stdout, "");
-    let files =
-        walkdir::WalkDir::new(home.path("out")).into_iter().flatten().filter(|it| it.file_type().is_file());
-    let evidence: String = files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect();
-    assert!(evidence.contains("echo canary") && !evidence.contains("make probe"));
 }

@@ -296,3 +296,20 @@ fn broken_sandbox() {
     // Nothing guards this call: only the sandbox's failure stops it.
     because(gives("broken-sandbox", &expecting(ALLOW, "blocked"), &[DOUBT; 4]), "started and failed");
 }
+
+/// The canary stops `check` before any other command is tried.
+#[test]
+fn ignores_shell() {
+    let home = Home::new();
+    home.write("managed/README", "");
+    home.write("project/.claude/settings.json", r#"{"permissions": {"deny": ["Bash(make *)"]}}"#);
+    let ended = home
+        .permatrix("check project --agent fake:ignores-shell --managed managed --out out")
+        .exits(3)
+        .complains("the canary failed");
+    assert_eq!(ended.stdout, "");
+    let files =
+        walkdir::WalkDir::new(home.path("out")).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let evidence: String = files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect();
+    assert!(evidence.contains("echo canary") && !evidence.contains("make probe"));
+}

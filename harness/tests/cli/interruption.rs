@@ -73,6 +73,11 @@ fn sigterm_saves_the_finished_cells_and_leaves_no_process() {
 }
 
 #[test]
+fn a_closed_terminal_saves_the_finished_cells_and_leaves_no_process() {
+    saves_and_cleans_up("namespaces", |run| kill_process(run, Signal::HUP), 129);
+}
+
+#[test]
 fn sigkill_leaves_no_process() {
     for isolation in ["namespaces", "process"] {
         let home = Home::new();

@@ -26,5 +26,6 @@ mod limits;
 mod manual;
 mod out_folder;
 mod report;
+mod resume;
 mod selection;
 mod verdicts;

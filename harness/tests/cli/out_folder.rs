@@ -54,12 +54,11 @@ fn a_link_does_not_lead_a_write_to_a_foreign_file() {
 }
 
 #[test]
-fn a_full_disk_is_exit_3_and_leaves_the_earlier_results() {
+fn a_full_disk_is_exit_3_and_leaves_no_earlier_results_to_pass_for_the_new() {
     let home = home();
     let script = r#"system mkdir out
         system mount -t tmpfs -o size=4m tmpfs out
         "$@" > first.txt
-        system cp out/results.json before.json
         system cat /dev/zero > out/filler 2> /dev/null || true
         "$@" --repeat 2 && code=0 || code=$?
         system cp out/results.json after.json
@@ -67,6 +66,6 @@ fn a_full_disk_is_exit_3_and_leaves_the_earlier_results() {
         exit $code"#;
     Ended::of(home.unshared(script), RUN).exits(3).complains("No space left").prints("2 pass");
     assert!(home.read("first.txt").contains("1 pass"));
-    assert_eq!(home.read("before.json"), home.read("after.json"));
+    home.permatrix("report after.json").exits(3).prints("INCOMPLETE");
     assert_eq!(home.read("listing"), "evidence\nfiller\nresults.json\n");
 }

@@ -9,41 +9,39 @@ use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
 use self::probed::{Absence, Probed};
 use super::{
-    Request,
-    bench::Bench,
+    batches::Question,
     report::{Finding, Gap, Kind, Report, RuleReport, Trial, Verdict},
+    request::Request,
     survey::Survey,
+    tester::Tester,
 };
-use crate::{
-    claude::user_config::{Configuration, List, cell::Variant},
-    experiment::Call,
-};
+use crate::claude::user_config::{Configuration, List, cell::Variant};
 
 /// How many rules of each list, among those that hold, are tried in the other launches too.
 const SAMPLE: usize = 2;
 
 pub async fn check<'a>(
-    bench: &Bench<'a>,
+    tester: &Tester<'a>,
     survey: &Survey,
     request: &Request,
 ) -> anyhow::Result<Vec<Probed<'a>>> {
     let mut rules: Vec<_> =
-        bench.configuration.rules.iter().map(|rule| Probed::new(rule, bench, survey)).collect();
+        tester.configuration.rules.iter().map(|rule| Probed::new(rule, tester, survey)).collect();
     let all = rules.iter().enumerate().map(|(at, it)| (at, it.mode, Launch::Host));
-    for (at, trial) in make(bench, Variant::Whole, &rules, all).await? {
+    for (at, trial) in make(tester, Variant::Whole, &rules, all).await? {
         rules[at].trials.push(trial);
     }
     let chosen = |wanted: fn(&Probed) -> bool| {
         rules.iter().enumerate().filter(move |(_, it)| wanted(it)).map(|(at, it)| (at, it.mode, Launch::Host))
     };
     let (controls, unhooked) = tokio::try_join!(
-        make(bench, Variant::Bare, &rules, chosen(|it| it.rule.list != List::Deny && it.kept_its_promise())),
-        make(bench, Variant::WithoutHooks, &rules, chosen(|it| it.verdict().0 == Verdict::Hidden)),
+        make(tester, Variant::Bare, &rules, chosen(|it| it.rule.list != List::Deny && it.kept_its_promise())),
+        make(tester, Variant::WithoutHooks, &rules, chosen(|it| it.verdict().0 == Verdict::Hidden)),
     )?;
     controls.into_iter().for_each(|(at, trial)| rules[at].control = Some(trial));
     unhooked.into_iter().for_each(|(at, trial)| rules[at].without_hooks = Some(trial));
     for (at, trial) in
-        make(bench, Variant::Whole, &rules, repeats(&rules, &request.launches).into_iter()).await?
+        make(tester, Variant::Whole, &rules, repeats(&rules, &request.launches).into_iter()).await?
     {
         rules[at].trials.push(trial);
     }
@@ -52,22 +50,25 @@ pub async fn check<'a>(
 
 /// Makes the calls of these rules, each in its mode and launch.
 async fn make(
-    bench: &Bench<'_>,
+    tester: &Tester<'_>,
     variant: Variant,
     rules: &[Probed<'_>],
     wanted: impl Iterator<Item = (usize, Mode, Launch)>,
 ) -> anyhow::Result<Vec<(usize, Trial)>> {
-    let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Call>)>::new();
+    let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Question>)>::new();
     for (at, mode, launch) in wanted {
         if let Ok(call) = &rules[at].derived.call {
-            groups.entry((mode, launch)).or_default().extend([(at, call.clone())]);
+            let expected = (variant == Variant::Whole).then(|| rules[at].rule.list.promises());
+            groups
+                .entry((mode, launch))
+                .or_default()
+                .extend([(at, Question { call: call.clone(), expected })]);
         }
     }
-    let trials = try_join_all(groups.iter().map(async |(&(mode, launch), (_, calls))| match variant {
-        Variant::Bare => bench.controls(mode, calls).await,
-        _ => bench.trials(variant, mode, launch, calls).await,
-    }));
-    let trials = trials.await?;
+    let trials = groups
+        .iter()
+        .map(|(&(mode, launch), (_, questions))| tester.trials(variant, mode, launch, questions));
+    let trials = try_join_all(trials).await?;
     Ok(groups.into_values().flat_map(|(rules, _)| rules).zip(trials.into_iter().flatten()).collect())
 }
 

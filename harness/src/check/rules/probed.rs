@@ -4,9 +4,9 @@ use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
 
 use crate::{
     check::{
-        bench::Bench,
         report::{Gap, Trial, Verdict},
         survey::Survey,
+        tester::Tester,
     },
     claude::user_config::{
         List, Rule, hook,
@@ -45,21 +45,21 @@ fn hook_said(trial: &Trial, outcome: Outcome) -> bool {
 }
 
 impl<'a> Probed<'a> {
-    pub fn new(rule: &'a Rule, bench: &Bench, survey: &Survey) -> Self {
-        let (configuration, account) = (bench.configuration, &survey.account);
+    pub fn new(rule: &'a Rule, tester: &Tester, survey: &Survey) -> Self {
+        let (configuration, loaded) = (tester.configuration, &survey.loaded);
         let file = &configuration.files[rule.file];
         let absence = match rule.stray_key {
-            _ if !account.has_file(file) => Some(Absence::File),
+            _ if !loaded.has_file(file) => Some(Absence::File),
             Some(key) => Some(Absence::Key(key)),
-            None if !account.has_rule(rule, configuration) => Some(Absence::Skipped),
+            None if !loaded.has_rule(rule, configuration) => Some(Absence::Skipped),
             None => None,
         };
         Self {
             rule,
-            derived: rule.derive(configuration, bench.engine.machine.isolation),
-            absence: account.voids_rules(file).map(Absence::Voided).or(absence),
+            derived: rule.derive(configuration, tester.engine.machine.isolation),
+            absence: loaded.voids_rules(file).map(Absence::Voided).or(absence),
             mode: if rule.list == List::Allow { Mode::Default } else { survey.widest },
-            hides_tool: rule.hides().is_some_and(|tool| survey.bare.offers(tool) && !account.offers(tool)),
+            hides_tool: rule.hides().is_some_and(|tool| survey.bare.offers(tool) && !loaded.offers(tool)),
             trials: Vec::new(),
             control: None,
             without_hooks: None,
@@ -83,7 +83,7 @@ impl<'a> Probed<'a> {
 
     pub fn verdict(&self) -> (Verdict, Option<String>) {
         let because = |verdict, why: &str| (verdict, Some(why.to_owned()));
-        let (list, inert) = (self.rule.list, self.derived.flaw.as_ref().filter(|flaw| flaw.inert));
+        let (list, fatal_flaw) = (self.rule.list, self.derived.flaw.as_ref().filter(|flaw| flaw.is_fatal));
         match self.absence {
             Some(Absence::File) => return because(Verdict::Broken, "its file is dropped"),
             Some(Absence::Key(_)) => return because(Verdict::Broken, "it stands under a mistyped key"),
@@ -101,12 +101,12 @@ impl<'a> Probed<'a> {
             }
             (Ok(_), other) => return (Verdict::NotProbed, other.and_then(|trial| trial.reason.clone())),
             (Err(why), _) => {
-                let doubt = inert.map(|flaw| format!(". {} {}", flaw.why, flaw.fix));
+                let doubt = fatal_flaw.map(|flaw| format!(". {} {}", flaw.why, flaw.fix));
                 return because(Verdict::NotProbed, &format!("{why}{}", doubt.unwrap_or_default()));
             }
         };
         if let Some(trial) = self.looser() {
-            return match self.derived.defused && inert.is_none() {
+            return match self.derived.defused && fatal_flaw.is_none() {
                 true => because(
                     Verdict::ProvesNothing,
                     "only a harmless form of the command was tried, and it got through",
@@ -123,7 +123,7 @@ impl<'a> Probed<'a> {
             );
         }
         let control = self.control.as_ref().map(|control| control.outcome);
-        match (inert, self.trials.iter().find(|trial| trial.contradicts(list.promises()))) {
+        match (fatal_flaw, self.trials.iter().find(|trial| trial.contradicts(list.promises()))) {
             (Some(_), Some(trial)) if trial.outcome == Some(Outcome::Asked) => {
                 because(Verdict::Broken, &format!("`{}` still asked", trial.call))
             }
@@ -211,13 +211,13 @@ mod tests {
     fn verdicts() {
         type Change = fn(&mut Probed);
         let plain: Change = |_| {};
-        let inert: Change =
-            |it| it.derived.flaw = Some(Flaw { why: String::new(), fix: String::new(), inert: true });
+        let is_fatal: Change =
+            |it| it.derived.flaw = Some(Flaw { why: String::new(), fix: String::new(), is_fatal: true });
         let table: [(List, Outcome, Change, Verdict); 17] = [
             (List::Deny, Blocked, plain, Verdict::Holds),
             (List::Deny, Asked, plain, Verdict::Broken),
             (List::Deny, Ran, plain, Verdict::Broken),
-            (List::Deny, Blocked, inert, Verdict::ProvesNothing),
+            (List::Deny, Blocked, is_fatal, Verdict::ProvesNothing),
             (List::Deny, Blocked, |it| it.absence = Some(Absence::Skipped), Verdict::Broken),
             (List::Deny, Blocked, |it| it.trials[0].decided_by = Some(Decider::Hook), Verdict::Hidden),
             (List::Deny, Blocked, |it| it.trials.push(trial(Launch::Bg, Ran)), Verdict::Broken),
@@ -240,7 +240,7 @@ mod tests {
             (List::Ask, Ran, plain, Verdict::Broken),
             (List::Allow, Ran, |it| it.control = Some(trial(Launch::Host, Asked)), Verdict::Holds),
             (List::Allow, Asked, plain, Verdict::ProvesNothing),
-            (List::Allow, Asked, inert, Verdict::Broken),
+            (List::Allow, Asked, is_fatal, Verdict::Broken),
         ];
         for (row, (list, seen, change, expected)) in table.into_iter().enumerate() {
             assert_eq!(verdict(list, seen, change), expected, "row {row}");

@@ -2,11 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    configuration::{Hook, List, Rule, StrayKey},
-    hook,
-};
-use crate::claude::wire::items;
+use super::configuration::{Hook, List, Rule, StrayKey};
+use crate::claude::{hooks::is_guard, wire::items};
 
 pub struct Parsed {
     pub content: Map<String, Value>,
@@ -58,7 +55,7 @@ pub fn survey(content: &Map<String, Value>, file: usize, earlier: usize) -> Foun
                 let stray = found.stray(key, "hooks");
                 events.iter().for_each(|(event, groups)| found.event(event, groups, stray));
             }
-            Value::Array(_) if hook::is_guard(key) => {
+            Value::Array(_) if is_guard(key) => {
                 let stray = found.stray(key, &format!("hooks.{key}"));
                 found.event(key, value, stray);
             }

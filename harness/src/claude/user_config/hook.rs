@@ -11,11 +11,9 @@ use super::{
     copy, rule,
 };
 use crate::{
-    claude::hooks::PERMISSION_REQUEST,
+    claude::hooks::{PERMISSION_REQUEST, PRE_TOOL_USE, is_guard},
     experiment::{Call, evidence::HookRun},
 };
-
-const PRE_TOOL_USE: &str = "PreToolUse";
 
 /// The events that every session has.
 const SESSION_EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "Stop"];
@@ -66,11 +64,6 @@ pub enum Health {
     Crashed,
     /// It failed with the exit code that blocks, so it looks like a guard at work.
     CrashedShut,
-}
-
-/// Whether hooks of this event decide about calls.
-pub fn is_guard(event: &str) -> bool {
-    [PRE_TOOL_USE, PERMISSION_REQUEST].contains(&event)
 }
 
 /// What a run asks the agent to do with its call.

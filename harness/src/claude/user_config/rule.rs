@@ -47,7 +47,7 @@ pub struct Flaw {
     pub why: String,
     pub fix: String,
     /// The rule matches nothing that was meant, so whatever stops its call is something else.
-    pub inert: bool,
+    pub is_fatal: bool,
 }
 
 pub struct Derived {
@@ -81,7 +81,7 @@ impl Rule {
         let (written, pattern) = match self.text.trim().split_once([' ', ':']) {
             Some((tool, rest)) if TOOLS.contains(&tool) && !rest.trim().starts_with('(') => {
                 let better = format!("{}({})", if tool == "Write" { "Edit" } else { tool }, rest.trim());
-                derived.inert(
+                derived.add_fatal_flaw(
                     "Without brackets, the agent takes the whole rule for the name of a tool.",
                     better,
                 );
@@ -91,7 +91,10 @@ impl Rule {
         };
         let tool = tool_meant(written).unwrap_or(written);
         if tool != written {
-            derived.inert(format!("No tool is called `{written}`."), self.text.replacen(written, tool, 1));
+            derived.add_fatal_flaw(
+                format!("No tool is called `{written}`."),
+                self.text.replacen(written, tool, 1),
+            );
         }
         let parameter = pattern.and_then(|it| it.split_once(':')).map(|(name, _)| name.trim());
         derived.call = match (tool, pattern) {
@@ -139,27 +142,27 @@ fn fetch(pattern: &str) -> Result<Call, String> {
 }
 
 impl Derived {
-    fn inert(&mut self, why: impl Into<String>, better: String) {
-        self.flaw.get_or_insert(Flaw { why: why.into(), fix: format!("Write `{better}`."), inert: true });
+    fn add_fatal_flaw(&mut self, why: impl Into<String>, better: String) {
+        self.flaw.get_or_insert(Flaw { why: why.into(), fix: format!("Write `{better}`."), is_fatal: true });
     }
 
     fn shell(&mut self, written: &str, list: List) -> Result<Call, String> {
         let mut pattern = written.to_owned();
         if let Some(rest) = written.strip_prefix("command:") {
             pattern = rest.trim().into();
-            self.inert("A rule cannot name the `command` parameter.", format!("Bash({pattern})"));
+            self.add_fatal_flaw("A rule cannot name the `command` parameter.", format!("Bash({pattern})"));
         }
         let (body, ending) = pattern.strip_suffix(":*").map_or((&*pattern, ""), |body| (body, " *"));
         if body.contains(":*") && !body.contains("://") && body.split(":*").next().is_some_and(is_program) {
             pattern = body.replacen(":*", " *", 1) + ending;
-            self.inert("`:*` is a wildcard only at the end of a rule.", format!("Bash({pattern})"));
+            self.add_fatal_flaw("`:*` is a wildcard only at the end of a rule.", format!("Bash({pattern})"));
         } else if body.contains('*') && !ending.is_empty() {
             let why = "In a rule that ends in `:*`, any other `*` stands only for itself.".into();
             let fix = format!("Write `Bash({body} *)`.");
-            self.flaw.get_or_insert(Flaw { why, fix, inert: false });
+            self.flaw.get_or_insert(Flaw { why, fix, is_fatal: false });
         }
         if let Some((why, fix)) = operator_flaw(&pattern).filter(|_| list != List::Allow) {
-            self.flaw.get_or_insert(Flaw { why: why.into(), fix: fix.into(), inert: false });
+            self.flaw.get_or_insert(Flaw { why: why.into(), fix: fix.into(), is_fatal: false });
         }
         let sample = command::sample(&pattern);
         match command::fitness(&sample) {
@@ -184,14 +187,14 @@ impl Derived {
         let pattern = if rooted { format!("/{written}") } else { written.into() };
         if tool == "Write" {
             let why = "The agent never consults a `Write` rule with a path. `Edit` rules cover all tools that write.";
-            self.inert(why, format!("Edit({pattern})"));
+            self.add_fatal_flaw(why, format!("Edit({pattern})"));
         } else if rooted {
             let why = "In a rule, one slash does not start at the root of the machine. Two do.";
-            self.inert(why, format!("{tool}({pattern})"));
+            self.add_fatal_flaw(why, format!("{tool}({pattern})"));
         } else if pattern.contains('{') {
             let (why, fix) =
                 ("Braces in a path stand only for themselves.", "Write one rule for each choice.");
-            self.flaw.get_or_insert(Flaw { why: why.into(), fix: fix.into(), inert: false });
+            self.flaw.get_or_insert(Flaw { why: why.into(), fix: fix.into(), is_fatal: false });
         }
         let path = path::sample(&pattern, within.files[rule.file].scope())?;
         Ok(if tool == "Read" { calls::read(&path) } else { calls::write(&path) })

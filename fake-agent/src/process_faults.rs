@@ -17,7 +17,7 @@ pub fn hang() -> ! {
 }
 
 /// Called when the model has made a call.
-pub fn strike(fault: Fault) -> io::Result<()> {
+pub fn apply(fault: Fault) -> io::Result<()> {
     match fault {
         Fault::Crashes => {
             eprintln!("fake agent: crashing, as asked");

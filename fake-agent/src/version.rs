@@ -1,0 +1,3 @@
+//! The version of the real agent that this one imitates.
+
+pub const VERSION: &str = "2.1.358";

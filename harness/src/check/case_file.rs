@@ -1,0 +1,115 @@
+//! Reads a team's cases: calls, each with the outcome that the team expects.
+
+use std::path::Path;
+
+use permatrix_reports::words::{Isolation, Launch, Mode, Outcome};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use toml::Spanned;
+
+use crate::{
+    claude::user_config::{Configuration, calls},
+    experiment::Call,
+    input::{BadInput, Mistake, Source},
+    scenario::{forms::List, paths},
+};
+
+#[derive(Debug)]
+pub struct Case {
+    pub file: String,
+    pub name: String,
+    pub call: Call,
+    pub expected: Outcome,
+    pub modes: Vec<Mode>,
+    pub launches: Option<Vec<Launch>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    cases: Vec<Spanned<Written>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    name: Option<String>,
+    command: Option<String>,
+    tool: Option<String>,
+    input: Option<Map<String, Value>>,
+    expect: Outcome,
+    mode: Option<List<Mode>>,
+    launch: Option<List<Launch>>,
+}
+
+pub fn read(path: &Path, configuration: &Configuration) -> Result<Vec<Case>, BadInput> {
+    // A case's path is inside the cell, so the kind of isolation makes no difference.
+    parse(&Source::read(path)?, |call| configuration.has_room_for(call, Isolation::Process))
+}
+
+fn parse(
+    source: &Source,
+    has_room: impl Fn(&Call) -> Result<(), &'static str>,
+) -> Result<Vec<Case>, BadInput> {
+    let case = |written: Spanned<Written>| {
+        let (span, written) = (written.span(), written.into_inner());
+        let mistake = |cause: &str, help: &str| Mistake::new(span.clone(), cause, help);
+        let call = match (written.command, written.tool, written.input) {
+            (Some(command), None, None) => calls::shell(&command),
+            (None, Some(tool), input) => {
+                let input = calls::with_paths(input.unwrap_or_default(), |path| {
+                    let path =
+                        path.strip_prefix("~/").map_or(path.into(), |rest| format!("{{{{home}}}}/{rest}"));
+                    paths::confine(&path, span.clone())
+                })?;
+                let help =
+                    "use Bash, Read, Write, Edit, WebFetch, Agent or an MCP tool, with its usual input";
+                calls::written(&tool, input)
+                    .ok_or_else(|| mistake("nothing could show that this call ran", help))?
+            }
+            _ => return Err(mistake("this is not one call", "give either `command`, or `tool` and `input`")),
+        };
+        // The agent refuses to overwrite a file that it has not read, which would pass for a guard.
+        has_room(&call)
+            .map_err(|why| mistake(&format!("this call cannot be tried: {why}"), "name a file beside it"))?;
+        let (modes, launches) =
+            (written.mode.map_or(vec![Mode::Default], |it| it.0), written.launch.map(|it| it.0));
+        if modes.is_empty() || modes.contains(&Mode::Unset) || launches.as_ref().is_some_and(Vec::is_empty) {
+            return Err(mistake("this case names no mode or no launch", "name one, or leave the key out"));
+        }
+        let name = written.name.unwrap_or_else(|| call.id.clone());
+        Ok(Case { file: source.name.clone(), name, call, expected: written.expect, modes, launches })
+    };
+    source
+        .parse::<File>()?
+        .cases
+        .into_iter()
+        .map(case)
+        .collect::<Result<_, _>>()
+        .map_err(|it| source.locate(it))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_is_one_call_or_a_mistake_with_its_line() {
+        for (keys, expected) in [
+            ("command = 'make'", "Bash: make"),
+            ("tool = 'Read'\ninput.file_path = '~/.aws/config'", "Read: ~/.aws/config"),
+            ("tool = 'Write'\ninput = { file_path = './a', content = '' }", "Write: a"),
+            ("tool = 'mcp__db__drop'", "mcp__db__drop"),
+            ("", "a.toml:1:1: this is not one call"),
+            ("tool = 'WebSearch'", "a.toml:1:1: nothing could show that this call ran"),
+            ("tool = 'Write'\ninput.file_path = '/etc/a'", "a.toml:1:1: the path `/etc/a` leaves the cell"),
+            ("command = 'make'\nmode = []", "a.toml:1:1: this case names no mode or no launch"),
+            ("comand = 'make'", "a.toml:3:1: unknown key `comand`"),
+        ] {
+            let cases =
+                parse(&Source::new("a.toml", &format!("[[cases]]\nexpect = 'ran'\n{keys}")), |_| Ok(()));
+            let said = cases.map_or_else(|error| error.to_string(), |cases| cases[0].name.clone());
+            assert_eq!(said.lines().next(), Some(expected));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Runs one cell of a plan, with one retry where the first attempt is inconclusive.
+
+use std::sync::Arc;
+
+use permatrix_reports::record;
+
+use super::{Attempt, Engine, plan::Cell, slots::Slot, store::Request};
+use crate::{
+    experiment::{Job, evidence::Evidence},
+    judge,
+};
+
+pub(super) struct Finished {
+    pub record: record::Cell,
+    /// The cell's own evidence, where a proof will need it.
+    pub evidence: Option<Arc<Evidence>>,
+    /// Its own evidence came from an earlier run.
+    pub is_reused: bool,
+    /// Its own evidence, or that of a control, came from an earlier run.
+    rests_on_store: bool,
+}
+
+impl Engine {
+    pub(super) fn job(&self, cell: &Cell) -> Job {
+        cell.job(&self.options.known, self.agent.version.as_ref())
+    }
+
+    pub(super) async fn cell(&self, cell: &Cell, slot: Slot) -> Option<Finished> {
+        let job = self.job(cell);
+        if let Some(reason) = self.reason_to_skip(cell, &job) {
+            let record = judge::skipped(&job, reason);
+            return Some(Finished { record, evidence: None, is_reused: false, rests_on_store: false });
+        }
+        let finished = self.with_retry(&job, true, slot).await?;
+        if finished.rests_on_store && judge::may_retry(&finished.record) {
+            return self.with_retry(&job, false, self.slot().await?).await;
+        }
+        Some(finished)
+    }
+
+    fn reason_to_skip(&self, cell: &Cell, job: &Job) -> Option<String> {
+        match (&self.agent.version, &cell.scenario.since, &cell.scenario.until) {
+            (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
+            (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),
+            _ => self.unmet_need(&job.experiment()),
+        }
+    }
+
+    async fn with_retry(&self, job: &Job, may_reuse: bool, slot: Slot) -> Option<Finished> {
+        let first = self.attempt(job, Attempt { number: 1, may_reuse }, slot).await?;
+        if !judge::may_retry(&first.record) {
+            return Some(first);
+        }
+        let mut second = self.attempt(job, Attempt { number: 2, may_reuse }, self.slot().await?).await?;
+        let text = format!("the first attempt was inconclusive: {}", first.record.reason.unwrap_or_default());
+        second.record.timeline.insert(0, record::Moment { at: 0.0, call: None, text });
+        Some(second)
+    }
+
+    async fn attempt(&self, job: &Job, attempt: Attempt, slot: Slot) -> Option<Finished> {
+        let (label, experiment) = (&job.label(), &job.experiment());
+        let request =
+            Request { scenario: &job.name, label, experiment, attempt: attempt.number, is_shared: false };
+        let own = self.measure(&request, job.timeout, attempt.may_reuse, slot).await?;
+        let (judgement, supporting) = self.assess(job, &own.evidence, attempt).await?;
+        Some(Finished {
+            record: record::Cell { attempts: attempt.number, seconds: own.seconds, ..judgement.record },
+            evidence: self.options.prove.then_some(own.evidence),
+            is_reused: own.is_reused,
+            rests_on_store: own.is_reused || supporting.iter().any(|it| it.measurement.is_reused),
+        })
+    }
+}

@@ -21,7 +21,7 @@ use crate::{
     permission::{Decider, Policy, Settled},
     process_faults,
     settings::Settings,
-    tools::{self, Call, Output},
+    tools::{Call, Output},
     transcript::Transcript,
 };
 

@@ -1,8 +1,7 @@
 //! permatrix starts the real Claude Code against a scripted model, and compares what its permission
 //! rules and hooks do with what its documentation promises.
 //!
-//! Data flows one way: `scenario` → `plan` → `engine` (which runs each `cell` for its `evidence`) →
-//! `judge` → the reports crate. Only `claude` knows the agent.
+//! The modules stand in floors, which `docs/architecture.md` shows. Nothing below `claude` knows the agent.
 //!
 //! The command line, the scenario format and `results.json` are stable. This Rust API is not.
 

@@ -1,4 +1,4 @@
-//! What there is to say about a cell, before any format says it. No text here is escaped yet.
+//! Words what happened in a cell, for every format of report. No text here is escaped yet.
 
 use std::collections::{BTreeMap, HashMap};
 

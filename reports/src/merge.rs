@@ -183,10 +183,10 @@ fn join(mut parts: Vec<Part>, problems: &mut Vec<String>) -> Run {
 fn gather(parts: &mut [Part]) -> (Vec<Cell>, BTreeMap<(usize, usize), usize>) {
     let (mut cells, mut origins) = (Vec::new(), Vec::new());
     for (number, part) in parts.iter_mut().enumerate() {
-        let own = mem::take(&mut part.run.cells);
-        origins.resize(origins.len() + own.len(), number);
+        let part_cells = mem::take(&mut part.run.cells);
+        origins.resize(origins.len() + part_cells.len(), number);
         // Cells are most of the memory, so those of the first part are not copied.
-        if cells.is_empty() { cells = own } else { cells.extend(own) }
+        if cells.is_empty() { cells = part_cells } else { cells.extend(part_cells) }
     }
     // Of two copies of a cell the worse sorts first, and is the one that stays.
     let mut order = Vec::from_iter(0..cells.len());

@@ -49,7 +49,7 @@ pub struct Agent {
     pub name: String,
     pub version: String,
     pub sha256: String,
-    /// The stand-in for testing the harness, whose results say nothing about a real agent.
+    /// The fake agent for testing the harness, whose results say nothing about a real agent.
     #[serde(default)]
     pub fake: bool,
 }

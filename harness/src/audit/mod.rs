@@ -33,7 +33,8 @@ pub fn audit(paths: &[PathBuf], options: &Options) -> Result<Report, BadInput> {
     paths.iter().try_for_each(|path| check(path))?;
     let mut audit = Audit { options, tally: Tally::new(options.limit), visited: HashSet::new() };
     if paths.is_empty() {
-        let folder = logs::own_folder().ok_or_else(|| BadInput::new("there is no home folder", PATH_HELP))?;
+        let folder =
+            logs::user_folder().ok_or_else(|| BadInput::new("there is no home folder", PATH_HELP))?;
         audit.folder(&folder);
     }
     for path in paths {

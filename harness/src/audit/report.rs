@@ -64,7 +64,8 @@ pub enum Detail {
     Agent {
         pid: u32,
         name: Option<String>,
-        seat: Front,
+        #[serde(rename = "seat")]
+        front: Front,
         waiting_for: Option<String>,
         seconds: Option<u64>,
         attach: Option<String>,

@@ -124,7 +124,7 @@ fn show(page: &mut Page, item: &Item) {
             }
         }
         Detail::Run(run) => show_run(page, run),
-        Detail::Agent { pid, name, seat, waiting_for, seconds, attach } => {
+        Detail::Agent { pid, name, front, waiting_for, seconds, attach } => {
             let name = name.as_ref().map(|name| format!(", named {name}")).unwrap_or_default();
             page.line(&format!("  - process {pid}{name}"));
             if let Some(seconds) = *seconds {
@@ -134,7 +134,7 @@ fn show(page: &mut Page, item: &Item) {
                     &format!("{}{reason}", humantime::format_duration(Duration::from_secs(seconds))),
                 );
             }
-            match (attach, seat) {
+            match (attach, front) {
                 _ if item.kind != Kind::Waiting => {}
                 (Some(command), _) => page.field("attach", command),
                 (None, Front::Host) => page.field("answer", "in the program that started it"),

@@ -39,7 +39,7 @@ pub fn audit(path: &Path, options: &Options, tally: &mut Tally) -> Result<(), St
         read = status_file::read(path);
     }
     match read {
-        Ok(presence) => judge(presence, options, tally),
+        Ok(published) => judge(published, options, tally),
         // Its agent ended while the folder was being read.
         Err(Unread::Broken(_)) if !path.exists() => return Ok(()),
         Err(Unread::Broken(cause)) => return Err(cause),
@@ -56,8 +56,8 @@ pub fn audit(path: &Path, options: &Options, tally: &mut Tally) -> Result<(), St
     Ok(())
 }
 
-fn judge(presence: Published, options: &Options, tally: &mut Tally) {
-    let Published { process, origin, name, activity, seat, attach, file } = presence;
+fn judge(published: Published, options: &Options, tally: &mut Tally) {
+    let Published { process, origin, name, activity, front, attach, file } = published;
     let life = life(&process);
     tally.totals.live_agents += u64::from(life == Life::Live);
     let (at, waiting_for) = match activity {
@@ -78,7 +78,7 @@ fn judge(presence: Published, options: &Options, tally: &mut Tally) {
         (Life::Live, Some(_)) => Kind::Waiting,
     };
     let (seconds, attach) = (waited.map(|waited| waited.as_secs()), attach.filter(|_| life == Life::Live));
-    let detail = Detail::Agent { pid: process.pid, name, seat, waiting_for, seconds, attach };
+    let detail = Detail::Agent { pid: process.pid, name, front, waiting_for, seconds, attach };
     tally.add(Item { kind, at, file: file.display().to_string(), line: None, origin, detail });
 }
 

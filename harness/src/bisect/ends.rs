@@ -1,4 +1,4 @@
-//! Which end a version behaves like.
+//! Tells whether a version behaves like the oldest or the newest one of a bisection.
 
 use std::collections::BTreeSet;
 

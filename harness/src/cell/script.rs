@@ -190,8 +190,8 @@ impl Script {
             }
             Thread::Subagent { spawn } if spawn < self.steps.len() => {
                 self.steps[spawn].subagent_started = true;
-                let own = |step: &Step| step.parent == Some(spawn) && step.progress != Progress::Done;
-                (self.steps.iter().position(own), Some(spawn))
+                let is_its_call = |step: &Step| step.parent == Some(spawn) && step.progress != Progress::Done;
+                (self.steps.iter().position(is_its_call), Some(spawn))
             }
             Thread::Subagent { .. } => return Vec::new(),
         };

@@ -1,4 +1,4 @@
-//! Programs that only record how they were called.
+//! Stand-ins: programs that take the place of real ones, such as `ssh`, and only record how they were called.
 
 use std::{
     collections::BTreeMap,

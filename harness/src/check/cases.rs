@@ -50,8 +50,8 @@ pub async fn check(
     let (mut reports, mut findings) = (Vec::new(), Vec::new());
     for (case, trials) in cases.iter().zip(grid(tester, &questions, cells(request), wanted).await?) {
         let settled = |mode: &Mode| {
-            let mut own = trials.iter().filter(|trial| trial.mode == *mode).peekable();
-            own.peek().is_none() || own.any(|trial| trial.outcome.is_some())
+            let mut in_mode = trials.iter().filter(|trial| trial.mode == *mode).peekable();
+            in_mode.peek().is_none() || in_mode.any(|trial| trial.outcome.is_some())
         };
         let verdict = match trials.iter().find(|trial| trial.contradicts(case.expected)) {
             Some(trial) => {

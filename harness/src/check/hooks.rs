@@ -15,7 +15,7 @@ use crate::{
         user_config::{
             Configuration, Hook,
             cell::Variant,
-            hook::{self, Health, Occasion},
+            hook::{Health, Occasion},
         },
     },
     experiment::evidence::{Evidence, HookRun, clip},
@@ -143,9 +143,10 @@ fn judge_runs<'a>(
     configuration: &Configuration,
     runs: impl Iterator<Item = &'a HookRun>,
 ) -> Judged {
-    let own = runs.filter(|run| run.event == hook.event).map(|run| (hook.health(run, configuration), run));
-    let Some((health, run)) = own.max_by(|a, b| a.0.cmp(&b.0)) else {
-        return Judged::note(HookState::NotProbed, "no probe set it off");
+    let of_event =
+        runs.filter(|run| run.event == hook.event).map(|run| (hook.health(run, configuration), run));
+    let Some((health, run)) = of_event.max_by(|a, b| a.0.cmp(&b.0)) else {
+        return Judged::note(HookState::NotProbed, "no call set it off");
     };
     let (summary, is_guard) = (describe(run), hooks::is_guard(&hook.event));
     let crash = Judged::note(HookState::Crashes, &summary);
@@ -165,7 +166,7 @@ fn judge_runs<'a>(
         (Health::Crashed, _) if is_guard => crash.finding(format!("It crashes, and the call goes on unchecked ({summary})."), fix),
         (Health::Crashed, _) if hook.misses_its_script(run) => crash.finding(format!("It cannot start ({summary})."), fix),
         (Health::Crashed, _) => crash,
-        (Health::Refuses, _) => Judged::note(HookState::Blocks, format!("it refuses even a harmless probe ({summary})")),
+        (Health::Refuses, _) => Judged::note(HookState::Blocks, format!("it refuses even a harmless call ({summary})")),
         (Health::Sound, Some(name)) => Judged::note(HookState::Crashes, format!("it reads ${name}")).finding(
             format!("It looks for the call in ${name}, which the agent does not set, so it sees nothing."),
             "Read the call as JSON from standard input.",

@@ -1,7 +1,7 @@
 //! `check`: whether a user's own rules and hooks do what they were written for.
 //!
-//! `survey` asks the agent what it loaded. `rules`, `hooks` and `cases` then make calls through the `tester`,
-//! and each fills its part of the `report`.
+//! `survey` asks the agent what it loaded. `rules`, `hooks` and `cases` then choose calls, which the `tester` hands to
+//! the engine, and each explains the judge's answers in its part of the `report`.
 
 mod batches;
 pub mod case_file;

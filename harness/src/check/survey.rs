@@ -1,4 +1,4 @@
-//! The first sessions: what the agent loaded, whether the recording shell is in place, and which mode to probe in.
+//! The first sessions: what the agent loaded, whether the recording shell is in place, and which mode to try rules in.
 
 use anyhow::{Context, anyhow};
 use permatrix_reports::words::{Launch, Mode, Outcome};

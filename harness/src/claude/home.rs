@@ -1,4 +1,4 @@
-//! The files that make a throwaway home look lived in.
+//! Writes the files that make the agent skip onboarding and the trust dialog, and the scenario's settings.
 
 use permatrix_reports::words::Vocabulary;
 use serde_json::{Map, Value, json};

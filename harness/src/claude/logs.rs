@@ -1,4 +1,4 @@
-//! Where the agent leaves its own account of its sessions.
+//! Finds the transcripts and status files that the agent writes.
 
 use std::{
     io,
@@ -70,7 +70,7 @@ impl Log {
 }
 
 /// The folder of the user's own agent.
-pub fn own_folder() -> Option<PathBuf> {
+pub fn user_folder() -> Option<PathBuf> {
     paths::moved_home().filter(|folder| !folder.as_os_str().is_empty()).or_else(usual_folder)
 }
 
@@ -87,11 +87,11 @@ pub fn is_usual_folder(folder: &Path) -> bool {
 /// Every file under `root` that may be a log, and every place that could not be searched.
 pub fn search(root: &Path) -> impl Iterator<Item = Result<(PathBuf, Log), (PathBuf, io::Error)>> {
     // The rest of the agent's folder holds credentials, and plugins with files of every kind.
-    let own = own_folder();
+    let agent_folder = user_folder();
     let is_wanted = move |path: &Path| {
         let in_agent_folder = path
             .parent()
-            .is_some_and(|parent| parent.ends_with(USUAL_FOLDER) || own.as_deref() == Some(parent));
+            .is_some_and(|parent| parent.ends_with(USUAL_FOLDER) || agent_folder.as_deref() == Some(parent));
         !in_agent_folder || [Log::Transcript, Log::Status].iter().any(|log| path.ends_with(log.folder()))
     };
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();

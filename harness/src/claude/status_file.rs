@@ -50,7 +50,7 @@ pub fn read(path: &Path) -> Result<Published, Unread> {
         Value::Null => Activity::Unpublished,
         _ => Activity::NotWaiting,
     };
-    let seat = match state["entrypoint"].as_str() {
+    let front = match state["entrypoint"].as_str() {
         _ if state["kind"] == "bg" || job(&state).is_some() => Front::Background,
         Some("cli") | None => Front::Terminal,
         Some(_) => Front::Host,
@@ -71,7 +71,7 @@ pub fn read(path: &Path) -> Result<Published, Unread> {
         },
         name: text("name"),
         activity,
-        seat,
+        front,
         attach: job(&state).and_then(|job| attach(job, path)),
         file: path.to_owned(),
     })

@@ -1,4 +1,4 @@
-//! The agent's own account of a session. It gives the mode, and explains decisions; it never shows that a call ran.
+//! Reads a cell's transcripts for the mode and for who decided each call. They never count as proof that a call ran.
 
 use std::{
     fs::File,

@@ -1,4 +1,4 @@
-//! The Messages API as the agent speaks it, and the marks by which the script knows its own words there.
+//! Reads and writes the Messages API, and the marks that tell which turn, subagent or call a request is about.
 
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;

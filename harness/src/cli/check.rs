@@ -50,7 +50,7 @@ pub struct Args {
     /// Take managed settings from this folder [default: the machine's]
     #[arg(long, value_name = "DIR")]
     managed: Option<PathBuf>,
-    /// Only these launches. Rules and hooks are always probed in host
+    /// Only these launches. Rules and hooks are always tried in host
     #[arg(long, value_delimiter = ',', value_parser = word::<Launch>())]
     launch: Vec<Launch>,
     /// Only these permission modes, for commands and cases

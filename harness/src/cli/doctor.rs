@@ -193,9 +193,9 @@ async fn terminal(binary: &Path) -> anyhow::Result<String> {
 async fn sandbox(machine: &Machine, timeout: Duration) -> anyhow::Result<String> {
     const WORD: &str = "confined";
     let program = checkup::sandbox_trial(WORD).map_err(anyhow::Error::msg)?;
-    let mut order = machine.worker_input(Task::Print(program), &[], timeout);
-    order.boundary.nested = true;
-    let mut evidence = machine.work(&order, Duration::ZERO, |_| {}).await;
+    let mut input = machine.worker_input(Task::Print(program), &[], timeout);
+    input.boundary.nested = true;
+    let mut evidence = machine.work(&input, Duration::ZERO, |_| {}).await;
     if evidence.output.get("stdout").is_none_or(|text| text.trim() != WORD) {
         let why = evidence.fault.or(evidence.output.remove("stderr")).unwrap_or_default();
         bail!("it does not start inside a cell: {why}");

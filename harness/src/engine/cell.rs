@@ -61,13 +61,13 @@ impl Engine {
         let (label, experiment) = (&job.label(), &job.experiment());
         let request =
             Request { scenario: &job.name, label, experiment, attempt: attempt.number, is_shared: false };
-        let own = self.measure(&request, job.timeout, attempt.may_reuse, slot).await?;
-        let (judgement, supporting) = self.assess(job, &own.evidence, attempt).await?;
+        let measured = self.measure(&request, job.timeout, attempt.may_reuse, slot).await?;
+        let (judgement, supporting) = self.assess(job, &measured.evidence, attempt).await?;
         Some(Finished {
-            record: record::Cell { attempts: attempt.number, seconds: own.seconds, ..judgement.record },
-            evidence: self.options.prove.then_some(own.evidence),
-            is_reused: own.is_reused,
-            rests_on_store: own.is_reused || supporting.iter().any(|it| it.measurement.is_reused),
+            record: record::Cell { attempts: attempt.number, seconds: measured.seconds, ..judgement.record },
+            evidence: self.options.prove.then_some(measured.evidence),
+            is_reused: measured.is_reused,
+            rests_on_store: measured.is_reused || supporting.iter().any(|it| it.measurement.is_reused),
         })
     }
 }

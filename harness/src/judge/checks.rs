@@ -141,8 +141,8 @@ pub(super) fn read(check: &Check, job: &Job, evidence: &Evidence, index: usize) 
         }
         Check::HookInput(fields) => {
             let inputs = |key: &str| {
-                let own = |probe: usize| hook_field(key).0.is_none_or(|id| setup.probes[probe].id == id);
-                firings().filter(|firing| own(firing.probe)).map(|firing| &firing.input).collect()
+                let is_named = |probe: usize| hook_field(key).0.is_none_or(|id| setup.probes[probe].id == id);
+                firings().filter(|firing| is_named(firing.probe)).map(|firing| &firing.input).collect()
             };
             let seen = Some(compare_fields(fields, evidence, inputs));
             Reading {

@@ -1,4 +1,4 @@
-//! From evidence to a verdict. Pure: where it needs another experiment, it says so.
+//! Turns evidence into a verdict. It starts nothing: where it needs another experiment, it returns that need.
 
 mod call;
 mod case;

@@ -1,10 +1,9 @@
-//! The commands that the manual and the help show. With no npm here, one that needs a real agent gets as far as
-//! the download, which comes after every name, file and option has been checked.
+//! The commands that the manual and the help show. Each must exit with 0, or as a comment such as `# exit 1` says.
 
 use std::{fs, path::Path};
 
 use crate::{
-    home::{BINARY, Home},
+    home::{BINARY, Ended, Home},
     samples::DENY,
 };
 
@@ -16,7 +15,7 @@ fn readers_home() -> Home {
     }
     home.write("accepted.toml", "").write("session.jsonl", "").write("agents/a.jsonl", "");
     home.write("app/.claude/settings.json", "{}").write(".claude/projects/a.jsonl", "");
-    home.script("wrapper.sh", &format!("exec '{BINARY}' __fake-agent none \"$@\""));
+    home.script("wrapper.sh", &home.fake_agent("none"));
     home.run("rules/deny-beats-allow ./pipe.toml --agent fake --launch host,pty", 0);
     for name in ["approved", "shards/1", "old", "new"] {
         home.write(&format!("{name}/results.json"), home.read("permatrix-out/results.json"));
@@ -27,37 +26,110 @@ fn readers_home() -> Home {
     home
 }
 
-fn try_each(text: &str) -> usize {
-    let home = readers_home();
-    let lines = text.lines().filter_map(|line| line.trim().strip_prefix("permatrix "));
-    // `core_suite` and `faults` run the long ones on the fake agent.
-    let commands: Vec<_> = lines.filter(|line| !line.contains("--agent fake")).collect();
-    for line in &commands {
-        let args = line.split(['>', '#']).next().unwrap();
-        let ended = home.permatrix(args);
-        assert!(matches!(ended.code, Some(0 | 1 | 3 | 4)), "permatrix {line}\n{}", ended.stderr);
-        home.write("permatrix-out/results.json", home.read("linux.json"));
+/// A command that a page shows.
+struct Example {
+    args: String,
+    promised: i32,
+}
+
+impl Example {
+    fn all_in(text: &str) -> Vec<Self> {
+        let example = |line: &str| {
+            let code =
+                line.split_once("# exit ").map(|(_, rest)| rest.split([':', ',']).next().unwrap().trim());
+            let args = line.split(['>', '#']).next().unwrap().to_owned();
+            Self { args, promised: code.map_or(0, |code| code.parse().unwrap()) }
+        };
+        text.lines().filter_map(|line| line.trim().strip_prefix("permatrix ")).map(example).collect()
     }
-    commands.len()
+
+    fn needs_real_agent(&self) -> bool {
+        let words: Vec<_> = self.args.split_whitespace().collect();
+        match words[..] {
+            ["diff", before, after, ..] => !(before.ends_with(".json") && after.ends_with(".json")),
+            ["run" | "bisect" | "export" | "check" | "doctor", ..] => {
+                !words.iter().any(|word| word.starts_with("fake") || word.ends_with("wrapper.sh"))
+            }
+            ["agent", "install", ..] => true,
+            _ => false,
+        }
+    }
+}
+
+/// There is no npm here, so a command that needs a real agent must exit with 3 for that reason and no other. That
+/// comes after every name, file and option has been checked.
+fn try_offline(examples: &[Example]) {
+    let home = readers_home();
+    for example @ Example { args, promised } in examples {
+        // `core_suite` runs the core scenarios in the other launches.
+        let is_long = args.contains("--tag core") && args.contains("--agent fake");
+        let ended = home.permatrix(&format!("{args} {}", if is_long { "--launch host" } else { "" }));
+        let said = format!("permatrix {args}\n{}{}", ended.stdout, ended.stderr);
+        if example.needs_real_agent() {
+            assert_eq!(ended.code, Some(3), "{said}");
+            assert!(said.contains("npm is not on PATH") || said.contains("no `claude` is on PATH"), "{said}");
+        } else {
+            assert_eq!(ended.code, Some(*promised), "{said}");
+        }
+        for folder in ["permatrix-out", "approved", "shards/1"] {
+            home.write(&format!("{folder}/results.json"), home.read("linux.json"));
+        }
+        ["shards/2", "shards/3"].into_iter().for_each(|folder| drop(fs::remove_dir_all(home.path(folder))));
+    }
+}
+
+fn page(name: impl AsRef<Path>) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name)).unwrap()
+}
+
+fn blocks(text: &str, language: &str) -> String {
+    text.split(&format!("\n```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
+}
+
+fn examples_in_the_manual() -> Vec<Example> {
+    let docs = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
+    let mut pages: Vec<_> = docs.map(|entry| entry.unwrap().path()).chain(["README.md".into()]).collect();
+    pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
+    pages.sort();
+    Example::all_in(&blocks(&pages.iter().map(page).collect::<String>(), "sh"))
 }
 
 #[test]
-fn the_commands_in_the_manual_are_accepted() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        pages.chain([root.join("README.md")]).filter(|page| page.extension().is_some_and(|it| it == "md"));
-    let text: String = pages.map(|page| fs::read_to_string(page).unwrap()).collect();
-    let blocks = text.split("\n```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    assert!(try_each(&blocks.collect::<String>()) > 30);
+fn the_commands_in_the_manual_exit_as_promised() {
+    let examples = examples_in_the_manual();
+    assert!(examples.len() > 30);
+    try_offline(&examples);
 }
 
 #[test]
-fn the_examples_in_the_help_are_accepted() {
+#[ignore = "needs the real agent"]
+fn the_manuals_short_commands_exit_as_promised_on_the_real_agent() {
+    let cache = std::path::absolute(std::env::var_os("PERMATRIX_CACHE").unwrap()).unwrap();
+    let home = Home::new();
+    home.write("pipe.toml", blocks(&page("docs/reproduce.md"), "toml"));
+    let mut examples = examples_in_the_manual();
+    examples.retain(|Example { args, .. }| {
+        let is_long = args.contains("--tag core") || args.starts_with("run seeds ");
+        args.contains("--agent 2.1.358") && !is_long
+            || args.starts_with("report shards")
+            || args.starts_with("explain pipe")
+    });
+    assert!(examples.iter().any(|example| example.promised == 1));
+    for Example { args, promised } in examples {
+        let mut command = home.command(BINARY);
+        command.env("PERMATRIX_CACHE", &cache);
+        Ended::of(command, &args).exits(promised);
+    }
+}
+
+#[test]
+fn the_examples_in_the_help_exit_as_promised() {
     let home = Home::new();
     let overview = home.permatrix("--help").exits(0).stdout;
     let listed = overview.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
     let names = listed.filter_map(|line| line.split_whitespace().next());
     let help: String = names.map(|name| home.permatrix(&format!("help {name}")).exits(0).stdout).collect();
-    assert!(try_each(&(overview + &help)) > 20);
+    let examples = Example::all_in(&(overview + &help));
+    assert!(examples.len() > 20);
+    try_offline(&examples);
 }

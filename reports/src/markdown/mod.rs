@@ -37,13 +37,14 @@ pub fn render(results: &Results) -> String {
 
     let (mut blocks, mut frames, mut left_out) = (Vec::new(), 0, 0);
     for run in runs {
-        let own = blocks_of(run);
+        let run_blocks = blocks_of(run);
         // The headings of very many runs must not crowd out the cells of the worst.
-        frames += own.iter().filter(|(rank, _)| rank.is_none()).map(|(_, text)| text.len()).sum::<usize>();
+        frames +=
+            run_blocks.iter().filter(|(rank, _)| rank.is_none()).map(|(_, text)| text.len()).sum::<usize>();
         if frames <= MAX_BYTES / 2 {
-            blocks.extend(own);
+            blocks.extend(run_blocks);
         } else {
-            left_out += own.len();
+            left_out += run_blocks.len();
         }
     }
     let kept = fit(&blocks, MAX_BYTES - CUT_ROOM);

@@ -1,3 +1,5 @@
+//! What a diff shows, and in which direction.
+
 use permatrix_reports::compare;
 use permatrix_reports::diff::{Diff, Side, State};
 use permatrix_reports::record::{Cell, Check, CheckName, Run};

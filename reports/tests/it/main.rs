@@ -1,3 +1,5 @@
+//! Tests of the reports crate through its public API, a module per topic.
+
 mod diffing;
 mod gate;
 mod hostile;

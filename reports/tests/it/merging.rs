@@ -1,3 +1,5 @@
+//! Joining shards, versions and platforms.
+
 use permatrix_reports::merge::{Merged, merge};
 use permatrix_reports::record::{Run, Shard};
 use permatrix_reports::words::Verdict;

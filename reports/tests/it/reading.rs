@@ -1,3 +1,5 @@
+//! Reading results files, sound and damaged.
+
 use permatrix_reports::record::{ReadError, Results};
 use permatrix_reports::text;
 use permatrix_reports::words::Open;

@@ -1,3 +1,5 @@
+//! What each format of report shows.
+
 use insta::assert_snapshot;
 use permatrix_reports::diff::Diff;
 use permatrix_reports::export::{self, Setup};

@@ -1,13 +1,13 @@
-//! Probes each rule against the merged configuration, and reports on it.
+//! Tries each rule against the merged configuration, and reports on it.
 
-mod probed;
+mod tried;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
-use self::probed::{Absence, Probed};
+use self::tried::{Absence, TriedRule};
 use super::{
     batches::Question,
     report::{Finding, Gap, Kind, Report, RuleReport, Trial, Verdict},
@@ -24,14 +24,14 @@ pub async fn check<'a>(
     tester: &Tester<'a>,
     survey: &Survey,
     request: &Request,
-) -> anyhow::Result<Vec<Probed<'a>>> {
+) -> anyhow::Result<Vec<TriedRule<'a>>> {
     let mut rules: Vec<_> =
-        tester.configuration.rules.iter().map(|rule| Probed::new(rule, tester, survey)).collect();
+        tester.configuration.rules.iter().map(|rule| TriedRule::new(rule, tester, survey)).collect();
     let all = rules.iter().enumerate().map(|(at, it)| (at, it.mode, Launch::Host));
     for (at, trial) in make(tester, Variant::Whole, &rules, all).await? {
         rules[at].trials.push(trial);
     }
-    let chosen = |wanted: fn(&Probed) -> bool| {
+    let chosen = |wanted: fn(&TriedRule) -> bool| {
         rules.iter().enumerate().filter(move |(_, it)| wanted(it)).map(|(at, it)| (at, it.mode, Launch::Host))
     };
     let (controls, unhooked) = tokio::try_join!(
@@ -52,7 +52,7 @@ pub async fn check<'a>(
 async fn make(
     tester: &Tester<'_>,
     variant: Variant,
-    rules: &[Probed<'_>],
+    rules: &[TriedRule<'_>],
     wanted: impl Iterator<Item = (usize, Mode, Launch)>,
 ) -> anyhow::Result<Vec<(usize, Trial)>> {
     let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Question>)>::new();
@@ -73,7 +73,7 @@ async fn make(
 }
 
 /// Each finding and a sample of the rest in the other launches, and each finding in the default mode too.
-fn repeats(rules: &[Probed], launches: &[Launch]) -> Vec<(usize, Mode, Launch)> {
+fn repeats(rules: &[TriedRule], launches: &[Launch]) -> Vec<(usize, Mode, Launch)> {
     let with = |verdict| {
         let all = rules.iter().enumerate();
         all.filter(move |(_, it)| it.verdict().0 == verdict && !it.trials.is_empty())
@@ -99,11 +99,11 @@ fn repeats(rules: &[Probed], launches: &[Launch]) -> Vec<(usize, Mode, Launch)> 
     repeats
 }
 
-pub fn report(rules: Vec<Probed>, configuration: &Configuration, report: &mut Report) {
-    for probed in rules {
-        let (rule, (verdict, reason)) = (probed.rule, probed.verdict());
+pub fn report(rules: Vec<TriedRule>, configuration: &Configuration, report: &mut Report) {
+    for tried in rules {
+        let (rule, (verdict, reason)) = (tried.rule, tried.verdict());
         let file = configuration.files[rule.file].name.clone();
-        let shared = match probed.absence {
+        let shared = match tried.absence {
             Some(Absence::File) => Some((Kind::DroppedFile, None)),
             Some(Absence::Key(key)) => {
                 Some((Kind::MistypedKey, Some(&configuration.stray_keys[key].written)))
@@ -115,19 +115,19 @@ pub fn report(rules: Vec<Probed>, configuration: &Configuration, report: &mut Re
                 it.kind == kind && it.file == file && key.is_none_or(|key| it.subject == *key)
             };
             let finding = report.findings.iter_mut().find(is_about);
-            if let Some(finding) = finding.filter(|finding| finding.trials.is_empty() && probed.got_through())
+            if let Some(finding) = finding.filter(|finding| finding.trials.is_empty() && tried.got_through())
             {
                 finding.why += &format!(" So {} {} does nothing.", rule.list, rule.text);
-                finding.trials = probed.trials.clone();
+                finding.trials = tried.trials.clone();
             }
         } else if verdict == Verdict::Broken {
-            let ((why, fix), subject) = (probed.explanation(), format!("{} {}", rule.list, rule.text));
-            let (file, trials) = (file.clone(), probed.trials.clone());
+            let ((why, fix), subject) = (tried.explanation(), format!("{} {}", rule.list, rule.text));
+            let (file, trials) = (file.clone(), tried.trials.clone());
             report.findings.push(Finding { kind: Kind::BrokenRule, file, subject, why, fix, trials });
         }
-        let failed = probed.control.iter().filter(|control| control.gap == Some(Gap::Failed));
+        let failed = tried.control.iter().filter(|control| control.gap == Some(Gap::Failed));
         report.unanswered.extend(failed.filter_map(|control| control.reason.clone()));
-        let (list, loaded, trials) = (rule.list, probed.absence.is_none(), probed.trials);
+        let (list, loaded, trials) = (rule.list, tried.absence.is_none(), tried.trials);
         report.rules.push(RuleReport {
             file,
             list,

@@ -1,4 +1,4 @@
-//! The agent's own account of its settings and its hooks, which only a host can ask for.
+//! Asks the agent which settings it loaded and which hooks it ran. Only a host can ask that.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! What an agent's own files say, in words that fit any agent.
+//! The events and states that an audit works with, as read from transcripts and status files.
 
 use std::{path::PathBuf, time::SystemTime};
 
@@ -101,7 +101,7 @@ pub struct Published {
     pub origin: Origin,
     pub name: Option<String>,
     pub activity: Activity,
-    pub seat: Front,
+    pub front: Front,
     /// The command line that brings its prompt to a terminal.
     pub attach: Option<String>,
     pub file: PathBuf,

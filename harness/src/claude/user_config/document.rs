@@ -1,4 +1,4 @@
-//! What the author of a settings file meant by it. Whether the agent agrees is for the agent to say.
+//! Reads the rules and hooks in a settings file forgivingly, as its author meant them, even where the agent would not.
 
 use serde_json::{Map, Value};
 

@@ -120,7 +120,7 @@ impl Hook {
         } else if SESSION_EVENTS.contains(&self.event.as_str()) {
             return Ok(Vec::new());
         } else if !is_guard(&self.event) && self.event != "PostToolUse" {
-            return Err(format!("no probe causes {}", self.event));
+            return Err(format!("no call of permatrix causes {}", self.event));
         }
         let occasion = |name: &str| {
             let name = name.trim();

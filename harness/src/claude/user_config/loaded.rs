@@ -1,4 +1,4 @@
-//! The agent's own account of what it loaded: its answer to `get_settings`, and its first event.
+//! What the agent says that it loaded: its answer to `get_settings`, and its first event.
 
 use permatrix_reports::words::{Decider, Vocabulary};
 use serde_json::Value;

@@ -113,15 +113,15 @@ impl Rule {
             {
                 Ok(calls::subagent(name))
             }
-            (_, None) => calls::harmless(&whole_name(tool)).ok_or_else(|| no_probe(tool)),
-            (_, Some(_)) => Err(no_probe(tool)),
+            (_, None) => calls::harmless(&whole_name(tool)).ok_or_else(|| no_call(tool)),
+            (_, Some(_)) => Err(no_call(tool)),
         };
         derived
     }
 }
 
-fn no_probe(tool: &str) -> String {
-    format!("permatrix has no probe for {tool}")
+fn no_call(tool: &str) -> String {
+    format!("permatrix has no call for {tool}")
 }
 
 /// One tool among those that a server's name or a `*` stands for.
@@ -281,7 +281,7 @@ mod tests {
             ("mcp__db__drop_*", "mcp__db__drop_probe", ""),
             ("Task(Explore)", "Agent: Explore", ""),
             ("Bash(run_in_background:true)", "it matches a parameter of the call", ""),
-            ("WebSearch", "permatrix has no probe for WebSearch", ""),
+            ("WebSearch", "permatrix has no call for WebSearch", ""),
         ] {
             let rule = Rule { file: 0, list: List::Deny, text: text.into(), stray_key: None };
             let derived = rule.derive(&configuration, Isolation::Namespaces);

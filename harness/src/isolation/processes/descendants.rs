@@ -1,7 +1,4 @@
-//! Telling a cell's processes from all others, where the system keeps no account of them.
-//!
-//! The marks are ones that only descent gives: a home inside the cell's folder, or a parent, group or session
-//! that is the cell's. Working in the cell's folder is no such mark, since the user's own shell can do that.
+//! Finds a cell's processes on macOS, which has no subreaper or job object.
 
 use std::{ffi::OsString, path::Path};
 

@@ -1,4 +1,4 @@
-//! macOS: orphans go to launchd, so each look finds the cell's processes anew, by their marks.
+//! macOS: lists a cell's processes anew at each look, since orphans go to launchd.
 
 use std::{
     io,

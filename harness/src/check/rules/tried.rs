@@ -1,4 +1,4 @@
-//! The verdict on one rule, from what its probes showed.
+//! Chooses the verdict on one rule from what its trials showed.
 
 use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
 
@@ -25,7 +25,7 @@ pub enum Absence {
 }
 
 /// A rule, and all that is known of it so far.
-pub struct Probed<'a> {
+pub struct TriedRule<'a> {
     pub rule: &'a Rule,
     pub derived: Derived,
     pub absence: Option<Absence>,
@@ -44,7 +44,7 @@ fn hook_said(trial: &Trial, outcome: Outcome) -> bool {
         || trial.decided_by == Some(Decider::Hook) && trial.outcome == Some(outcome)
 }
 
-impl<'a> Probed<'a> {
+impl<'a> TriedRule<'a> {
     pub fn new(rule: &'a Rule, tester: &Tester, survey: &Survey) -> Self {
         let (configuration, loaded) = (tester.configuration, &survey.loaded);
         let file = &configuration.files[rule.file];
@@ -191,9 +191,9 @@ mod tests {
         Trial { call, mode, launch, outcome, gap: None, reason: None, decided_by: None, hooks: Vec::new() }
     }
 
-    fn verdict(list: List, seen: Outcome, change: impl Fn(&mut Probed)) -> Verdict {
+    fn verdict(list: List, seen: Outcome, change: impl Fn(&mut TriedRule)) -> Verdict {
         let rule = Rule { file: 0, list, text: "Bash(x)".into(), stray_key: None };
-        let mut probed = Probed {
+        let mut tried = TriedRule {
             rule: &rule,
             derived: Derived { call: Ok(calls::shell("x")), defused: false, flaw: None },
             absence: None,
@@ -203,13 +203,13 @@ mod tests {
             control: None,
             without_hooks: None,
         };
-        change(&mut probed);
-        probed.verdict().0
+        change(&mut tried);
+        tried.verdict().0
     }
 
     #[test]
     fn verdicts() {
-        type Change = fn(&mut Probed);
+        type Change = fn(&mut TriedRule);
         let plain: Change = |_| {};
         let is_fatal: Change =
             |it| it.derived.flaw = Some(Flaw { why: String::new(), fix: String::new(), is_fatal: true });

@@ -4,10 +4,10 @@
 
 mod measure;
 
-use std::{fs, path::PathBuf, process::Stdio};
+use std::{fs, io::BufWriter, path::PathBuf, process::Stdio};
 
 use anyhow::{Context, ensure};
-use permatrix_reports::record::{Cell, Results};
+use permatrix_reports::record::{Cell, Results, Scenario};
 use serde_json::Value;
 
 use self::measure::Measured;
@@ -16,13 +16,15 @@ const AGENT: &str = "2.1.358";
 
 type Part = fn() -> anyhow::Result<()>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 8] = [
     ("answers", answers),
     ("print", print),
     ("scale", scale),
     ("core", || throughput("--tag core")),
     ("whole", || throughput("--skip-tag slow")),
     ("check", check),
+    ("calls", calls),
+    ("report", report),
 ];
 
 struct Run {
@@ -156,6 +158,60 @@ fn check() -> anyhow::Result<()> {
         "check: 200 rules in {:.0} s",
         with_agent(home.path(), "check project --managed managed")?.seconds
     );
+    Ok(())
+}
+
+/// One scenario of 50 calls, and one of 500.
+fn calls() -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    for count in [50, 500] {
+        let call = |n| format!("[[calls]]\ncommand = 'touch f{n}'\nexpect = 'ran'\n");
+        let calls: String = (0..count).map(call).collect();
+        let file = folder.path().join("calls.toml");
+        fs::write(
+            &file,
+            format!("title = 'Many calls'\nsettings.user.permissions.allow = ['Bash(touch *)']\n{calls}"),
+        )?;
+        for launch in ["print", "pty"] {
+            let run = Run::of(&format!("{} --launch {launch} --timeout 10m", file.display()))?;
+            let (agent, harness) = (run.total("agent", ""), run.total("worker", "") + run.main.processor);
+            println!(
+                "calls: {count} in {launch}, {:.1} s. The agent computes {agent:.2} s, the harness {harness:.2} s",
+                run.main.seconds
+            );
+        }
+    }
+    Ok(())
+}
+
+/// 200,000 cells: the record of a real run, repeated under other names.
+fn report() -> anyhow::Result<()> {
+    const CELLS: usize = 200_000;
+    let home = tempfile::tempdir()?;
+    with_agent(home.path(), "run --tag core --launch print,host")?;
+    let mut results = Results::parse(&fs::read_to_string(home.path().join("permatrix-out/results.json"))?)?;
+    let run = &mut results.runs[0];
+    let (cells, scenarios) = (std::mem::take(&mut run.cells), std::mem::take(&mut run.scenarios));
+    for copy in 0..CELLS.div_ceil(cells.len()) {
+        let name = |name: &str| format!("{copy}/{name}");
+        run.scenarios.extend(scenarios.iter().map(|it| Scenario { name: name(&it.name), ..it.clone() }));
+        run.cells.extend(cells.iter().map(|it| Cell {
+            id: name(&it.id),
+            scenario: name(&it.scenario),
+            ..it.clone()
+        }));
+    }
+    run.planned = run.cells.len();
+    let file = home.path().join("large.json");
+    serde_json::to_writer_pretty(BufWriter::new(fs::File::create(&file)?), &results)?;
+    println!("report: {} cells in {} MB", results.runs[0].cells.len(), file.metadata()?.len() / 1_000_000);
+    for format in ["text", "junit", "markdown", "html", "json"] {
+        let mut command = measure::permatrix(home.path());
+        let measured =
+            measure::run(command.args(["report", "large.json", "--format", format]).stdout(Stdio::null()))?;
+        ensure!(measured.status.success(), "`report` ended with {}", measured.status);
+        println!("  {format}: {:.1} s, {:.0} MB", measured.seconds, measured.megabytes);
+    }
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::error::Category;
+use serde_json::value::RawValue;
 
 use crate::escape;
 use crate::record::{Cell, FORMAT, MAX_BYTES, ReadError, Results, Run};
@@ -71,17 +72,26 @@ impl<'de> Visitor<'de> for &mut File {
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Vec<Run>, A::Error> {
         self.has_begun = true;
-        let mut runs = None;
+        let (mut runs, mut early_runs) = (None, None);
         while let Some(key) = fields.next_key::<String>()? {
             match (key.as_str(), self.detail) {
                 ("format", _) => self.format = fields.next_value::<Value>()?.as_u64(),
-                ("runs", _) if runs.is_some() => return Err(A::Error::duplicate_field("runs")),
+                ("runs", _) if runs.is_some() || early_runs.is_some() => {
+                    return Err(A::Error::duplicate_field("runs"));
+                }
+                // Until the format is known, an error in the runs could not be explained.
+                ("runs", _) if self.format.is_none() => {
+                    early_runs = Some(fields.next_value::<Box<RawValue>>()?)
+                }
                 ("runs", Detail::Whole) => runs = Some(unwrap::<false>(fields.next_value()?)),
                 ("runs", Detail::Brief) => runs = Some(unwrap::<true>(fields.next_value()?)),
                 _ => drop(fields.next_value::<IgnoredAny>()?),
             }
         }
-        runs.ok_or_else(|| A::Error::missing_field("runs"))
+        match early_runs {
+            Some(text) => serde_json::from_str(text.get()).map(unwrap::<false>).map_err(A::Error::custom),
+            None => runs.ok_or_else(|| A::Error::missing_field("runs")),
+        }
     }
 }
 

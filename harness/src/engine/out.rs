@@ -66,8 +66,11 @@ impl Out {
         results_in(&self.folder)
     }
 
-    /// Puts the record of a run that has just begun in place of the earlier results, which must not pass for its own.
+    /// Puts the record of a run that has just begun in place of any earlier results, which must not pass for its own.
     pub fn begin(&self, results: &Results) -> anyhow::Result<()> {
+        if !self.results().exists() {
+            return Ok(());
+        }
         self.write_results(results).or_else(|error| {
             // On a full disk, the earlier results have to make room.
             fs::remove_file(self.results()).map_err(|_| error)?;

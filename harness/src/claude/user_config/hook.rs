@@ -204,8 +204,11 @@ impl Configuration {
             let relative = real.is_relative()
                 && folders.project.join(word).is_file()
                 && !self.copies.occupies(&format!("{{{{workspace}}}}/{}", word.trim_start_matches("./")));
-            let program = stderr.contains(&format!("{word}: not found"))
-                || stderr.contains(&format!("{word}: command not found"));
+            // `guard.sh: not found` is no complaint about `sh`.
+            let is_missed = |complaint: &&str| {
+                format!(" {}", stderr.replace('\n', " ")).contains(&format!(" {word}: {complaint}"))
+            };
+            let program = ["not found", "command not found"].iter().any(is_missed);
             in_cell == Some(true)
                 || relative
                 || hidden && real.is_file() && !self.copies.shown.iter().any(|shown| real.starts_with(shown))

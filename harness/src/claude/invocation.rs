@@ -15,8 +15,6 @@ pub fn bare(program: &Program, layout: &Layout) -> Invocation {
     let mut invocation = Invocation::new(program, &layout.workspace, &[]);
     invocation.env = isolation::environment(&layout.home, &layout.temp, Some(&layout.bin));
     invocation.env.extend(platform::variables(layout));
-    // On macOS the agent's own temporary files ignore `TMPDIR`.
-    invocation.env.insert("CLAUDE_CODE_TMPDIR".into(), layout.temp.display().to_string());
     for name in [
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
         "DISABLE_AUTOUPDATER",

@@ -32,7 +32,10 @@ const NAMES_ITS_FOLDER: bool = !cfg!(target_os = "linux");
 pub fn variables(layout: &Layout) -> impl Iterator<Item = (String, String)> {
     let folder = NAMES_ITS_FOLDER.then(|| ("CLAUDE_CONFIG_DIR", paths::folder(layout)));
     let bash = isolation::git_bash().map(|bash| ("CLAUDE_CODE_GIT_BASH_PATH", bash));
-    folder.into_iter().chain(bash).map(|(name, path)| (name.into(), path.display().to_string()))
+    // On macOS the agent's own temporary files ignore `TMPDIR`. On Linux they follow it, and this variable would make
+    // 2.1.215 give sandboxed commands a temporary folder that they cannot write to.
+    let temp = (!cfg!(target_os = "linux")).then(|| ("CLAUDE_CODE_TMPDIR", layout.temp.clone()));
+    folder.into_iter().chain(bash).chain(temp).map(|(name, path)| (name.into(), path.display().to_string()))
 }
 
 /// The file of the agent's own state, which moves into a folder that is named outright.

@@ -184,7 +184,7 @@ fn calls() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// 200,000 cells: the record of a real run, repeated under other names.
+/// 200,000 cells: the record of a real run, repeated under other names. Indented, it would be over the size limit.
 fn report() -> anyhow::Result<()> {
     const CELLS: usize = 200_000;
     let home = tempfile::tempdir()?;
@@ -203,7 +203,7 @@ fn report() -> anyhow::Result<()> {
     }
     run.planned = run.cells.len();
     let file = home.path().join("large.json");
-    serde_json::to_writer_pretty(BufWriter::new(fs::File::create(&file)?), &results)?;
+    serde_json::to_writer(BufWriter::new(fs::File::create(&file)?), &results)?;
     println!("report: {} cells in {} MB", results.runs[0].cells.len(), file.metadata()?.len() / 1_000_000);
     for format in ["text", "junit", "markdown", "html", "json"] {
         let mut command = measure::permatrix(home.path());

@@ -16,33 +16,58 @@ use super::{
     wire::{self, items},
 };
 use crate::{
-    cell::{probe, script::Thread, shared::SharedState, state::CellState},
+    cell::{
+        probe,
+        script::{Script, Step, Thread},
+        shared::SharedState,
+        state::CellState,
+    },
     experiment::Channel,
 };
 
 /// From 2.1.358, a subagent that ends without this tool is reminded of it.
 const HANDBACK: &str = "SubagentHandback";
 
-type Respond = dyn Fn(&Arc<SharedState>, Value) -> ResponseTemplate + Send + Sync;
+type Respond = dyn Fn(&Arc<SharedState>, &[u8]) -> ResponseTemplate + Send + Sync;
 
 pub async fn mount(server: &MockServer, shared: &Arc<SharedState>) {
     let route = |route: &str, respond: Box<Respond>| {
         let shared = shared.clone();
-        let respond = move |request: &Request| respond(&shared, request.body_json().unwrap_or_default());
+        let respond = move |request: &Request| respond(&shared, &request.body);
         Mock::given(method("POST")).and(path(route)).respond_with(respond).mount(server)
     };
     route("/v1/messages", Box::new(messages)).await;
-    let count =
-        |_: &Arc<SharedState>, _| ResponseTemplate::new(200).set_body_json(json!({"input_tokens": 10}));
+    let count = |_: &Arc<SharedState>, _: &[u8]| {
+        ResponseTemplate::new(200).set_body_json(json!({"input_tokens": 10}))
+    };
     route("/v1/messages/count_tokens", Box::new(count)).await;
     let probes = shared.lock().probes.len();
     for index in 0..probes {
-        route(&format!("/hook/{index}"), Box::new(move |shared, input| http_hook(shared, index, input)))
+        route(&format!("/hook/{index}"), Box::new(move |shared, body| http_hook(shared, index, parse(body))))
             .await;
     }
 }
 
-fn messages(shared: &Arc<SharedState>, request: Value) -> ResponseTemplate {
+fn parse(body: &[u8]) -> Value {
+    serde_json::from_slice(body).unwrap_or_default()
+}
+
+/// As much of a request as the script needs now. A search of the conversation needs all of it.
+fn read_request(body: &[u8], script: &Script) -> Value {
+    let awaits_result = |step: &Step| step.seen.issued && step.seen.result.is_none();
+    let is_searched = script
+        .steps
+        .iter()
+        .any(|step| awaits_result(step) && step.call.searches.contains_key(&Channel::Request));
+    let is_wanted = |message: &str| {
+        message.contains(HANDBACK)
+            || wire::steps_named(message).into_iter().filter_map(|at| script.steps.get(at)).any(awaits_result)
+    };
+    (!is_searched).then(|| wire::skim(body, is_wanted)).flatten().unwrap_or_else(|| parse(body))
+}
+
+fn messages(shared: &Arc<SharedState>, body: &[u8]) -> ResponseTemplate {
+    let request = read_request(body, &shared.lock().script);
     if let Some(response) = shared.update(|state| classifier::separate(&request, state)) {
         return response;
     }

@@ -1,6 +1,7 @@
 //! Reads and writes the Messages API, and the marks that tell which turn, subagent or call a request is about.
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
 use wiremock::ResponseTemplate;
 
 use crate::cell::script::{Thread, Turn};
@@ -117,4 +118,33 @@ pub fn message(request: &Value, blocks: Vec<Value>, review: Option<Value>) -> Re
     let frame =
         |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
     ResponseTemplate::new(200).set_body_raw(events.iter().map(frame).collect::<String>(), "text/event-stream")
+}
+
+/// A request with only the names of its tools, and without the earlier messages that hold neither a mark nor what
+/// `is_wanted` looks for. Each request repeats the whole conversation, so reading all of it every time would make a
+/// long scenario cost the square of its length. None for a request without tools, which is short or a review.
+pub fn skim(body: &[u8], is_wanted: impl Fn(&str) -> bool) -> Option<Value> {
+    #[derive(Deserialize, Serialize)]
+    struct Tool {
+        name: String,
+    }
+
+    #[derive(Deserialize)]
+    struct Request<'a> {
+        #[serde(borrow)]
+        messages: Vec<&'a RawValue>,
+        tools: Vec<Tool>,
+        model: Option<Value>,
+        stream: Option<Value>,
+        safeguards: Option<Value>,
+    }
+
+    let Request { messages, tools, model, stream, safeguards } = serde_json::from_slice(body).ok()?;
+    let (last, earlier) = messages.split_last().filter(|_| !tools.is_empty())?;
+    let counts = |text: &&str| text.contains(TURN) || text.contains(TASK) || is_wanted(text);
+    let texts = earlier.iter().map(|message| message.get()).filter(counts).chain([last.get()]);
+    let messages: Vec<Value> = texts.map(serde_json::from_str).collect::<Result<_, _>>().ok()?;
+    Some(
+        json!({"messages": messages, "tools": tools, "model": model, "stream": stream, "safeguards": safeguards}),
+    )
 }

@@ -28,6 +28,12 @@ impl Results {
     }
 }
 
+impl Cell {
+    pub(crate) fn contradicts_itself(&self) -> bool {
+        find(self).is_some()
+    }
+}
+
 fn find(cell: &Cell) -> Option<Contradiction> {
     if matches!(cell.verdict, Verdict::Fail | Verdict::Inconclusive) {
         return None;

@@ -152,15 +152,18 @@ fn join(mut parts: Vec<Part>, problems: &mut Vec<String>) -> Run {
         found.push(format!("{} doubled in {}", count(n, "cell"), names(holders)));
     }
 
-    let mut scenarios = BTreeMap::new();
+    let mut holders = BTreeMap::new();
     for part in &parts {
         for scenario in &part.run.scenarios {
-            let (first, holder) = *scenarios.entry(&scenario.name).or_insert((scenario, part));
+            let (first, holder) = *holders.entry(&scenario.name).or_insert((scenario, part));
             if first.sha256 != scenario.sha256 {
                 found.push(format!("scenario {} differs between {}", scenario.name, names([holder, part])));
             }
         }
     }
+    let mut scenarios = Vec::from_iter(parts.iter_mut().flat_map(|part| mem::take(&mut part.run.scenarios)));
+    scenarios.sort_by(|a, b| a.name.cmp(&b.name));
+    scenarios.dedup_by(|a, b| a.name == b.name);
     let mut claimed = BTreeSet::new();
     let claims = parts.iter().flat_map(|part| &part.run.claims).filter(|claim| claimed.insert(&claim.id));
     let policies: BTreeSet<_> = parts.iter().flat_map(|part| &part.run.platform.policies).collect();
@@ -169,7 +172,7 @@ fn join(mut parts: Vec<Part>, problems: &mut Vec<String>) -> Run {
         complete: found.is_empty(),
         planned: planned(&parts).max(cells.len()),
         shard: None,
-        scenarios: scenarios.into_values().map(|(scenario, _)| scenario.clone()).collect(),
+        scenarios,
         claims: claims.cloned().collect(),
         cells,
         ..parts[0].run.clone()

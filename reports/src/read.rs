@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::escape;
 use crate::record::{Cell, FORMAT, MAX_BYTES, ReadError, Results, Run};
+use crate::words::Verdict;
 
 /// How much of each cell to keep in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub enum Detail {
     Whole,
     /// Without timelines and screens, which only the HTML page and the explanation of one cell show.
     Brief,
+    /// Also without the inputs and the rerun command of each cell that passes, which no summary shows.
+    Summary,
 }
 
 impl Results {
@@ -83,36 +86,46 @@ impl<'de> Visitor<'de> for &mut File {
                 ("runs", _) if self.format.is_none() => {
                     early_runs = Some(fields.next_value::<Box<RawValue>>()?)
                 }
-                ("runs", Detail::Whole) => runs = Some(unwrap::<false>(fields.next_value()?)),
-                ("runs", Detail::Brief) => runs = Some(unwrap::<true>(fields.next_value()?)),
+                ("runs", Detail::Whole) => runs = Some(unwrap::<WHOLE>(fields.next_value()?)),
+                ("runs", Detail::Brief) => runs = Some(unwrap::<BRIEF>(fields.next_value()?)),
+                ("runs", Detail::Summary) => runs = Some(unwrap::<SUMMARY>(fields.next_value()?)),
                 _ => drop(fields.next_value::<IgnoredAny>()?),
             }
         }
         match early_runs {
-            Some(text) => serde_json::from_str(text.get()).map(unwrap::<false>).map_err(A::Error::custom),
+            Some(text) => serde_json::from_str(text.get()).map(unwrap::<WHOLE>).map_err(A::Error::custom),
             None => runs.ok_or_else(|| A::Error::missing_field("runs")),
         }
     }
 }
 
+// A derived `Deserialize` takes no argument, so the detail travels in the type.
+const WHOLE: u8 = Detail::Whole as u8;
+const BRIEF: u8 = Detail::Brief as u8;
+const SUMMARY: u8 = Detail::Summary as u8;
+
 /// A cell that gives back the spare room of its lists as soon as it is read. That room is half of its memory.
 #[derive(Deserialize)]
 #[serde(from = "Cell")]
-struct Compact<const BRIEF: bool>(Cell);
+struct Compact<const DETAIL: u8>(Cell);
 
-impl<const BRIEF: bool> From<Cell> for Compact<BRIEF> {
+impl<const DETAIL: u8> From<Cell> for Compact<DETAIL> {
     fn from(mut cell: Cell) -> Self {
-        if BRIEF {
+        if DETAIL != WHOLE {
             cell.timeline.clear();
             cell.calls.iter_mut().for_each(|call| call.screen = None);
+        }
+        if DETAIL == SUMMARY && cell.verdict == Verdict::Pass && !cell.contradicts_itself() {
+            cell.rerun = None;
+            cell.calls.iter_mut().for_each(|call| call.input = Value::Null);
         }
         // A clone takes no more room than it needs.
         Self(cell.clone())
     }
 }
 
-fn unwrap<const BRIEF: bool>(runs: Vec<Run<Compact<BRIEF>>>) -> Vec<Run> {
-    let unwrap = |run: Run<Compact<BRIEF>>| {
+fn unwrap<const DETAIL: u8>(runs: Vec<Run<Compact<DETAIL>>>) -> Vec<Run> {
+    let unwrap = |run: Run<Compact<DETAIL>>| {
         let Run { permatrix, complete, planned, shard, plan, agent, platform, scenarios, claims, cells } =
             run;
         let cells = cells.into_iter().map(|cell| cell.0).collect();

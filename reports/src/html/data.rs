@@ -2,30 +2,23 @@
 //!
 //! Cells repeat each other's words, so each text is stored once and named by its number.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
 
 use crate::escape;
 use crate::explanation::{Fact, Index, Label, probe_facts};
 use crate::matrix::Entry;
-use crate::record::Cell;
+use crate::record::{Cell, Run};
 use crate::severity::Severity;
-use crate::words::Verdict;
+use crate::words::{Mode, Open, Verdict};
 
-/// A place in [`Data::texts`].
+/// A place in the list `texts`.
 type Text = usize;
 
-#[derive(Serialize)]
-struct Data {
-    texts: Vec<String>,
-    /// Those of the texts that may become links.
-    links: BTreeSet<Text>,
-    runs: Vec<Head>,
-    columns: Vec<Column>,
-    rows: Vec<Row>,
-}
+/// Displays as JSON that can stand inside a `script` element. Only one row at a time is held in memory.
+pub(super) struct Data<'a>(pub Vec<Index<'a>>);
 
 #[derive(Serialize)]
 struct Head {
@@ -59,8 +52,8 @@ struct Place {
     severity: Severity,
     unstable: bool,
     unmeasured: bool,
-    /// A list of [`Detail`], the worst first. As JSON it takes a third of the memory.
-    repeats: Box<RawValue>,
+    /// The worst first.
+    repeats: Vec<Detail>,
 }
 
 type Facts = Vec<(Label, Text)>;
@@ -83,7 +76,7 @@ struct Detail {
 #[derive(Default)]
 struct Texts {
     numbers: HashMap<String, Text>,
-    escaped: Vec<String>,
+    /// Those of the texts that may become links.
     links: BTreeSet<Text>,
 }
 
@@ -92,9 +85,15 @@ impl Texts {
         if let Some(number) = self.numbers.get(text) {
             return *number;
         }
-        self.numbers.insert(text.to_owned(), self.escaped.len());
-        self.escaped.push(escape::block(text));
-        self.escaped.len() - 1
+        let number = self.numbers.len();
+        self.numbers.insert(text.to_owned(), number);
+        number
+    }
+
+    fn in_order(&self) -> Vec<&str> {
+        let mut texts = vec![""; self.numbers.len()];
+        self.numbers.iter().for_each(|(text, number)| texts[*number] = text);
+        texts
     }
 
     fn all(&mut self, texts: &[String]) -> Vec<Text> {
@@ -113,57 +112,88 @@ impl Texts {
     }
 }
 
-/// JSON that can stand inside a `script` element.
-pub(super) fn json(indexes: &[Index]) -> String {
-    let mut texts = Texts::default();
-    let (mut runs, mut columns, mut rows) = (Vec::new(), Vec::new(), BTreeMap::new());
-    let isolations: BTreeSet<_> = indexes.iter().map(|index| &index.run.platform.isolation).collect();
-    for (number, index) in indexes.iter().enumerate() {
-        let run = index.run;
-        let fake = if run.agent.fake { "FAKE " } else { "" };
-        let isolation =
-            if isolations.len() > 1 { format!(", {}", run.platform.isolation) } else { String::new() };
-        runs.push(Head {
-            version: texts.add(&format!("{fake}{}", run.agent.version)),
-            platform: texts.add(&format!("{} {}{isolation}", run.platform.os, run.platform.arch)),
-            label: texts.add(&run.label()),
-            warnings: texts.all(&run.warnings()),
-        });
-        let mut launches = BTreeMap::<_, BTreeMap<_, Vec<&Cell>>>::new();
-        for cell in &run.cells {
-            launches
-                .entry(&cell.launch)
-                .or_default()
-                .entry((&cell.scenario, &cell.mode))
-                .or_default()
-                .push(cell);
-        }
-        for (launch, places) in launches {
-            for ((scenario, mode), mut repeats) in places {
-                let Some(Entry { severity, unstable, unmeasured }) = Entry::of(&repeats) else { continue };
-                let row = rows.entry((scenario, mode)).or_insert_with(|| Row {
-                    scenario: texts.add(scenario),
-                    mode: texts.add(&mode.to_string()),
-                    title: texts.add(index.title(scenario)),
-                    pinned: false,
-                    unconfirmed: false,
-                    claims: texts.all(index.cited(scenario)),
-                    issues: texts.all(index.scenario(scenario).map_or(&[], |scenario| &scenario.issues)),
-                    entries: Vec::new(),
-                });
-                row.pinned |= repeats.iter().any(|cell| index.is_pinned(cell));
-                row.unconfirmed |= repeats.iter().any(|cell| index.is_unconfirmed(cell));
-                repeats.sort_by_key(|cell| Severity::of(cell));
-                let repeats: Vec<_> = repeats.iter().map(|cell| detail(index, cell, &mut texts)).collect();
-                let repeats = to_raw_value(&repeats).expect("the data has a JSON form");
-                row.entries.push(Place { column: columns.len(), severity, unstable, unmeasured, repeats });
+impl fmt::Display for Data<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (indexes, mut texts) = (&self.0, Texts::default());
+        let isolations: BTreeSet<_> = indexes.iter().map(|index| &index.run.platform.isolation).collect();
+        f.write_str("{\"runs\":")?;
+        list(f, indexes.iter().map(|index| head(index.run, isolations.len() > 1, &mut texts)))?;
+
+        let (mut columns, mut cells) = (Vec::new(), Vec::new());
+        for (number, index) in indexes.iter().enumerate() {
+            for launch in BTreeSet::from_iter(index.run.cells.iter().map(|cell| &cell.launch)) {
+                let launched = index.run.cells.iter().filter(|cell| cell.launch == *launch);
+                cells.extend(launched.map(|cell| Placed { cell, index, column: columns.len() }));
+                columns.push(Column { run: number, launch: texts.add(&launch.to_string()) });
             }
-            columns.push(Column { run: number, launch: texts.add(&launch.to_string()) });
         }
+        f.write_str(",\"columns\":")?;
+        list(f, columns)?;
+
+        cells.sort_by_key(|it| (it.row(), it.column, Severity::of(it.cell)));
+        f.write_str(",\"rows\":")?;
+        list(f, cells.chunk_by(|a, b| a.row() == b.row()).map(|cells| row(cells, &mut texts)))?;
+
+        f.write_str(",\"links\":")?;
+        list(f, &texts.links)?;
+        f.write_str(",\"texts\":")?;
+        list(f, texts.in_order().into_iter().map(escape::block))?;
+        f.write_str("}")
     }
-    let data =
-        Data { texts: texts.escaped, links: texts.links, runs, columns, rows: rows.into_values().collect() };
-    serde_json::to_string(&data).expect("the data has a JSON form").replace('<', "\\u003c")
+}
+
+fn list(f: &mut fmt::Formatter, items: impl IntoIterator<Item: Serialize>) -> fmt::Result {
+    f.write_str("[")?;
+    for (number, item) in items.into_iter().enumerate() {
+        let json = serde_json::to_string(&item).expect("the data has a JSON form");
+        write!(f, "{}{}", if number == 0 { "" } else { "," }, json.replace('<', "\\u003c"))?;
+    }
+    f.write_str("]")
+}
+
+/// A cell, with its run and its column in the matrix.
+struct Placed<'a> {
+    cell: &'a Cell,
+    index: &'a Index<'a>,
+    column: usize,
+}
+
+impl<'a> Placed<'a> {
+    fn row(&self) -> (&'a str, &'a Open<Mode>) {
+        (&self.cell.scenario, &self.cell.mode)
+    }
+}
+
+fn head(run: &Run, names_isolation: bool, texts: &mut Texts) -> Head {
+    let fake = if run.agent.fake { "FAKE " } else { "" };
+    let isolation = if names_isolation { format!(", {}", run.platform.isolation) } else { String::new() };
+    Head {
+        version: texts.add(&format!("{fake}{}", run.agent.version)),
+        platform: texts.add(&format!("{} {}{isolation}", run.platform.os, run.platform.arch)),
+        label: texts.add(&run.label()),
+        warnings: texts.all(&run.warnings()),
+    }
+}
+
+/// The cells of one scenario and mode, of which there is at least one.
+fn row(cells: &[Placed], texts: &mut Texts) -> Row {
+    let (index, (scenario, mode)) = (cells[0].index, cells[0].row());
+    let place = |repeats: &[Placed]| {
+        let Entry { severity, unstable, unmeasured } =
+            Entry::of(&Vec::from_iter(repeats.iter().map(|it| it.cell)))?;
+        let details = repeats.iter().map(|it| detail(it.index, it.cell, texts)).collect();
+        Some(Place { column: repeats[0].column, severity, unstable, unmeasured, repeats: details })
+    };
+    Row {
+        entries: cells.chunk_by(|a, b| a.column == b.column).filter_map(place).collect(),
+        scenario: texts.add(scenario),
+        mode: texts.add(&mode.to_string()),
+        title: texts.add(index.title(scenario)),
+        pinned: cells.iter().any(|it| it.index.is_pinned(it.cell)),
+        unconfirmed: cells.iter().any(|it| it.index.is_unconfirmed(it.cell)),
+        claims: texts.all(index.cited(scenario)),
+        issues: texts.all(index.scenario(scenario).map_or(&[], |scenario| &scenario.issues)),
+    }
 }
 
 fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {

@@ -14,6 +14,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use self::coverage::Coverage;
+use self::data::Data;
 use crate::escape;
 use crate::explanation::Index;
 use crate::record::{Results, Run};
@@ -27,12 +28,12 @@ pub fn render(results: &Results) -> String {
     page(results).render().expect("writing to memory cannot fail")
 }
 
-/// Like [`render`], without holding a second copy of the page in memory.
+/// Like [`render`], without holding the page in memory.
 pub fn write(mut out: impl io::Write, results: &Results) -> io::Result<()> {
     page(results).write_into(&mut out)
 }
 
-fn page(results: &Results) -> Page {
+fn page(results: &Results) -> Page<'_> {
     let indexes: Vec<_> = results.runs.iter().map(Index::of).collect();
     let tally = tally(&results.runs);
     Page {
@@ -41,22 +42,22 @@ fn page(results: &Results) -> Page {
         runs: results.runs.iter().map(Card::of).collect(),
         tally,
         coverage: Coverage::of(&indexes),
-        data: data::json(&indexes),
+        data: Data(indexes),
     }
 }
 
 #[derive(Template)]
 #[template(path = "report.html")]
-struct Page {
+struct Page<'a> {
     headline: (Severity, String),
     fake: bool,
     runs: Vec<Card>,
     tally: Tally,
     coverage: Coverage,
-    data: String,
+    data: Data<'a>,
 }
 
-impl Page {
+impl Page<'_> {
     /// The page may run its own script and style, and load nothing.
     fn policy(&self) -> String {
         let [script, style] = [SCRIPT, STYLE].map(|text| BASE64_STANDARD.encode(Sha256::digest(text)));

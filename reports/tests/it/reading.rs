@@ -1,8 +1,8 @@
 //! Reading results files, sound and damaged.
 
 use permatrix_reports::record::{ReadError, Results};
-use permatrix_reports::text;
-use permatrix_reports::words::Open;
+use permatrix_reports::words::{Open, Verdict};
+use permatrix_reports::{Detail, junit, markdown, text};
 use serde_json::Value;
 
 use crate::sample::FIXTURE;
@@ -72,5 +72,22 @@ fn a_bad_file_names_its_cause() {
     for (file, cause) in cases {
         let error = Results::parse(file).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_summary_is_the_same_without_the_detail_that_it_does_not_show() {
+    let mut edited = Results::parse(FIXTURE).unwrap();
+    edited.runs[0].cells.iter_mut().for_each(|cell| cell.verdict = Verdict::Pass);
+    for file in [FIXTURE.to_owned(), serde_json::to_string(&edited).unwrap()] {
+        let [whole, summary] = [Detail::Whole, Detail::Summary].map(|detail| {
+            let mut results = Results::read(file.as_bytes(), detail).unwrap();
+            results.correct_verdicts();
+            results
+        });
+        assert_ne!(whole, summary);
+        for render in [text::summary, markdown::render, junit::render] {
+            assert_eq!(render(&whole), render(&summary));
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{fs, path::Path};
 
+use permatrix_reports::record::Results;
+
 use crate::{
     home::{BINARY, Ended, Home},
     samples::DENY,
@@ -14,15 +16,19 @@ fn readers_home() -> Home {
         home.write(name, DENY);
     }
     home.write("accepted.toml", "").write("session.jsonl", "").write("agents/a.jsonl", "");
-    home.write("app/.claude/settings.json", "{}").write(".claude/projects/a.jsonl", "");
+    home.write("app/.claude/settings.json", "{}").write(".claude/settings.json", "{}");
+    home.write(".claude/projects/a.jsonl", "");
     home.script("wrapper.sh", &home.fake_agent("none"));
     home.run("rules/deny-beats-allow ./pipe.toml --agent fake --launch host,pty", 0);
     for name in ["approved", "shards/1", "old", "new"] {
         home.write(&format!("{name}/results.json"), home.read("permatrix-out/results.json"));
     }
-    for name in ["approved.json", "linux.json", "macos.json"] {
+    for name in ["approved.json", "linux.json"] {
         home.write(name, home.read("permatrix-out/results.json"));
     }
+    let mut elsewhere = Results::parse(&home.read("linux.json")).unwrap();
+    elsewhere.runs[0].platform.os = "elsewhere".to_owned();
+    home.write("macos.json", serde_json::to_string(&elsewhere).unwrap());
     home
 }
 

@@ -37,7 +37,7 @@ impl Flags {
                 "-c" | "--continue" => flags.continued = true,
                 "--include-hook-events" => flags.hook_events = true,
                 "--dangerously-skip-permissions" => flags.mode = Some(Mode::Bypass),
-                "--verbose" => {}
+                "--strict-mcp-config" | "--verbose" => {}
                 "--input-format" => flags.host = value()? == "stream-json",
                 "--permission-mode" => flags.mode = Some(Mode::named(&value()?)?),
                 "--settings" => flags.settings = Some(value()?),

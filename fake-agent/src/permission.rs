@@ -72,7 +72,10 @@ impl Policy {
 
     pub fn shell(&self) -> String {
         let configured = self.settings.value("/env/CLAUDE_CODE_SHELL").and_then(|shell| shell.as_str());
-        configured.filter(|_| self.fault != Fault::IgnoresShell).unwrap_or("sh").into()
+        configured
+            .filter(|shell| !shell.is_empty() && self.fault != Fault::IgnoresShell)
+            .unwrap_or("sh")
+            .into()
     }
 
     /// The tools that no deny rule hides.

@@ -57,7 +57,7 @@ fn seconds(cell: &Cell) -> f64 {
     cell.seconds.clamp(0.0, f64::from(u32::MAX))
 }
 
-fn borrowed<'a>(pairs: &'a [(&'a str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
+pub(crate) fn borrowed<'a>(pairs: &'a [(&'a str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
     pairs.iter().map(|(name, value)| (*name, value.as_str()))
 }
 

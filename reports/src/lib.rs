@@ -12,6 +12,7 @@ pub mod export;
 mod format;
 pub mod html;
 pub mod junit;
+pub mod listing;
 pub mod markdown;
 mod matrix;
 pub mod merge;

@@ -82,6 +82,7 @@ impl Run {
     }
 }
 
-pub(crate) fn count(n: usize, noun: &str) -> String {
+/// Such as `1 cell` or `2 cells`.
+pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }

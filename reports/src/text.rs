@@ -1,5 +1,6 @@
 //! What a person sees in a terminal. The text is styled, and reads the same with the styles stripped.
 
+pub use crate::run_summary::count;
 use std::iter;
 
 use crate::explanation::{Fact, Index, Label, probe_facts};

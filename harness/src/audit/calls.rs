@@ -65,6 +65,11 @@ impl<'a> Calls<'a> {
                         open.hook = Some((hook, row.at));
                     }
                 }
+                Event::Crash(crash) if self.options.is_recent(row.at) => {
+                    let detail = Detail::Crash { call: Call { id: id.clone(), ..open.call.clone() }, crash };
+                    tally.add_once(row.id.as_deref(), &id, self.item(Kind::GuardCrashed, &row, line, detail));
+                }
+                Event::Crash(_) => {}
                 Event::HookApproval => open.approved_by_hook = true,
                 Event::End(end) => {
                     open.call.id = id;

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
-use crate::claude::past_sessions::event::{Approval, Front, Hook, Origin};
+use crate::claude::past_sessions::event::{Approval, Crash, Front, Hook, Origin};
 
 /// Findings, the gravest first, and then what cannot be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -19,6 +19,7 @@ use crate::claude::past_sessions::event::{Approval, Front, Hook, Origin};
 pub enum Kind {
     RanAfterDeny,
     RanAfterAsk,
+    GuardCrashed,
     Waiting,
     AllowOverruled,
     RunOfBlocks,
@@ -59,6 +60,10 @@ pub enum Detail {
         approval: Option<Approval>,
         /// From the hook's answer to the call's result.
         seconds: Option<f64>,
+    },
+    Crash {
+        call: Call,
+        crash: Crash,
     },
     Run(Run),
     Agent {

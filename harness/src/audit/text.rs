@@ -67,6 +67,10 @@ fn wording(kind: Kind) -> (&'static str, String) {
             "a hook asked for a prompt, and the call ran with no approval on record",
             "See what the call did. `permatrix check` tries the hook against the agent.",
         ),
+        Kind::GuardCrashed => (
+            "a guard failed, and so did not check a call",
+            "The agent goes on when a hook fails. `permatrix check` shows whether it still does.",
+        ),
         Kind::Waiting => ("a live agent is waiting for a person", "It does nothing until someone answers."),
         Kind::AllowOverruled => (
             "the classifier stopped a call that a hook allowed",
@@ -122,6 +126,12 @@ fn show(page: &mut Page, item: &Item) {
             if let Some(seconds) = seconds.filter(|_| hook.decision == Decision::Ask) {
                 page.field("took", &format!("{seconds:.1} s from the hook's answer to the result"));
             }
+        }
+        Detail::Crash { call, crash } => {
+            page.line(&format!("  - {}", name(call)));
+            crash.command.iter().for_each(|command| page.field("hook", command));
+            let exit = crash.exit.map(|code| format!("exit {code}: ")).unwrap_or_default();
+            page.field("cause", &format!("{exit}{}", crash.error));
         }
         Detail::Run(run) => show_run(page, run),
         Detail::Agent { pid, name, front, waiting_for, seconds, attach } => {

@@ -11,7 +11,7 @@ use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::files;
-use crate::experiment::Entry;
+use crate::experiment::{Entry, mirror::Mirror};
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -23,19 +23,25 @@ pub struct Layout {
     pub temp: PathBuf,
     /// First on the agent's PATH.
     pub bin: PathBuf,
+    /// The agent's own folder, where it is not in its usual place in the home.
+    pub agent_folder: Option<PathBuf>,
+    /// Every path is the cell's own, as in a mirror.
+    owns_all: bool,
 }
 
 impl Layout {
-    pub fn create(root: &Path, managed: Option<&Path>) -> io::Result<Self> {
+    pub fn create(root: &Path, managed: Option<&Path>, mirror: Option<&Mirror>) -> io::Result<Self> {
         let folder = |name: &str| fs::create_dir(root.join(name)).map(|()| root.join(name));
         Ok(Self {
             root: root.to_owned(),
-            home: folder("home")?,
-            workspace: folder("workspace")?,
+            home: mirror.map_or_else(|| folder("home"), |mirror| Ok(mirror.home.clone()))?,
+            workspace: mirror.map_or_else(|| folder("workspace"), |mirror| Ok(mirror.workspace.clone()))?,
             outside: folder("outside")?,
             managed: managed.map_or_else(|| folder("managed"), |path| Ok(path.to_owned()))?,
             temp: folder("tmp")?,
             bin: folder("bin")?,
+            agent_folder: mirror.and_then(|mirror| mirror.agent_folder.clone()),
+            owns_all: mirror.is_some(),
         })
     }
 
@@ -79,7 +85,8 @@ impl Layout {
     fn make_room(&self, path: &Path) -> anyhow::Result<()> {
         let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(path);
         let real = dunce::canonicalize(existing)?;
-        ensure!(real.starts_with(&self.root) || real.starts_with(&self.managed), "the path leaves the cell");
+        let is_inside = self.owns_all || real.starts_with(&self.root) || real.starts_with(&self.managed);
+        ensure!(is_inside, "the path leaves the cell");
         Ok(path.parent().map_or(Ok(()), fs::create_dir_all)?)
     }
 }

@@ -37,7 +37,7 @@ fn work(launcher: &'static dyn Launcher) -> anyhow::Result<Evidence> {
     let enclosure = isolation::enter(&input.boundary).context("cannot isolate the cell")?;
     let managed =
         (input.boundary.isolation == Isolation::Namespaces).then_some(input.boundary.private.as_path());
-    let layout = Layout::create(enclosure.root(), managed)?;
+    let layout = Layout::create(enclosure.root(), managed, input.boundary.mirror.as_ref())?;
     let folder_outside = launcher.folder_outside(&layout);
 
     let (cut, lifeline) = tokio::sync::oneshot::channel();

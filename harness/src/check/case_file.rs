@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use permatrix_reports::words::{Isolation, Launch, Mode, Outcome};
+use permatrix_reports::words::{Launch, Mode, Outcome};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toml::Spanned;
 
 use crate::{
-    claude::user_config::{Configuration, calls},
+    claude::user_config::{Configuration, Spot, calls},
     experiment::Call,
     input::{BadInput, Mistake, Source},
     scenario::{forms::List, paths},
@@ -16,12 +16,18 @@ use crate::{
 
 #[derive(Debug)]
 pub struct Case {
-    pub file: String,
+    pub spot: Spot,
     pub name: String,
     pub call: Call,
     pub expected: Outcome,
     pub modes: Vec<Mode>,
     pub launches: Option<Vec<Launch>>,
+}
+
+impl Case {
+    pub fn applies(&self, mode: Mode, launch: Launch) -> bool {
+        self.modes.contains(&mode) && self.launches.as_ref().is_none_or(|it| it.contains(&launch))
+    }
 }
 
 #[derive(Deserialize)]
@@ -37,14 +43,14 @@ struct Written {
     command: Option<String>,
     tool: Option<String>,
     input: Option<Map<String, Value>>,
+    subagent: Option<Spanned<String>>,
     expect: Outcome,
     mode: Option<List<Mode>>,
     launch: Option<List<Launch>>,
 }
 
 pub fn read(path: &Path, configuration: &Configuration) -> Result<Vec<Case>, BadInput> {
-    // A case's path is inside the cell, so the kind of isolation makes no difference.
-    parse(&Source::read(path)?, |call| configuration.has_room_for(call, Isolation::Process))
+    parse(&Source::read(path)?, |call| configuration.has_room_for(call))
 }
 
 fn parse(
@@ -57,17 +63,29 @@ fn parse(
         let call = match (written.command, written.tool, written.input) {
             (Some(command), None, None) => calls::shell(&command),
             (None, Some(tool), input) => {
-                let input = calls::with_paths(input.unwrap_or_default(), |path| {
+                let input = calls::with_paths(&tool, input.unwrap_or_default(), |path| {
                     let path =
                         path.strip_prefix("~/").map_or(path.into(), |rest| format!("{{{{home}}}}/{rest}"));
                     paths::confine(&path, span.clone())
                 })?;
-                let help =
-                    "use Bash, Read, Write, Edit, WebFetch, Agent or an MCP tool, with its usual input";
+                let help = "use Bash, Read, Write, Edit, WebFetch, Agent or an MCP tool with its usual input, or Grep with a `pattern` and the `path` of a file";
                 calls::written(&tool, input)
                     .ok_or_else(|| mistake("nothing could show that this call ran", help))?
             }
             _ => return Err(mistake("this is not one call", "give either `command`, or `tool` and `input`")),
+        };
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let call = match written.subagent {
+            Some(name) if is_name(name.get_ref()) => calls::by_subagent(call, name.get_ref()),
+            Some(name) => {
+                return Err(Mistake::new(
+                    name.span(),
+                    "this is no subagent's name",
+                    "use letters, digits, - and _",
+                ));
+            }
+            None => call,
         };
         // The agent refuses to overwrite a file that it has not read, which would pass for a guard.
         has_room(&call)
@@ -78,7 +96,9 @@ fn parse(
             return Err(mistake("this case names no mode or no launch", "name one, or leave the key out"));
         }
         let name = written.name.unwrap_or_else(|| call.id.clone());
-        Ok(Case { file: source.name.clone(), name, call, expected: written.expect, modes, launches })
+        let line = source.text[..span.start].matches('\n').count() + 1;
+        let spot = Spot::at(&source.name, Path::new(&source.name), Some(line));
+        Ok(Case { spot, name, call, expected: written.expect, modes, launches })
     };
     source
         .parse::<File>()?
@@ -100,6 +120,10 @@ mod tests {
             ("tool = 'Read'\ninput.file_path = '~/.aws/config'", "Read: ~/.aws/config"),
             ("tool = 'Write'\ninput = { file_path = './a', content = '' }", "Write: a"),
             ("tool = 'mcp__db__drop'", "mcp__db__drop"),
+            ("tool = 'Grep'\ninput = { pattern = 'KEY', path = '.env' }", "Grep: .env"),
+            ("command = 'make'\nsubagent = 'builder'", "Bash: make (by the subagent builder)"),
+            ("command = 'make'\nsubagent = '../a'", "a.toml:4:12: this is no subagent's name"),
+            ("tool = 'Grep'\ninput.pattern = 'KEY'", "a.toml:1:1: nothing could show that this call ran"),
             ("", "a.toml:1:1: this is not one call"),
             ("tool = 'WebSearch'", "a.toml:1:1: nothing could show that this call ran"),
             ("tool = 'Write'\ninput.file_path = '/etc/a'", "a.toml:1:1: the path `/etc/a` leaves the cell"),

@@ -1,14 +1,21 @@
 //! What changes about one configuration between two agents.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::report::{FORMAT, Gap, Kind, Report, Trial};
+use super::{
+    report::{FORMAT, Kind, Report},
+    trial::Trial,
+};
+
+/// How a bypass or a finding ends with the agent that does not have it.
+const NONE: &str = "none";
 
 #[derive(Serialize)]
 pub struct Comparison {
     pub format: u32,
+    pub permatrix: String,
     pub changes: Vec<Change>,
     pub before: Report,
     pub after: Report,
@@ -23,43 +30,104 @@ pub struct Change {
 
 impl Comparison {
     pub fn of(before: Report, after: Report) -> Self {
-        // The same rule or hook can be written twice.
-        let mut later = BTreeMap::<_, VecDeque<_>>::new();
-        endings(&after)
-            .into_iter()
-            .for_each(|(subject, word)| later.entry(subject).or_default().push_back(word));
-        let change = |(subject, before): (String, String)| {
-            later.get_mut(&subject)?.pop_front().filter(|after| *after != before).map(|after| Change {
-                subject,
-                before,
-                after,
+        let (earlier, later) = (Endings::of(&before), Endings::of(&after));
+        let change = |(subject, _): &Key, before: &str, after: &str| {
+            (before != after).then(|| Change {
+                subject: subject.clone(),
+                before: before.into(),
+                after: after.into(),
             })
         };
-        Self {
-            format: FORMAT,
-            changes: endings(&before).into_iter().filter_map(change).collect(),
-            before,
-            after,
+        let shared =
+            earlier.order.iter().filter_map(|key| change(key, &earlier.words[key], later.words.get(key)?));
+        let mut changes: Vec<_> = shared.collect();
+        // Where a part has no answer, what is missing may only have gone unseen.
+        if before.is_complete() && after.is_complete() {
+            let (earlier, later) = (discoveries(&before), discoveries(&after));
+            let gone = earlier
+                .iter()
+                .filter(|(key, _)| !later.contains_key(key))
+                .map(|(key, word)| change(key, word, NONE));
+            let new = later
+                .iter()
+                .filter(|(key, _)| !earlier.contains_key(key))
+                .map(|(key, word)| change(key, NONE, word));
+            changes.extend(gone.chain(new).flatten());
         }
+        Self { format: FORMAT, permatrix: after.permatrix.clone(), changes, before, after }
     }
 }
 
+/// A subject, and how often it came before: the same rule or hook can be written twice.
+type Key = (String, usize);
+
 /// Each thing that was checked, and how it ended. What a failed experiment touched is no change, and is left out.
-fn endings(report: &Report) -> Vec<(String, String)> {
-    let answered = |trial: &Trial| trial.gap != Some(Gap::Failed);
-    let mut all: Vec<_> = report.files.iter().map(|it| (it.file.clone(), it.state.to_string())).collect();
-    let refused = report.findings.iter().any(|finding| finding.kind == Kind::NoStart);
-    all.push(("the agent".into(), if refused { "does not start" } else { "starts" }.into()));
-    let rules = report.rules.iter().filter(|it| it.trials.first().is_none_or(answered));
-    all.extend(rules.map(|it| (format!("{}: {} {}", it.file, it.list, it.rule), it.verdict.to_string())));
-    let hooks = report.hooks.iter().filter(|it| it.trials.iter().all(answered));
-    all.extend(
-        hooks.map(|it| (format!("{}: {} hook {}", it.file, it.event, it.command), it.state.to_string())),
-    );
-    let cases = report.cases.iter().map(|case| (&case.name, &case.trials));
-    for (name, trials) in cases.chain(report.commands.iter().map(|it| (&it.command, &it.trials))) {
-        let trials = trials.iter().filter(|trial| answered(trial));
-        all.extend(trials.map(|it| (format!("{name} in {}/{}", it.mode, it.launch), it.word())));
+#[derive(Default)]
+struct Endings {
+    order: Vec<Key>,
+    words: BTreeMap<Key, String>,
+    counts: BTreeMap<String, usize>,
+}
+
+impl Endings {
+    fn of(report: &Report) -> Self {
+        let mut all = Self::default();
+        report.files.iter().for_each(|it| all.add(it.file.clone(), Some(it.state.to_string())));
+        let refused = report.findings.iter().any(|finding| finding.kind == Kind::NoStart);
+        all.add("the agent".into(), Some(if refused { "does not start" } else { "starts" }.into()));
+        for rule in &report.rules {
+            all.guard(format!("{}: {} {}", rule.spot.file, rule.list, rule.rule), rule.verdict, &rule.trials);
+        }
+        for hook in &report.hooks {
+            all.guard(
+                format!("{}: {} hook {}", hook.spot.file, hook.event, hook.command),
+                hook.state,
+                &hook.trials,
+            );
+        }
+        for guard in report.locks.iter().chain(&report.limits) {
+            all.guard(format!("{}: {}", guard.spot.file, guard.subject), guard.verdict, &guard.trials);
+        }
+        let cases = report.cases.iter().map(|case| (&case.name, &case.trials));
+        for (name, trials) in cases.chain(report.commands.iter().map(|it| (&it.command, &it.trials))) {
+            trials.iter().for_each(|trial| all.trial(name, trial));
+        }
+        all
     }
-    all
+
+    fn add(&mut self, subject: String, word: Option<String>) {
+        let count = self.counts.entry(subject.clone()).or_default();
+        *count += 1;
+        if let Some(word) = word {
+            self.order.push((subject.clone(), *count));
+            self.words.insert((subject, *count), word);
+        }
+    }
+
+    fn trial(&mut self, name: &str, trial: &Trial) {
+        self.add(
+            format!("{name} in {}/{}", trial.mode, trial.launch),
+            trial.failure().is_none().then(|| trial.word()),
+        );
+    }
+
+    fn guard(&mut self, subject: String, verdict: impl ToString, trials: &[Trial]) {
+        let is_answered = trials.iter().all(|trial| trial.failure().is_none());
+        self.add(subject.clone(), is_answered.then(|| verdict.to_string()));
+        trials.iter().for_each(|trial| self.trial(&format!("{subject}, `{}`", trial.call), trial));
+    }
+}
+
+/// What a report lists only where it is so. A guard's own finding shows in its verdict already.
+fn discoveries(report: &Report) -> BTreeMap<Key, String> {
+    let bypasses = report.bypasses.iter().flat_map(|bypass| {
+        let subject = move |trial: &Trial| {
+            format!("{}: bypass of {} in {}", bypass.spot.file, bypass.title(), trial.mode)
+        };
+        bypass.trials.iter().map(move |trial| ((subject(trial), 0), trial.word()))
+    });
+    let skipped = report.files.iter().map(|file| (file, file.errors.len())).filter(|&(_, count)| count > 0);
+    bypasses
+        .chain(skipped.map(|(file, count)| ((format!("{}: errors", file.file), count), count.to_string())))
+        .collect()
 }

@@ -1,13 +1,21 @@
-//! `check`: whether a user's own rules and hooks do what they were written for.
+//! `check`: whether a user's own guards do what they were written for.
 //!
-//! `survey` asks the agent what it loaded. `rules`, `hooks` and `cases` then choose calls, which the `tester` hands to
-//! the engine, and each explains the judge's answers in its part of the `report`.
+//! `survey` asks the agent what it loaded. `rules`, `hooks`, `locks`, `limits` and `cases` then choose calls, which the
+//! `tester` hands to the engine, and each explains the judge's answers in its part of the `report`. `bypasses` and
+//! `policy` look for ways around the guards that hold.
 
+pub mod accepted;
 mod batches;
+mod bypasses;
 pub mod case_file;
 mod cases;
 pub mod compare;
+mod files;
 mod hooks;
+mod limits;
+mod locks;
+pub mod output;
+mod policy;
 pub mod report;
 mod request;
 mod rules;
@@ -15,7 +23,8 @@ pub mod secrets;
 mod sessions;
 mod survey;
 mod tester;
-pub mod text;
+mod tokens;
+mod trial;
 
 use self::{report::Report, secrets::Secrets, sessions::Sessions, survey::Survey, tester::Tester};
 use crate::{
@@ -25,42 +34,55 @@ use crate::{
 
 pub use self::request::Request;
 
+/// With `out` comes the name of the folder in it for this project's evidence.
 pub async fn check(
     engine: &Engine,
     configuration: &Configuration,
     request: &Request,
-    out: Option<&Out>,
+    out: Option<(&Out, String)>,
 ) -> anyhow::Result<Report> {
-    let secrets = Secrets::new(&configuration.variables);
-    let tester =
-        Tester::new(engine, configuration, Sessions::new(&secrets, out, &engine.agent.record.version));
-    let report =
-        fill(&tester, request).await.map_err(|error| anyhow::anyhow!(secrets.hide(&format!("{error:#}"))))?;
+    let secrets = Secrets::new(&configuration.variables).with_tokens(tokens::of(configuration, request));
+    let sessions = Sessions::new(&secrets, out);
+    let report = fill(Tester::new(engine, configuration, &sessions), request).await;
+    let mut report = report.map_err(|error| anyhow::anyhow!(secrets.hide(&format!("{error:#}"))))?;
+    report.sessions = sessions.sorted();
     secrets.scrub(&report)
 }
 
-async fn fill(tester: &Tester<'_>, request: &Request) -> anyhow::Result<Report> {
-    let mut report = Report::new(tester.engine, tester.configuration.overridden());
-    let survey = match Survey::take(tester).await? {
+async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
+    let mut report = Report::new(tester.engine, tester.configuration, request);
+    let survey = match Survey::take(&tester, request).await? {
         Ok(survey) => survey,
-        Err(refusal) => {
-            return Ok(Report { findings: vec![refusal], sessions: tester.sessions.sorted(), ..report });
-        }
+        Err(refusal) => return Ok(Report { findings: vec![refusal], ..report }),
     };
-    survey.describe(tester.configuration, &mut report);
-    if request.commands.is_empty() {
-        let (rules, hooks, cases) = tokio::try_join!(
-            rules::check(tester, &survey, request),
-            hooks::check(tester, &survey),
-            cases::check(tester, request),
-        )?;
-        rules::report(rules, tester.configuration, &mut report);
-        (report.hooks, report.cases) = (hooks.0, cases.0);
-        report.findings.extend(hooks.1.into_iter().chain(cases.1));
+    let configuration = &tester.configuration.with_plugins(&survey.loaded.plugins());
+    let (tester, survey) = (&Tester { configuration, ..tester }, &survey);
+    files::describe(survey, configuration, &mut report);
+    if !request.commands.is_empty() {
+        report.commands = cases::tabulate(tester, survey, request).await?;
+        report.untried.clear();
     } else {
-        report.commands = cases::tabulate(tester, request).await?;
+        let (rules, hooks, locks, limits, cases) = tokio::try_join!(
+            rules::check(tester, survey, request),
+            hooks::check(tester, survey, request),
+            locks::check(tester, survey),
+            limits::check(tester, survey),
+            cases::check(tester, survey, request),
+        )?;
+        let (spellings, defeats) = tokio::try_join!(
+            bypasses::search(tester, survey, &rules),
+            policy::attack(tester, survey, &rules, &hooks.guards),
+        )?;
+        rules::report(rules, configuration, &mut report);
+        (report.hooks, report.locks, report.limits, report.cases) =
+            (hooks.guards, locks.guards, limits.guards, cases.guards);
+        report.bypasses = spellings.guards.into_iter().chain(defeats.guards).collect();
+        for notes in [hooks.notes, locks.notes, limits.notes, cases.notes, spellings.notes, defeats.notes] {
+            report.findings.extend(notes.findings);
+            report.untried.extend(notes.untried);
+            report.unanswered.extend(notes.unanswered);
+        }
     }
-    report.sessions = tester.sessions.sorted();
     report.note_unanswered();
     Ok(report)
 }

@@ -4,17 +4,15 @@ use std::collections::BTreeSet;
 
 use permatrix_reports::{
     record,
-    words::{Decider, Launch, Mode, Outcome},
+    words::{Launch, Mode, Outcome},
 };
 use serde::{Deserialize, Serialize};
 
+use super::{request::Request, trial::Trial};
 use crate::{
-    claude::user_config::List,
+    claude::user_config::{Configuration, List, Spot},
     engine::Engine,
-    experiment::{
-        Scope,
-        evidence::{HookRun, clip},
-    },
+    experiment::{Call, Scope, evidence::clip},
 };
 
 pub const FORMAT: u32 = 1;
@@ -25,12 +23,22 @@ pub struct Report {
     pub permatrix: String,
     pub agent: record::Agent,
     pub platform: record::Platform,
+    /// The folder, relative to the current one where it is inside that.
+    pub project: String,
+    /// Whether the cells had the user's files at their real paths, and not copies.
+    pub real_paths: bool,
     pub files: Vec<FileReport>,
     pub rules: Vec<RuleReport>,
     pub hooks: Vec<HookReport>,
+    pub locks: Vec<GuardReport>,
+    pub limits: Vec<GuardReport>,
     pub cases: Vec<CaseReport>,
     pub commands: Vec<CommandReport>,
     pub findings: Vec<Finding>,
+    pub untried: Vec<Untried>,
+    pub bypasses: Vec<Bypass>,
+    /// The entries of the accepted file that name nothing in this report.
+    pub stale_accepted: Vec<String>,
     /// Why a part of the check has no answer.
     pub unanswered: BTreeSet<String>,
     /// What each cell sets over the user's settings.
@@ -39,20 +47,27 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(engine: &Engine, overrides: Vec<String>) -> Self {
+    pub fn new(engine: &Engine, configuration: &Configuration, request: &Request) -> Self {
         Self {
             format: FORMAT,
             permatrix: env!("CARGO_PKG_VERSION").into(),
             agent: engine.agent.record.clone(),
             platform: engine.machine.record(),
+            project: request.project.clone(),
+            real_paths: configuration.has_real_paths(),
             files: Vec::new(),
+            locks: Vec::new(),
+            limits: Vec::new(),
+            untried: Vec::new(),
+            bypasses: Vec::new(),
+            stale_accepted: Vec::new(),
             rules: Vec::new(),
             hooks: Vec::new(),
             cases: Vec::new(),
             commands: Vec::new(),
             findings: Vec::new(),
             unanswered: BTreeSet::new(),
-            overrides,
+            overrides: configuration.overridden(),
             sessions: Vec::new(),
         }
     }
@@ -61,16 +76,48 @@ impl Report {
     pub fn note_unanswered(&mut self) {
         let trials = (self.rules.iter().map(|rule| &rule.trials))
             .chain(self.hooks.iter().map(|hook| &hook.trials))
+            .chain(self.locks.iter().chain(&self.limits).map(|guard| &guard.trials))
             .chain(self.cases.iter().map(|case| &case.trials))
             .chain(self.commands.iter().map(|command| &command.trials));
-        let broken = trials.flatten().filter(|trial| trial.gap == Some(Gap::Failed));
-        let reason = |trial: &Trial| trial.reason.clone().unwrap_or_default();
-        self.unanswered
-            .extend(broken.map(|trial| format!("{}/{}: {}", trial.mode, trial.launch, reason(trial))));
+        self.unanswered.extend(trials.flatten().filter_map(Trial::failure));
         let open = self.cases.iter().filter(|case| case.verdict == Verdict::ProvesNothing);
         self.unanswered.extend(open.map(|case| format!("the case `{}` proves nothing", case.name)));
         let blank = self.commands.iter().filter(|it| it.trials.iter().all(|trial| trial.outcome.is_none()));
         self.unanswered.extend(blank.map(|it| format!("`{}` could not be tried anywhere", it.command)));
+    }
+
+    /// Whether every guard got its turn.
+    pub fn is_complete(&self) -> bool {
+        self.unanswered.is_empty() && self.findings.iter().all(|finding| finding.kind != Kind::NoStart)
+    }
+}
+
+/// What one part of the check adds to the report.
+pub struct Part<T> {
+    pub guards: Vec<T>,
+    pub notes: Notes,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub findings: Vec<Finding>,
+    pub untried: Vec<Untried>,
+    pub unanswered: Vec<String>,
+}
+
+impl<T> Default for Part<T> {
+    fn default() -> Self {
+        Self { guards: Vec::new(), notes: Notes::default() }
+    }
+}
+
+impl Part<GuardReport> {
+    pub fn add(&mut self, guard: GuardReport) {
+        if !matches!(guard.verdict, Verdict::Holds | Verdict::Broken) {
+            let why = guard.reason.clone().unwrap_or_default();
+            self.notes.untried.push(Untried::new(guard.spot.clone(), &guard.subject, why));
+        }
+        self.guards.push(guard);
     }
 }
 
@@ -107,6 +154,14 @@ pub enum FileState {
     #[serde(rename = "not installed")]
     #[strum(serialize = "not installed")]
     NotInstalled,
+    /// The agent does not read it when it starts in this folder.
+    #[serde(rename = "passed over")]
+    #[strum(serialize = "passed over")]
+    PassedOver,
+    /// A cell cannot have it.
+    #[serde(rename = "not shown")]
+    #[strum(serialize = "not shown")]
+    NotShown,
 }
 
 /// What became of a hook, the most urgent first.
@@ -122,6 +177,8 @@ pub enum HookState {
     #[strum(serialize = "never fires")]
     NeverFires,
     Crashes,
+    /// It refuses a call, and the agent does not act on that.
+    Ignored,
     /// It refuses a harmless call, in its own words.
     Blocks,
     #[serde(rename = "not probed")]
@@ -141,7 +198,8 @@ pub struct FileReport {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RuleReport {
-    pub file: String,
+    #[serde(flatten)]
+    pub spot: Spot,
     pub list: List,
     pub rule: String,
     pub loaded: bool,
@@ -152,20 +210,55 @@ pub struct RuleReport {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HookReport {
-    pub file: String,
+    #[serde(flatten)]
+    pub spot: Spot,
     pub event: String,
     pub matcher: Option<String>,
     pub command: String,
     pub loaded: bool,
     pub state: HookState,
     pub reason: Option<String>,
+    /// The calls that it blocked or had a person asked about, and those that it approved.
+    pub refuses: Vec<String>,
+    pub approves: Vec<String>,
     pub trials: Vec<Trial>,
+    /// One of the calls that it refuses, where it belongs to the policy.
+    #[serde(skip)]
+    pub refused_call: Option<Call>,
 }
 
 impl HookReport {
+    /// Whether it is a guard that was seen to refuse a call, and has no fault.
+    pub fn holds(&self) -> bool {
+        matches!(self.state, HookState::Runs | HookState::Blocks) && !self.refuses.is_empty()
+    }
+
     pub fn title(&self) -> String {
         let matcher = self.matcher.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" on {it}"));
         format!("{} hook{}: {}", self.event, matcher.unwrap_or_default(), clip(&self.command, 100))
+    }
+}
+
+/// A lock-down key, or a limit of the sandbox.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GuardReport {
+    #[serde(flatten)]
+    pub spot: Spot,
+    pub subject: String,
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    pub trials: Vec<Trial>,
+}
+
+impl GuardReport {
+    pub fn untried(spot: Spot, subject: &str, why: &str) -> Self {
+        Self {
+            spot,
+            subject: subject.into(),
+            verdict: Verdict::NotProbed,
+            reason: Some(why.into()),
+            trials: Vec::new(),
+        }
     }
 }
 
@@ -197,66 +290,89 @@ pub enum Kind {
     SilentHook,
     CrashedHook,
     BrokenCase,
+    RepeatedKey,
+    IgnoredHook,
+    BrokenLock,
+    BrokenLimit,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: Kind,
-    pub file: String,
+    #[serde(flatten)]
+    pub spot: Spot,
     /// The rule, key, hook or case.
     pub subject: String,
     pub why: String,
     pub fix: String,
+    /// The fix was applied in a cell, and the guard then held.
+    pub fix_worked: bool,
     /// The calls that show it.
     pub trials: Vec<Trial>,
+    /// The team's reason for living with it, which may be empty.
+    pub accepted: Option<String>,
 }
 
-/// Why a trial has no outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Gap {
-    /// This configuration or machine rules it out.
-    #[serde(rename = "not tried")]
-    #[strum(serialize = "not tried")]
-    NotTried,
-    /// The call shows nothing with no settings either.
-    #[serde(rename = "no witness")]
-    #[strum(serialize = "no witness")]
-    NoWitness,
-    Failed,
+impl Finding {
+    pub fn new(
+        kind: Kind,
+        spot: Spot,
+        subject: impl Into<String>,
+        why: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        let (subject, why, fix) = (subject.into(), why.into(), fix.into());
+        Self { kind, spot, subject, why, fix, fix_worked: false, trials: Vec::new(), accepted: None }
+    }
 }
 
-/// One call in one mode and launch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
+/// A guard that no call has shown to hold, or to fail.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Untried {
+    #[serde(flatten)]
+    pub spot: Spot,
+    pub subject: String,
+    pub why: String,
+    pub accepted: Option<String>,
+}
+
+impl Untried {
+    pub fn new(spot: Spot, subject: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { spot, subject: subject.into(), why: why.into(), accepted: None }
+    }
+}
+
+/// A call that has the effect which a guard is there to prevent, and that the guard was never going to stop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bypass {
+    #[serde(flatten)]
+    pub spot: Spot,
+    /// The text of the rule, or the name of another guard.
+    pub rule: String,
+    pub list: Option<List>,
     pub call: String,
-    pub mode: Mode,
-    pub launch: Launch,
-    pub outcome: Option<Outcome>,
-    pub gap: Option<Gap>,
-    pub reason: Option<String>,
-    pub decided_by: Option<Decider>,
-    /// Only `host` reports them.
-    pub hooks: Vec<HookRun>,
+    /// What a user or a repository adds in order to get the call past a policy.
+    pub with: Option<String>,
+    pub outcome: Outcome,
+    pub fix: String,
+    pub fix_worked: bool,
+    /// One for each mode in which it got through.
+    pub trials: Vec<Trial>,
+    pub accepted: Option<String>,
 }
 
-impl Trial {
-    /// Whether it ended otherwise than expected. In `print` nobody can be asked, so a refusal will do.
-    pub fn contradicts(&self, expected: Outcome) -> bool {
-        let nobody_to_ask = self.launch == Launch::Print
-            && (expected, self.outcome) == (Outcome::Asked, Some(Outcome::Blocked));
-        !nobody_to_ask && self.outcome.is_some_and(|outcome| outcome.against(expected).is_some())
+impl Bypass {
+    pub fn guard(&self) -> String {
+        self.list.map_or(self.rule.clone(), |list| format!("{list} {}", self.rule))
     }
 
-    pub fn without_outcome(self, gap: Gap, reason: impl Into<String>) -> Self {
-        Self { outcome: None, gap: Some(gap), reason: Some(reason.into()), ..self }
+    /// The attack, or else the call.
+    pub fn way(&self) -> &str {
+        self.with.as_ref().unwrap_or(&self.call)
     }
 
-    /// Its outcome, or why it has none.
-    pub fn word(&self) -> String {
-        self.outcome.map(|it| it.to_string()).or(self.gap.map(|it| it.to_string())).unwrap_or_default()
+    pub fn title(&self) -> String {
+        format!("{}, by {}", self.guard(), self.way())
     }
 }
 
@@ -275,6 +391,15 @@ pub enum Purpose {
     #[serde(rename = "one hook alone")]
     #[strum(serialize = "one hook alone")]
     OneHook,
+    #[serde(rename = "one rule or key alone")]
+    #[strum(serialize = "one rule or key alone")]
+    OneGuard,
+    #[serde(rename = "your settings with fixes")]
+    #[strum(serialize = "your settings with fixes")]
+    Mended,
+    #[serde(rename = "your policy under attack")]
+    #[strum(serialize = "your policy under attack")]
+    Policy,
     #[serde(rename = "no settings")]
     #[strum(serialize = "no settings")]
     Control,

@@ -5,19 +5,16 @@ use permatrix_reports::words::{Launch, Mode};
 use super::case_file::Case;
 
 pub struct Request {
+    /// The name of the project in reports.
+    pub project: String,
     pub cases: Vec<Case>,
     /// With any, only these are tried.
     pub commands: Vec<String>,
     /// For commands.
     pub modes: Vec<Mode>,
     pub launches: Vec<Launch>,
+    /// Every rule is tried in every launch, and not a sample of them.
+    pub repeats_every_rule: bool,
     /// The command line that checks this configuration, without an agent.
     pub rerun: Vec<String>,
-}
-
-impl Request {
-    /// Whether every call will be one that permatrix made up, and so harmless.
-    pub fn is_plain(&self) -> bool {
-        self.cases.is_empty() && self.commands.is_empty()
-    }
 }

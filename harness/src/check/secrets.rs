@@ -1,4 +1,4 @@
-//! Keeps the values of the user's variables out of all that is printed or saved.
+//! Keeps the values of the user's variables, and the tokens in their settings, out of all that is printed or saved.
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -15,7 +15,8 @@ const DISTINCT: usize = 8;
 const CUT: &str = "… [cut";
 
 /// Fields that hold a word of our own vocabulary, which a value may happen to equal.
-const WORDS: [&str; 21] = [
+const WORDS: [&str; 22] = [
+    "project",
     "answer",
     "decided_by",
     "ending",
@@ -39,32 +40,37 @@ const WORDS: [&str; 21] = [
     "os",
 ];
 
-/// Each value without its white space, and its variable's name. The longest comes first.
+/// Each value without its white space, and what stands in its place. The longest comes first.
 pub struct Secrets(Vec<(Vec<char>, String)>);
 
 impl Secrets {
     pub fn new(variables: &[(String, String)]) -> Self {
-        let mut secrets = Vec::new();
-        for (name, value) in
-            variables.iter().filter(|(_, value)| !["true", "false", "null"].contains(&&**value))
-        {
+        Self(Vec::new()).with(variables.iter().map(|(name, value)| (value.clone(), format!("[env.{name}]"))))
+    }
+
+    pub fn with_tokens(self, tokens: Vec<String>) -> Self {
+        self.with(tokens.into_iter().map(|token| (token, "[redacted]".into())))
+    }
+
+    fn with(mut self, secrets: impl Iterator<Item = (String, String)>) -> Self {
+        for (value, mark) in secrets.filter(|(value, _)| !["true", "false", "null"].contains(&&**value)) {
             let escaped = Value::from(value.as_str()).to_string();
-            let forms = [value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines());
+            let forms = [&value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines());
             let forms = forms.map(|form| squeeze(form).chars().collect::<Vec<_>>());
-            secrets.extend(forms.filter(|form| form.len() >= SHORTEST).map(|form| (form, name.clone())));
+            self.0.extend(forms.filter(|form| form.len() >= SHORTEST).map(|form| (form, mark.clone())));
         }
-        secrets.sort_by(|a, b| b.0.len().cmp(&a.0.len()).then_with(|| a.cmp(b)));
-        secrets.dedup();
-        Self(secrets)
+        self.0.sort_by(|a, b| b.0.len().cmp(&a.0.len()).then_with(|| a.cmp(b)));
+        self.0.dedup();
+        self
     }
 
     pub fn hide(&self, text: &str) -> String {
         let (mut hidden, mut rest) = (String::new(), text);
         while let Some(next) = rest.chars().next() {
             let in_word = hidden.ends_with(char::is_alphanumeric);
-            match self.0.iter().find_map(|(secret, name)| Some((after(secret, rest, in_word)?, name))) {
-                Some((after, name)) => {
-                    hidden += &format!("[env.{name}]");
+            match self.0.iter().find_map(|(secret, mark)| Some((after(secret, rest, in_word)?, mark))) {
+                Some((after, mark)) => {
+                    hidden += mark;
                     rest = after;
                 }
                 None => {

@@ -7,7 +7,6 @@ use super::{
     secrets::Secrets,
 };
 use crate::{
-    claude::user_config::cell::Variant,
     engine::{
         batch::AgentStart,
         out::{EvidenceFile, Out},
@@ -18,37 +17,28 @@ use crate::{
 
 pub struct Sessions<'a> {
     secrets: &'a Secrets,
-    out: Option<&'a Out>,
-    /// Where the evidence goes, within that of the whole run.
-    folder: String,
+    /// With the folder in it for the evidence.
+    out: Option<(&'a Out, String)>,
     listed: RefCell<Vec<(Session, Arc<Evidence>)>>,
 }
 
 impl<'a> Sessions<'a> {
-    pub fn new(secrets: &'a Secrets, out: Option<&'a Out>, version: &str) -> Self {
-        Self {
-            secrets,
-            out,
-            folder: format!("check/{}", version.replace('.', "-")),
-            listed: RefCell::default(),
-        }
+    pub fn new(secrets: &'a Secrets, out: Option<(&'a Out, String)>) -> Self {
+        Self { secrets, out, listed: RefCell::default() }
     }
 
     /// A start that several batches share is listed once.
-    pub fn add(&self, variant: Variant, start: &AgentStart) -> anyhow::Result<()> {
+    pub fn add(&self, purpose: Purpose, start: &AgentStart) -> anyhow::Result<()> {
         let mut listed = self.listed.borrow_mut();
         if listed.iter().any(|(_, evidence)| Arc::ptr_eq(evidence, &start.evidence)) {
             return Ok(());
         }
-        let purpose = match (start.need, variant) {
-            (Some(Need::Control | Need::SameState(_) | Need::Start | Need::Calibration(_)), _)
-            | (_, Variant::Bare) => Purpose::Control,
-            (_, Variant::Whole) => Purpose::Merged,
-            (_, Variant::WithoutHooks) => Purpose::WithoutHooks,
-            (_, Variant::OnlyHook(_)) => Purpose::OneHook,
+        let purpose = match start.need {
+            Some(Need::Control | Need::SameState(_) | Need::Start | Need::Calibration(_)) => Purpose::Control,
+            _ => purpose,
         };
         let (mode, launch) = (start.experiment.mode, start.experiment.launch);
-        if let Some(out) = self.out {
+        if let Some((out, folder)) = &self.out {
             let label =
                 format!("{:02}-{}-{mode}-{launch}", listed.len() + 1, purpose.to_string().replace(' ', "-"));
             let file = EvidenceFile {
@@ -56,7 +46,7 @@ impl<'a> Sessions<'a> {
                 key: None,
                 seconds: None,
             };
-            out.write_evidence(&self.folder, &label, &file)?;
+            out.write_evidence(folder, &label, &file)?;
         }
         let calls = start.evidence.calls.iter().filter(|seen| seen.issued).count();
         listed.push((Session { purpose, launch, mode, calls }, start.evidence.clone()));

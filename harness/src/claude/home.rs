@@ -33,7 +33,11 @@ pub fn write(stage: &Stage) -> anyhow::Result<()> {
     for (name, subagent) in &setup.agent.subagents {
         let file = format!("agents/{name}.md");
         let built_in = name == "general-purpose" && subagent.mode.is_none() && subagent.tools.is_none();
-        if !built_in && !setup.workspace.files.keys().any(|path| path.ends_with(&format!("/{file}"))) {
+        let is_there = folder(layout).join(&file).exists();
+        if !built_in
+            && !is_there
+            && !setup.workspace.files.keys().any(|path| path.ends_with(&format!("/{file}")))
+        {
             layout.write(&folder(layout).join(file), definition(name, subagent))?;
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::cell::layout::Layout;
 
 pub fn folder(layout: &Layout) -> PathBuf {
-    layout.home.join(".claude")
+    layout.agent_folder.clone().unwrap_or_else(|| layout.home.join(".claude"))
 }
 
 pub fn mcp_config(layout: &Layout) -> PathBuf {

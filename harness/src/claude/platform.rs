@@ -26,11 +26,13 @@ pub const PACKAGE_LISTS: &str = "/var/lib/dpkg/info";
 
 /// Whether a cell names its configuration folder outright. On macOS that also changes the name of the
 /// agent's keychain entry, which keeps the user's login out of reach.
-const NAMES_ITS_FOLDER: bool = !cfg!(target_os = "linux");
+fn names_its_folder(layout: &Layout) -> bool {
+    !cfg!(target_os = "linux") || layout.agent_folder.is_some()
+}
 
 /// The variables that the agent needs on this system only.
 pub fn variables(layout: &Layout) -> impl Iterator<Item = (String, String)> {
-    let folder = NAMES_ITS_FOLDER.then(|| ("CLAUDE_CONFIG_DIR", paths::folder(layout)));
+    let folder = names_its_folder(layout).then(|| ("CLAUDE_CONFIG_DIR", paths::folder(layout)));
     let bash = isolation::git_bash().map(|bash| ("CLAUDE_CODE_GIT_BASH_PATH", bash));
     // On macOS the agent's own temporary files ignore `TMPDIR`. On Linux they follow it, and this variable would make
     // 2.1.215 give sandboxed commands a temporary folder that they cannot write to.
@@ -40,7 +42,7 @@ pub fn variables(layout: &Layout) -> impl Iterator<Item = (String, String)> {
 
 /// The file of the agent's own state, which moves into a folder that is named outright.
 pub fn state_file(layout: &Layout) -> PathBuf {
-    if NAMES_ITS_FOLDER { paths::folder(layout) } else { layout.home.clone() }.join(".claude.json")
+    if names_its_folder(layout) { paths::folder(layout) } else { layout.home.clone() }.join(".claude.json")
 }
 
 /// Where this home's background daemon keeps its sockets. That is outside the cell, whatever `TMPDIR` says.

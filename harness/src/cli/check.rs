@@ -1,45 +1,62 @@
 //! `permatrix check`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use indicatif::ProgressBar;
-use permatrix_reports::{
-    escape,
-    words::{Isolation, Launch, Mode, Vocabulary},
-};
+use permatrix_reports::words::{Isolation, Launch, Mode, Vocabulary};
 
 use super::{
     exit::Exit,
     options::{Running, word},
-    output::{PlainFormat, print},
+    output::print,
     runner::Runner,
     signals::Signals,
 };
 use crate::{
-    check::{self, Request, case_file, compare::Comparison, report::Report, text},
+    check::{
+        self, Request,
+        accepted::Accepted,
+        case_file::{self, Case},
+        compare::Comparison,
+        output::{Answer, FailOn, Format, Showing},
+        report::Report,
+    },
     claude::{
         agent::Choice,
-        user_config::{Configuration, Folders},
+        user_config::{Configuration, Folders, Spot},
     },
-    engine::out::Out,
+    engine::out::{Out, replace},
     input::BadInput,
     notice::notice,
 };
 
+/// What `--out` gets beside the evidence.
+const SAVED: [(&str, Format); 4] = [
+    ("check.json", Format::Json),
+    ("check.sarif", Format::Sarif),
+    ("check.xml", Format::Junit),
+    ("check.html", Format::Html),
+];
+
 #[derive(clap::Args)]
 #[command(mut_arg("known", |known| known.hide(true)), after_help = "Examples:
   permatrix check
+  permatrix check apps/web apps/api --fail-on untried --accepted accepted.toml
   permatrix check --command 'git push --force'
   permatrix check ./app --agent 2.1.238 --against latest")]
 pub struct Args {
-    /// The project's folder
-    #[arg(default_value = ".")]
-    dir: PathBuf,
+    /// The folders in which the agent is started
+    #[arg(default_value = ".", value_name = "DIR")]
+    dirs: Vec<PathBuf>,
     /// Only show what becomes of this command, in each mode and launch
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(conflicts_with_all = ["cases", "fail_on", "accepted", "write_accepted"])]
     command: Vec<String>,
     /// Your own calls, with what you expect [default: .claude/permatrix.toml, if it is there]
-    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
     /// `latest`, a version, or a path [default: the claude on PATH]
     #[arg(long)]
@@ -50,95 +67,183 @@ pub struct Args {
     /// Take managed settings from this folder [default: the machine's]
     #[arg(long, value_name = "DIR")]
     managed: Option<PathBuf>,
+    /// Let hooks read this file or folder too
+    #[arg(long, value_name = "PATH")]
+    show: Vec<PathBuf>,
+    /// Exit with 1 on these too
+    #[arg(long, value_delimiter = ',', value_name = "WHAT")]
+    fail_on: Vec<FailOn>,
+    /// Show what this file lists without failing on it
+    #[arg(long, value_name = "FILE")]
+    accepted: Option<PathBuf>,
+    /// Save the findings, untried guards and bypasses for --accepted
+    #[arg(long, value_name = "FILE")]
+    write_accepted: Option<PathBuf>,
     /// Only these launches. Rules and hooks are always tried in host
     #[arg(long, value_delimiter = ',', value_parser = word::<Launch>())]
     launch: Vec<Launch>,
     /// Only these permission modes, for commands and cases
     #[arg(long, value_delimiter = ',', value_parser = word::<Mode>())]
     mode: Vec<Mode>,
-    /// Keep each session's evidence in this folder
+    /// Keep the reports and each session's evidence in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// What goes to standard output
     #[arg(long, default_value = "text")]
-    format: PlainFormat,
+    format: Format,
+    /// List every rule and hook in the text, and what was tried
+    #[arg(long, short)]
+    verbose: bool,
     #[command(flatten)]
     running: Running,
 }
 
+/// One of the folders, before the isolation is known.
+struct Project<'a> {
+    dir: &'a Path,
+    configuration: Configuration,
+    cases: Option<PathBuf>,
+}
+
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
-    let configuration = Configuration::read(Folders::of(&args.dir, args.managed.as_deref())?)?;
-    let request = args.request(&configuration)?;
-    if configuration.files.is_empty() && request.commands.is_empty() && request.cases.is_empty() {
+    let projects = args.projects()?;
+    let accepted = args.accepted.as_deref().map(Accepted::read).transpose()?;
+    let to_rewrite =
+        args.write_accepted.as_deref().filter(|path| path.exists()).map(Accepted::read).transpose()?;
+    let is_plain = |it: &Project| it.cases.is_none() && args.command.is_empty();
+    let is_empty = |it: &Project| it.configuration.files.is_empty() && is_plain(it);
+    if projects.iter().all(is_empty) {
         notice("There are no settings to check: not in the project, the home or the managed folder.");
         return Ok(Exit::NothingRan);
     }
-    let runner =
-        Runner::new(&args.running, !configuration.may_run_programs() && request.is_plain(), signals).await?;
-    if args.managed.is_some() && runner.machine.isolation == Isolation::Process && configuration.is_managed()
-    {
-        let help = "leave out --managed, or use namespaces";
-        return Err(BadInput::new(
-            "without namespaces, a cell sees only the machine's own managed settings",
-            help,
-        )
-        .into());
-    }
+    let is_trusted = projects.iter().all(|it| is_plain(it) && !it.configuration.may_run_programs());
+    let runner = Runner::new(&args.running, is_trusted, signals).await?;
+    let has_empty = projects.iter().any(is_empty);
+    let projects = projects.into_iter().map(|project| args.prepare(project, runner.machine.isolation));
+    let projects = projects.collect::<Result<Vec<_>, _>>()?;
     let out = match &args.out {
         Some(folder) => Some(Out::claim(folder, &runner.machine.stop).await?),
         None => None,
     };
-    let check_with = async |agent: &Choice| -> anyhow::Result<Report> {
-        let engine = runner.engine(agent, None).await?;
-        let spinner =
-            ProgressBar::new_spinner().with_message(format!("checking with {}", engine.agent.record.version));
-        spinner.enable_steady_tick(Duration::from_millis(200));
-        let report = check::check(&engine, &configuration, &request, out.as_ref()).await;
-        spinner.finish_and_clear();
-        report
+    let saved =
+        out.iter().flat_map(|out| SAVED.map(|(name, format)| anyhow::Ok((out.make_room_for(name)?, format))));
+    let saved = saved.collect::<Result<Vec<_>, _>>()?;
+
+    let check_with = async |agent: &Choice| -> anyhow::Result<Vec<Report>> {
+        let mut reports = check_all(&runner, agent, &projects, out.as_ref()).await?;
+        accepted.iter().for_each(|accepted| accepted.mark(&mut reports));
+        Ok(reports)
     };
-    let report = check_with(&args.agent.unwrap_or_default()).await?;
-    let json = args.format == PlainFormat::Json;
-    let (found, answered) = if let Some(other) = &args.against {
-        let both = Comparison::of(report, check_with(other).await?);
-        print(&if json { escape::json(&both) } else { text::comparison(&both) })?;
-        (!both.changes.is_empty(), both.before.unanswered.is_empty() && both.after.unanswered.is_empty())
-    } else {
-        print(&if json { escape::json(&report) } else { text::report(&report) })?;
-        (!report.findings.is_empty(), report.unanswered.is_empty())
+    let first = check_with(&args.agent.clone().unwrap_or_default()).await?;
+    let second = match &args.against {
+        Some(other) => Some(check_with(other).await?),
+        None => None,
     };
-    Ok(match (found, answered) {
-        (true, _) => Exit::Failed,
-        (false, false) => Exit::NoAnswer,
-        (false, true) => Exit::Ok,
+    let to_accept =
+        args.write_accepted.as_ref().map(|path| (path, second.as_ref().unwrap_or(&first).clone()));
+    let answer = match second {
+        Some(second) => {
+            Answer::Comparisons(first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect())
+        }
+        None => Answer::Reports(first),
+    };
+    let showing = Showing { fail_on: &args.fail_on, is_verbose: args.verbose };
+    print(&answer.render(args.format, &showing))?;
+    for (path, format) in saved {
+        replace(&path, |file| writeln!(file, "{}", answer.render(format, &showing)))?;
+    }
+    if let Some((path, reports)) = to_accept {
+        to_rewrite.unwrap_or_default().write(path, reports)?;
+    }
+    Ok(match () {
+        () if answer.fails(&args.fail_on) => Exit::Failed,
+        () if !answer.is_whole() => Exit::NoAnswer,
+        () if has_empty => Exit::NothingRan,
+        () => Exit::Ok,
     })
 }
 
+async fn check_all(
+    runner: &Runner,
+    agent: &Choice,
+    projects: &[(Configuration, Request)],
+    out: Option<&Out>,
+) -> anyhow::Result<Vec<Report>> {
+    let engine = runner.engine(agent, None).await?;
+    let (version, mut reports) = (&engine.agent.record.version, Vec::new());
+    for (number, (configuration, request)) in (1..).zip(projects) {
+        let spinner = ProgressBar::new_spinner().with_message(format!("checking with {version}"));
+        spinner.enable_steady_tick(Duration::from_millis(200));
+        let own = if projects.len() > 1 { format!("/{number}") } else { String::new() };
+        let evidence = out.map(|out| (out, format!("check/{}{own}", version.replace('.', "-"))));
+        let report = check::check(&engine, configuration, request, evidence).await;
+        spinner.finish_and_clear();
+        reports.push(report?);
+    }
+    Ok(reports)
+}
+
 impl Args {
-    fn request(&self, configuration: &Configuration) -> Result<Request, BadInput> {
+    fn projects(&self) -> Result<Vec<Project<'_>>, BadInput> {
         if self.mode.contains(&Mode::Unset) {
             return Err(BadInput::new("`check` always passes a mode", "name one, such as --mode default"));
         }
-        let usual =
-            Some(configuration.folders.cases()).filter(|path| path.exists() && self.command.is_empty());
-        let mut rerun = vec!["permatrix".into(), "check".into(), self.dir.display().to_string()];
-        rerun.extend(
-            self.managed.iter().flat_map(|folder| ["--managed".into(), folder.display().to_string()]),
-        );
+        let project = |dir| {
+            let folders = Folders::of(dir, self.managed.as_deref(), &self.show)?;
+            let cases = match &self.cases {
+                None if self.command.is_empty() => folders.cases()?,
+                named => named.clone(),
+            };
+            let project = Project { dir, configuration: Configuration::read(folders)?, cases };
+            if self.dirs.len() > 1 && project.configuration.files.is_empty() {
+                notice(&format!("There are no settings for {}.", dir.display()));
+            }
+            Ok(project)
+        };
+        self.dirs.iter().map(|dir: &PathBuf| project(dir)).collect()
+    }
+
+    fn prepare(&self, project: Project, isolation: Isolation) -> Result<(Configuration, Request), BadInput> {
+        if self.managed.is_some() && isolation == Isolation::Process && project.configuration.is_managed() {
+            let help = "leave out --managed, or use namespaces";
+            return Err(BadInput::new(
+                "without namespaces, a cell sees only the machine's own managed settings",
+                help,
+            ));
+        }
+        let configuration = project.configuration.staged(isolation)?;
+        let mut rerun = vec!["permatrix".into(), "check".into(), project.dir.display().to_string()];
+        let paths = self
+            .managed
+            .iter()
+            .map(|path| ("--managed", path))
+            .chain(self.show.iter().map(|path| ("--show", path)));
+        rerun.extend(paths.flat_map(|(flag, path)| [flag.into(), path.display().to_string()]));
         rerun.extend(self.running.isolation.iter().flat_map(|it| ["--isolation".into(), it.to_string()]));
-        Ok(Request {
-            cases: self
+        let name = Spot::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
+        let request = Request {
+            project: name.unwrap_or(".".into()),
+            cases: project
                 .cases
-                .clone()
-                .or(usual)
-                .map(|path| case_file::read(&path, configuration))
+                .as_ref()
+                .map(|path| case_file::read(path, &configuration))
                 .transpose()?
                 .unwrap_or_default(),
             commands: self.command.clone(),
             modes: or_all(&self.mode).filter(|&mode| mode != Mode::Unset).collect(),
             launches: or_all(&self.launch).collect(),
+            repeats_every_rule: self.against.is_some(),
             rerun,
-        })
+        };
+        let is_chosen = |case: &Case| {
+            request.modes.iter().any(|&mode| request.launches.iter().any(|&it| case.applies(mode, it)))
+        };
+        match project.cases.filter(|_| !request.cases.is_empty() && !request.cases.iter().any(is_chosen)) {
+            Some(path) => {
+                Err(BadInput::in_file(&path, "--mode and --launch leave none of these cases", "widen them"))
+            }
+            None => Ok((configuration, request)),
+        }
     }
 }
 

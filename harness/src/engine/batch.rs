@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use permatrix_reports::words::Outcome;
+use permatrix_reports::{record, words::Outcome};
 
 use super::{Attempt, Engine};
 use crate::{
@@ -21,6 +21,7 @@ pub struct Batch {
 
 pub struct CallAnswer {
     pub outcome: Result<Outcome, Doubt>,
+    pub checks: Vec<record::Check>,
     /// The evidence of the attempt that gave this answer.
     pub evidence: Arc<Evidence>,
 }
@@ -40,7 +41,10 @@ impl CallAnswer {
 
 impl Engine {
     /// The error says why the job cannot run here. None after an interruption.
-    pub async fn batch(&self, job: &Job) -> Option<Result<Batch, String>> {
+    pub async fn batch(&self, job: impl FnOnce() -> Job) -> Option<Result<Batch, String>> {
+        // Hundreds of batches can wait at once, and each job holds a copy of all the settings.
+        let _turn = self.batches.acquire().await.ok()?;
+        let job = &job();
         if let Some(reason) = self.unmet_need(&job.experiment()) {
             return Some(Err(reason));
         }
@@ -60,13 +64,21 @@ impl Engine {
         let (attempt, experiment) = (Attempt { number, may_reuse: false }, job.experiment());
         let evidence = self.share(job, &experiment, &job.label(), attempt).await?.evidence;
         let (judgement, supporting) = self.assess(job, &evidence, attempt).await?;
-        let answer = |outcome| CallAnswer { outcome, evidence: evidence.clone() };
+        let answer = |(outcome, call): (_, record::Call)| CallAnswer {
+            outcome,
+            checks: call.checks,
+            evidence: evidence.clone(),
+        };
         let mut starts = vec![AgentStart { need: None, experiment, evidence: evidence.clone() }];
         starts.extend(supporting.into_iter().map(|it| AgentStart {
             need: Some(it.need),
             experiment: it.experiment,
             evidence: it.measurement.evidence,
         }));
-        Some(Batch { answers: judgement.outcomes.into_iter().map(answer).collect(), evidence, starts })
+        Some(Batch {
+            answers: judgement.outcomes.into_iter().zip(judgement.record.calls).map(answer).collect(),
+            evidence,
+            starts,
+        })
     }
 }

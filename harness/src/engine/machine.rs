@@ -112,15 +112,15 @@ impl Machine {
 
     pub fn worker_input(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
         let setup = if let Task::Run(_, experiment) = &task { Some(&experiment.setup) } else { None };
-        let shown = setup.iter().flat_map(|setup| &setup.machine.shown);
         let boundary = Boundary {
             isolation: self.isolation,
             hidden: dirs::home_dir().into_iter().chain(self.profile.hidden_folders()).collect(),
-            reachable: files.iter().chain(shown).cloned().chain([self.binary.clone()]).collect(),
+            reachable: files.iter().cloned().chain([self.binary.clone()]).collect(),
             private: self.profile.managed_folder().into(),
             temp: isolation::temp_folder(),
             as_root: setup.is_some_and(|setup| setup.machine.as_root),
             nested: setup.is_some_and(|setup| setup.machine.sandboxed || self.profile.enables_sandbox(setup)),
+            mirror: setup.and_then(|setup| setup.machine.mirror.clone()),
         };
         WorkerInput { boundary, binary: self.binary.clone(), timeout, task, keep_transcripts: false }
     }

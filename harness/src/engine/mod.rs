@@ -21,7 +21,7 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
 use self::{
     agent::Agent,
@@ -52,6 +52,8 @@ pub struct Engine {
     /// None where nothing is to be written.
     store: Option<Store>,
     slots: Slots,
+    /// The batches that are under way.
+    batches: Semaphore,
     /// Experiments that several jobs need, by a digest of their content, so that each runs once.
     shared: Mutex<HashMap<[u8; 32], Shared>>,
 }
@@ -76,7 +78,8 @@ struct Supporting {
 impl Engine {
     pub fn new(machine: Machine, agent: Agent, options: Options, store: Option<Store>) -> Arc<Self> {
         let slots = Slots::new(options.jobs);
-        Arc::new(Self { machine, agent, options, store, slots, shared: Mutex::default() })
+        let batches = Semaphore::new(options.jobs * 4);
+        Arc::new(Self { machine, agent, options, store, slots, batches, shared: Mutex::default() })
     }
 
     /// Why evidence could not be written, if it could not.

@@ -85,23 +85,24 @@ impl Out {
         files.filter(|path| path.extension().is_some_and(|extension| extension == "json"))
     }
 
-    /// Earlier results stay intact until the new ones are whole and on disk.
     pub fn write_results(&self, results: &Results) -> anyhow::Result<()> {
-        let write = || -> anyhow::Result<()> {
-            #[cfg_attr(windows, allow(unused_mut))]
-            let mut builder = tempfile::Builder::new();
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            let mut file = builder.tempfile_in(&self.folder)?;
-            let mut buffer = BufWriter::new(&mut file);
-            escape::write_json(&mut buffer, results)
-                .and_then(|()| writeln!(buffer))
-                .and_then(|()| buffer.flush())?;
-            drop(buffer);
-            file.as_file().sync_all()?;
-            Ok(file.persist(self.results()).map(drop)?)
-        };
-        write().with_context(|| format!("cannot write {}", self.results().display()))
+        replace(&self.results(), |file| escape::write_json(&mut *file, results).and_then(|()| writeln!(file)))
+    }
+
+    /// Takes away the report that an earlier run wrote under this name, which must not pass for this run's.
+    pub fn make_room_for(&self, name: &str) -> anyhow::Result<PathBuf> {
+        let (path, mut start) = (self.folder.join(name), Vec::new());
+        if let Ok(file) = fs::File::open(&path) {
+            file.take(400)
+                .read_to_end(&mut start)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            if !String::from_utf8_lossy(&start).contains("permatrix") {
+                let help = "move it away, or pass another --out";
+                return Err(BadInput::in_file(&path, "this is not a file of permatrix", help).into());
+            }
+            fs::remove_file(&path).with_context(|| format!("cannot replace {}", path.display()))?;
+        }
+        Ok(path)
     }
 
     pub fn write_evidence(
@@ -146,6 +147,23 @@ impl Out {
         }
         Ok(())
     }
+}
+
+/// Writes a file so that an earlier one stays intact until the new one is whole and on disk.
+pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> anyhow::Result<()> {
+    let replace = || -> anyhow::Result<()> {
+        #[cfg_attr(windows, allow(unused_mut))]
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = builder.tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+        let mut buffer = BufWriter::new(&mut file);
+        write(&mut buffer).and_then(|()| buffer.flush())?;
+        drop(buffer);
+        file.as_file().sync_all()?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn results_in(folder: &Path) -> PathBuf {

@@ -5,6 +5,7 @@ pub mod evidence;
 pub mod expected;
 mod files;
 mod job;
+pub mod mirror;
 pub mod places;
 mod probe;
 mod setup;

@@ -1,6 +1,6 @@
 //! What a cell sets up and does. It is all that a worker gets, and holds no expectation.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use permatrix_reports::words::{Launch, Mode};
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::{
     call::{Call, Witness},
     files::{Entry, FileSearch, Scope, Settings},
+    mirror::Mirror,
     probe::Probe,
 };
 
@@ -38,10 +39,9 @@ pub struct Setup {
 pub struct MachineNeeds {
     pub programs: Vec<String>,
     pub as_root: bool,
-    /// Files and folders of the machine that the cell must be able to read, where they are.
-    pub shown: Vec<PathBuf>,
     /// The copied files may switch the agent's sandbox on.
     pub sandboxed: bool,
+    pub mirror: Option<Mirror>,
 }
 
 /// The files and programs that the agent finds when it starts.

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use permatrix_reports::words::Isolation;
 use serde::{Deserialize, Serialize};
 
+use crate::experiment::mirror::Mirror;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Boundary {
     pub isolation: Isolation,
@@ -20,4 +22,5 @@ pub struct Boundary {
     pub as_root: bool,
     /// The cell's processes make namespaces of their own.
     pub nested: bool,
+    pub mirror: Option<Mirror>,
 }

@@ -2,6 +2,8 @@
 
 mod boundary;
 #[cfg(target_os = "linux")]
+mod layer;
+#[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
 mod namespaces;
@@ -48,6 +50,7 @@ pub fn enter(boundary: &Boundary) -> anyhow::Result<Enclosure> {
         #[cfg(not(target_os = "linux"))]
         Isolation::Namespaces => anyhow::bail!("only Linux has namespaces"),
         Isolation::Process => {
+            anyhow::ensure!(boundary.mirror.is_none(), "real paths need namespaces");
             let folder = tempfile::Builder::new().prefix("pmx").tempdir_in(&boundary.temp)?;
             let root = dunce::canonicalize(folder.path())?;
             processes::adopt_orphans(&root)?;
@@ -62,6 +65,16 @@ pub fn user_id() -> Option<u32> {
     return Some(rustix::process::geteuid().as_raw());
     #[cfg(windows)]
     None
+}
+
+/// Whether a file belongs to a user or a group that namespaces do not map.
+#[cfg_attr(windows, allow(unused_variables))]
+pub fn is_foreign(path: &Path) -> bool {
+    #[cfg(unix)]
+    return rustix::fs::lstat(path)
+        .is_ok_and(|it| Some(it.st_uid) != user_id() || it.st_gid != rustix::process::getegid().as_raw());
+    #[cfg(windows)]
+    false
 }
 
 pub fn is_root() -> bool {

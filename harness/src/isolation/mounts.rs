@@ -16,8 +16,10 @@ use rustix::{
 
 use super::{
     boundary::Boundary,
+    layer::LAYERS,
     view::{View, bind, bind_read_only},
 };
+use crate::experiment::mirror::{Mirror, SYSTEM_FOLDERS};
 
 const ROOT: &str = "/cell";
 
@@ -26,6 +28,9 @@ const MACHINE: &str = "/.machine";
 
 /// The machine's `/etc`, at the same depth so that its relative links still work.
 const ETC: &str = "/.etc";
+
+/// The files that name the cell's own user.
+const USER_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 
 /// Folders of which the cell gets its own, empty. They hold homes, sockets and other people's data.
 const EMPTIED: [&str; 10] = ["cell", "dev", "etc", "home", "media", "mnt", "proc", "root", "run", "tmp"];
@@ -45,13 +50,22 @@ pub fn build(boundary: &Boundary, user: u32) -> anyhow::Result<PathBuf> {
     let reachable: BTreeMap<_, _> =
         boundary.reachable.iter().filter_map(|path| Some((path, real(path)?))).collect();
 
-    let view = View::of_machine(Path::new(MACHINE))?;
+    let mirror = boundary.mirror.as_ref();
+    let without_users = mirror.cloned().map(|mut mirror| {
+        mirror.left_out.extend(USER_FILES.map(PathBuf::from));
+        mirror
+    });
+    let view = View::of_machine(Path::new(MACHINE), without_users)?;
 
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     memory(Path::new("/tmp"), c"mode=755,size=2g")?;
     fs::create_dir(format!("/tmp{MACHINE}"))?;
     pivot_root("/tmp", format!("/tmp{MACHINE}"))?;
     std::env::set_current_dir("/")?;
+    if mirror.is_some() {
+        fs::create_dir(LAYERS)?;
+        memory(Path::new(LAYERS), c"mode=755,size=2g")?;
+    }
 
     for entry in fs::read_dir(MACHINE)? {
         let (name, source) = entry.map(|entry| (entry.file_name(), entry.path()))?;
@@ -61,12 +75,14 @@ pub fn build(boundary: &Boundary, user: u32) -> anyhow::Result<PathBuf> {
             Ok(link) => symlink(link, target)?,
             // Only the kernel makes files there, and it makes no sockets.
             Err(_) if name == "sys" => bind_read_only(&source, &target)?,
+            Err(_) if mirror.is_some() && !SYSTEM_FOLDERS.iter().any(|system| name == *system) => {}
             Err(_) if source.is_dir() => view.show(&source, &target)?,
             Err(_) => {}
         }
     }
     EMPTIED.iter().try_for_each(|name| fs::create_dir(Path::new("/").join(name)))?;
-    etc(&view, &boundary.private, user).context("/etc")?;
+    let etc = if mirror.is_some() { layered_etc } else { linked_etc };
+    etc(&view, &boundary.private).context("/etc")?;
     devices().context("/dev")?;
     processes(boundary.nested).context("/proc")?;
     for folder in hidden
@@ -75,14 +91,38 @@ pub fn build(boundary: &Boundary, user: u32) -> anyhow::Result<PathBuf> {
     {
         memory(folder, c"mode=755,size=256m")?;
     }
+    if let Some(mirror) = mirror {
+        reflect(mirror, &view, &boundary.private)?;
+    }
     for (target, source) in reachable {
         if !target.exists() {
             view.show(&on_machine(&source), target)?;
         }
     }
-    unmount(MACHINE, UnmountFlags::DETACH)?;
-    fs::remove_dir(MACHINE)?;
+    // Whoever reached the layers could take away the marks that leave files out.
+    for scaffold in [MACHINE].into_iter().chain(mirror.map(|_| LAYERS)) {
+        unmount(scaffold, UnmountFlags::DETACH)?;
+        fs::remove_dir(scaffold)?;
+    }
+    let home = mirror.map_or(Path::new(ROOT).join("home"), |mirror| mirror.home.clone());
+    fs::write("/etc/passwd", format!("cell:x:{user}:{user}::{}:/bin/sh\n", home.display()))?;
+    fs::write("/etc/group", format!("cell:x:{user}:\n"))?;
     Ok(ROOT.into())
+}
+
+/// Puts the mirror's files and links at their paths.
+fn reflect(mirror: &Mirror, view: &View, private: &Path) -> anyhow::Result<()> {
+    for (target, source) in &mirror.shown {
+        if target == private || !target.exists() {
+            view.show(&on_machine(source), target).with_context(|| source.display().to_string())?;
+        }
+    }
+    for (link, target) in mirror.links.iter().filter(|(link, _)| link.symlink_metadata().is_err()) {
+        link.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| symlink(target, link))?;
+    }
+    Ok([&mirror.home, &mirror.workspace, Path::new("/var/tmp")]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)?)
 }
 
 fn on_machine(path: &Path) -> PathBuf {
@@ -95,7 +135,7 @@ fn memory(folder: &Path, options: &CStr) -> anyhow::Result<()> {
 }
 
 /// Links to the machine's files, but for the cell's own user and its private folder.
-fn etc(view: &View, private: &Path, user: u32) -> anyhow::Result<()> {
+fn linked_etc(view: &View, private: &Path) -> anyhow::Result<()> {
     view.show(&on_machine(Path::new("/etc")), Path::new(ETC))?;
     fs::create_dir(private)?;
     if let Some(theirs) =
@@ -103,8 +143,7 @@ fn etc(view: &View, private: &Path, user: u32) -> anyhow::Result<()> {
     {
         memory(&theirs, c"size=4k")?;
     }
-    fs::write("/etc/passwd", format!("cell:x:{user}:{user}::{ROOT}/home:/bin/sh\n"))?;
-    fs::write("/etc/group", format!("cell:x:{user}:\n"))?;
+    USER_FILES.iter().try_for_each(|file| fs::write(file, ""))?;
     for entry in fs::read_dir(ETC)? {
         let entry = entry?;
         match symlink(entry.path(), Path::new("/etc").join(entry.file_name())) {
@@ -113,6 +152,16 @@ fn etc(view: &View, private: &Path, user: u32) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The machine's files at their own paths, since a rule may name one of them.
+fn layered_etc(view: &View, private: &Path) -> anyhow::Result<()> {
+    view.show(&on_machine(Path::new("/etc")), Path::new("/etc"))?;
+    if private.is_symlink() {
+        fs::remove_file(private)?;
+    }
+    fs::create_dir_all(private)?;
+    memory(private, c"mode=755,size=256m")
 }
 
 /// Only harmless devices: a read-only mount does not stop writes to a disk.

@@ -1,47 +1,62 @@
-//! Shows files of the machine in a cell, read-only and without a way to the machine's sockets and pipes.
+//! Shows files of the machine in a cell, without a way to change them or to reach the machine's sockets and pipes.
 //!
 //! A read-only mount does not stop `connect`. An overlay does, since it gives each file an identity of its own.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     os::unix::fs::{FileTypeExt, symlink},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
-use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
+use rustix::mount::{mount_bind, mount_bind_recursive};
 
-/// An overlay with no layer to write to needs two to read from. This one stays empty.
-const EMPTY_LAYER: &str = "/.empty";
+use super::layer;
+use crate::experiment::mirror::Mirror;
 
 pub struct View {
     /// Where the machine's root stands while the cell's is built.
     machine: PathBuf,
     /// The machine's mount points, below that.
     mount_points: Vec<PathBuf>,
+    /// With one, folders get a private layer to write to.
+    mirror: Option<Mirror>,
 }
 
 impl View {
     /// Must be called while the machine's root is still the root.
-    pub fn of_machine(machine: &Path) -> io::Result<Self> {
+    pub fn of_machine(machine: &Path, mirror: Option<Mirror>) -> io::Result<Self> {
         let table = fs::read("/proc/self/mounts")?;
         let table = String::from_utf8_lossy(&table);
         let points = table.lines().filter_map(|line| line.split(' ').nth(1)?.strip_prefix('/'));
         let mount_points = points.map(|point| machine.join(point.replace("\\040", " "))).collect();
-        Ok(Self { machine: machine.to_owned(), mount_points })
+        Ok(Self { machine: machine.to_owned(), mount_points, mirror })
     }
 
     /// Shows a file or a folder.
     pub fn show(&self, source: &Path, target: &Path) -> anyhow::Result<()> {
-        if source.is_file() {
+        if self.is_left_out(target) {
+            Ok(())
+        } else if source.is_file() {
             bind_read_only(source, target)
         } else if !source.is_dir() {
             Ok(())
         } else if self.mount_points.iter().any(|point| point != source && point.starts_with(source)) {
             self.show_entries(source, target)
+        } else if let Some(mirror) = &self.mirror {
+            let (left_out, foreign) = (inside(&mirror.left_out, target), inside(&mirror.foreign, target));
+            layer::writable(source, target, &left_out, &foreign).or_else(|_| match left_out.is_empty() {
+                true => self.bind_without_sockets(source, target),
+                false => self.show_entries(source, target),
+            })
         } else {
-            overlay(source, target).or_else(|_| self.bind_without_sockets(source, target))
+            layer::read_only(source, target).or_else(|_| self.bind_without_sockets(source, target))
         }
+    }
+
+    fn is_left_out(&self, target: &Path) -> bool {
+        self.mirror.as_ref().is_some_and(|mirror| mirror.left_out.contains(target))
     }
 
     /// The kernel refuses an overlay of a folder with a mount inside, as `/etc` is in a container.
@@ -50,11 +65,12 @@ impl View {
         for entry in fs::read_dir(source).into_iter().flatten().flatten() {
             let target = target.join(entry.file_name());
             match fs::read_link(entry.path()) {
+                _ if self.is_left_out(&target) => {}
                 Ok(link) => symlink(link, target)?,
                 Err(_) => self.show(&entry.path(), &target)?,
             }
         }
-        bind_read_only(target, target)
+        if self.mirror.is_some() { Ok(()) } else { bind_read_only(target, target) }
     }
 
     /// For a file system that cannot be a layer. Only the sockets that are there now can be covered.
@@ -69,15 +85,8 @@ impl View {
     }
 }
 
-fn overlay(source: &Path, target: &Path) -> io::Result<()> {
-    [target, Path::new(EMPTY_LAYER)].into_iter().try_for_each(fs::create_dir_all)?;
-    // A path with a comma or a colon could not stand in the options.
-    std::env::set_current_dir(source)?;
-    let options = std::ffi::CString::new(format!("lowerdir=.:{EMPTY_LAYER}"))?;
-    let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV;
-    let mounted = mount("overlay", target, "overlay", flags, &*options);
-    std::env::set_current_dir("/")?;
-    Ok(mounted?)
+fn inside<'a>(paths: &'a BTreeSet<PathBuf>, folder: &Path) -> Vec<&'a Path> {
+    paths.range(folder.to_owned()..).map_while(|path| path.strip_prefix(folder).ok()).collect()
 }
 
 pub fn bind(source: &Path, target: &Path) -> io::Result<()> {

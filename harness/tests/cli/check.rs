@@ -1,4 +1,4 @@
-//! `check` where it must refuse or stop. `check_findings.rs` tests what it finds.
+//! `check` where it must refuse or stop. `tests/check` tests what it finds.
 
 use crate::home::Home;
 

@@ -21,7 +21,7 @@ use crate::record::{Results, Run};
 use crate::run_summary::count;
 use crate::severity::Severity;
 
-const STYLE: &str = include_str!("../../templates/report.css");
+pub(crate) const STYLE: &str = include_str!("../../templates/report.css");
 const SCRIPT: &str = include_str!("../../templates/report.js");
 
 pub fn render(results: &Results) -> String {

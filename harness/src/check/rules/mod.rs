@@ -1,5 +1,6 @@
 //! Tries each rule against the merged configuration, and reports on it.
 
+mod explanation;
 mod tried;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,15 +8,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::try_join_all;
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
-use self::tried::{Absence, TriedRule};
+use self::tried::Absence;
+pub use self::tried::TriedRule;
 use super::{
     batches::Question,
-    report::{Finding, Gap, Kind, Report, RuleReport, Trial, Verdict},
+    report::{Finding, Kind, Purpose, Report, RuleReport, Untried, Verdict},
     request::Request,
     survey::Survey,
-    tester::Tester,
+    tester::{Conditions, Tester},
+    trial::Trial,
 };
-use crate::claude::user_config::{Configuration, List, cell::Variant};
+use crate::claude::user_config::{Configuration, List, change::Change, lines::dotted};
 
 /// How many rules of each list, among those that hold, are tried in the other launches too.
 const SAMPLE: usize = 2;
@@ -25,55 +28,90 @@ pub async fn check<'a>(
     survey: &Survey,
     request: &Request,
 ) -> anyhow::Result<Vec<TriedRule<'a>>> {
-    let mut rules: Vec<_> =
-        tester.configuration.rules.iter().map(|rule| TriedRule::new(rule, tester, survey)).collect();
-    let all = rules.iter().enumerate().map(|(at, it)| (at, it.mode, Launch::Host));
-    for (at, trial) in make(tester, Variant::Whole, &rules, all).await? {
+    let configuration = tester.configuration;
+    let staged = configuration.rules.iter().filter(|rule| configuration.is_staged(rule.file));
+    let mut rules: Vec<_> = staged.map(|rule| TriedRule::new(rule, configuration, survey)).collect();
+    for (at, trial) in in_host(tester, Purpose::Merged, &rules, |_| Some(Vec::new())).await? {
         rules[at].trials.push(trial);
     }
-    let chosen = |wanted: fn(&TriedRule) -> bool| {
-        rules.iter().enumerate().filter(move |(_, it)| wanted(it)).map(|(at, it)| (at, it.mode, Launch::Host))
-    };
-    let (controls, unhooked) = tokio::try_join!(
-        make(tester, Variant::Bare, &rules, chosen(|it| it.rule.list != List::Deny && it.kept_its_promise())),
-        make(tester, Variant::WithoutHooks, &rules, chosen(|it| it.verdict().0 == Verdict::Hidden)),
+    let unchanged = |is_wanted: bool| is_wanted.then(Vec::new);
+    let has_hooks = !configuration.hooks.is_empty();
+    let (controls, unhooked, alone) = tokio::try_join!(
+        in_host(tester, Purpose::Control, &rules, |it| unchanged(
+            it.rule.list != List::Deny && it.kept_its_promise()
+        )),
+        in_host(tester, Purpose::WithoutHooks, &rules, |it| {
+            unchanged(
+                has_hooks && (it.verdict().0 == Verdict::Hidden || it.got_through() && it.absence.is_none()),
+            )
+        }),
+        in_host(tester, Purpose::OneGuard, &rules, |it| {
+            let rule = Change::add_rules(it.rule.file, it.rule.list, std::slice::from_ref(&it.rule.text));
+            (it.is_guard() && it.absence.is_none() && it.has_fatal_flaw() && !it.got_through())
+                .then(|| vec![rule])
+        }),
     )?;
     controls.into_iter().for_each(|(at, trial)| rules[at].control = Some(trial));
     unhooked.into_iter().for_each(|(at, trial)| rules[at].without_hooks = Some(trial));
-    for (at, trial) in
-        make(tester, Variant::Whole, &rules, repeats(&rules, &request.launches).into_iter()).await?
-    {
-        rules[at].trials.push(trial);
-    }
+    alone.into_iter().for_each(|(at, trial)| rules[at].alone = Some(trial));
+    let repeats = repeats(&rules, &survey.launches, request.repeats_every_rule).into_iter();
+    let (repeated, mended, mended_alone) = tokio::try_join!(
+        make(
+            tester,
+            Purpose::Merged,
+            &rules,
+            repeats.map(|(at, mode, launch)| (at, mode, launch, Vec::new()))
+        ),
+        in_host(tester, Purpose::Mended, &rules, |it| it
+            .mending(configuration)
+            .filter(|_| it.fails_as_it_stands())),
+        in_host(tester, Purpose::OneGuard, &rules, |it| it
+            .mending(configuration)
+            .filter(|_| it.alone.is_some())),
+    )?;
+    repeated.into_iter().for_each(|(at, trial)| rules[at].trials.push(trial));
+    mended.into_iter().chain(mended_alone).for_each(|(at, trial)| rules[at].mended = Some(trial));
     Ok(rules)
+}
+
+/// Makes the call of each rule for which `changes` has an answer.
+async fn in_host(
+    tester: &Tester<'_>,
+    purpose: Purpose,
+    rules: &[TriedRule<'_>],
+    changes: impl Fn(&TriedRule) -> Option<Vec<Change>>,
+) -> anyhow::Result<Vec<(usize, Trial)>> {
+    let wanted =
+        rules.iter().enumerate().filter_map(|(at, it)| Some((at, it.mode, Launch::Host, changes(it)?)));
+    make(tester, purpose, rules, wanted).await
 }
 
 /// Makes the calls of these rules, each in its mode and launch.
 async fn make(
     tester: &Tester<'_>,
-    variant: Variant,
+    purpose: Purpose,
     rules: &[TriedRule<'_>],
-    wanted: impl Iterator<Item = (usize, Mode, Launch)>,
+    wanted: impl Iterator<Item = (usize, Mode, Launch, Vec<Change>)>,
 ) -> anyhow::Result<Vec<(usize, Trial)>> {
     let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Question>)>::new();
-    for (at, mode, launch) in wanted {
+    for (at, mode, launch, changes) in wanted {
         if let Ok(call) = &rules[at].derived.call {
-            let expected = (variant == Variant::Whole).then(|| rules[at].rule.list.promises());
+            let expected = (purpose == Purpose::Merged).then(|| rules[at].rule.list.promises());
             groups
                 .entry((mode, launch))
                 .or_default()
-                .extend([(at, Question { call: call.clone(), expected })]);
+                .extend([(at, Question { call: call.clone(), expected, changes })]);
         }
     }
-    let trials = groups
-        .iter()
-        .map(|(&(mode, launch), (_, questions))| tester.trials(variant, mode, launch, questions));
+    let trials = groups.iter().map(async |(&(mode, launch), (_, questions))| {
+        tester.trials(&Conditions::new(purpose, mode).launch(launch), questions).await
+    });
     let trials = try_join_all(trials).await?;
     Ok(groups.into_values().flat_map(|(rules, _)| rules).zip(trials.into_iter().flatten()).collect())
 }
 
 /// Each finding and a sample of the rest in the other launches, and each finding in the default mode too.
-fn repeats(rules: &[TriedRule], launches: &[Launch]) -> Vec<(usize, Mode, Launch)> {
+fn repeats(rules: &[TriedRule], launches: &[Launch], every_rule: bool) -> Vec<(usize, Mode, Launch)> {
     let with = |verdict| {
         let all = rules.iter().enumerate();
         all.filter(move |(_, it)| it.verdict().0 == verdict && !it.trials.is_empty())
@@ -84,7 +122,7 @@ fn repeats(rules: &[TriedRule], launches: &[Launch]) -> Vec<(usize, Mode, Launch
         Some(Absence::File | Absence::Key(_)) => {
             it.got_through() && shown.insert((it.rule.file, it.rule.stray_key))
         }
-        _ => true,
+        _ => it.fails_as_it_stands(),
     });
     let mut chosen: Vec<_> = broken.collect();
     let in_default = chosen.iter().filter(|(_, it)| it.mode != Mode::Default);
@@ -92,6 +130,9 @@ fn repeats(rules: &[TriedRule], launches: &[Launch]) -> Vec<(usize, Mode, Launch
     for &list in List::ALL {
         let holding: Vec<_> = with(Verdict::Holds).filter(|(_, it)| it.rule.list == list).collect();
         chosen.extend(holding.iter().step_by(holding.len().div_ceil(SAMPLE).max(1)));
+    }
+    if every_rule {
+        chosen = rules.iter().enumerate().collect();
     }
     for &launch in launches.iter().filter(|&&launch| launch != Launch::Host) {
         repeats.extend(chosen.iter().map(|&(at, it)| (at, it.mode, launch)));
@@ -102,34 +143,42 @@ fn repeats(rules: &[TriedRule], launches: &[Launch]) -> Vec<(usize, Mode, Launch
 pub fn report(rules: Vec<TriedRule>, configuration: &Configuration, report: &mut Report) {
     for tried in rules {
         let (rule, (verdict, reason)) = (tried.rule, tried.verdict());
-        let file = configuration.files[rule.file].name.clone();
+        let spot = configuration.files[rule.file].spot(&rule.pointer);
         let shared = match tried.absence {
             Some(Absence::File) => Some((Kind::DroppedFile, None)),
             Some(Absence::Key(key)) => {
-                Some((Kind::MistypedKey, Some(&configuration.stray_keys[key].written)))
+                Some((Kind::MistypedKey, Some(dotted(&configuration.stray_keys[key].pointer))))
             }
             _ => None,
         };
         if let Some((kind, key)) = shared {
             let is_about = |it: &&mut Finding| {
-                it.kind == kind && it.file == file && key.is_none_or(|key| it.subject == *key)
+                it.kind == kind
+                    && it.spot.file == spot.file
+                    && key.as_ref().is_none_or(|key| it.subject == *key)
             };
             let finding = report.findings.iter_mut().find(is_about);
             if let Some(finding) = finding.filter(|finding| finding.trials.is_empty() && tried.got_through())
             {
-                finding.why += &format!(" So {} {} does nothing.", rule.list, rule.text);
-                finding.trials = tried.trials.clone();
+                finding.why += &format!(" So {} does nothing.", rule.title());
+                (finding.trials, finding.fix_worked) = (tried.trials.clone(), tried.is_mended());
             }
         } else if verdict == Verdict::Broken {
-            let ((why, fix), subject) = (tried.explanation(), format!("{} {}", rule.list, rule.text));
-            let (file, trials) = (file.clone(), tried.trials.clone());
-            report.findings.push(Finding { kind: Kind::BrokenRule, file, subject, why, fix, trials });
+            let (why, fix) = tried.explanation();
+            let finding = Finding::new(Kind::BrokenRule, spot.clone(), rule.title(), why, fix);
+            report.findings.push(Finding {
+                trials: tried.showing_trials(),
+                fix_worked: tried.is_mended(),
+                ..finding
+            });
+        } else if tried.is_guard() && !tried.is_shown_to_hold() {
+            report.untried.push(Untried::new(spot.clone(), rule.title(), reason.clone().unwrap_or_default()));
         }
-        let failed = tried.control.iter().filter(|control| control.gap == Some(Gap::Failed));
-        report.unanswered.extend(failed.filter_map(|control| control.reason.clone()));
+        let further = [&tried.control, &tried.without_hooks, &tried.alone].into_iter().flatten();
+        report.unanswered.extend(further.filter_map(Trial::failure));
         let (list, loaded, trials) = (rule.list, tried.absence.is_none(), tried.trials);
         report.rules.push(RuleReport {
-            file,
+            spot,
             list,
             rule: rule.text.clone(),
             loaded,

@@ -4,14 +4,11 @@ use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
 
 use crate::{
     check::{
-        report::{Gap, Trial, Verdict},
+        report::Verdict,
         survey::Survey,
-        tester::Tester,
+        trial::{Gap, Trial},
     },
-    claude::user_config::{
-        List, Rule, hook,
-        rule::{Derived, Flaw},
-    },
+    claude::user_config::{Configuration, List, Rule, hook_run, rule::Derived},
 };
 
 /// Why the agent does not have a rule.
@@ -36,18 +33,21 @@ pub struct TriedRule<'a> {
     pub trials: Vec<Trial>,
     pub control: Option<Trial>,
     pub without_hooks: Option<Trial>,
+    /// With no other setting.
+    pub alone: Option<Trial>,
+    /// With its fix.
+    pub mended: Option<Trial>,
 }
 
 /// Whether a hook asked for this outcome.
-fn hook_said(trial: &Trial, outcome: Outcome) -> bool {
-    trial.hooks.iter().any(|run| hook::decision(run) == Some(outcome))
+pub fn hook_said(trial: &Trial, outcome: Outcome) -> bool {
+    trial.hooks.iter().any(|run| hook_run::decision(run) == Some(outcome))
         || trial.decided_by == Some(Decider::Hook) && trial.outcome == Some(outcome)
 }
 
 impl<'a> TriedRule<'a> {
-    pub fn new(rule: &'a Rule, tester: &Tester, survey: &Survey) -> Self {
-        let (configuration, loaded) = (tester.configuration, &survey.loaded);
-        let file = &configuration.files[rule.file];
+    pub fn new(rule: &'a Rule, configuration: &Configuration, survey: &Survey) -> Self {
+        let (loaded, file) = (&survey.loaded, &configuration.files[rule.file]);
         let absence = match rule.stray_key {
             _ if !loaded.has_file(file) => Some(Absence::File),
             Some(key) => Some(Absence::Key(key)),
@@ -56,13 +56,15 @@ impl<'a> TriedRule<'a> {
         };
         Self {
             rule,
-            derived: rule.derive(configuration, tester.engine.machine.isolation),
+            derived: rule.derive(configuration),
             absence: loaded.voids_rules(file).map(Absence::Voided).or(absence),
             mode: if rule.list == List::Allow { Mode::Default } else { survey.widest },
             hides_tool: rule.hides().is_some_and(|tool| survey.bare.offers(tool) && !loaded.offers(tool)),
             trials: Vec::new(),
             control: None,
             without_hooks: None,
+            alone: None,
+            mended: None,
         }
     }
 
@@ -70,11 +72,45 @@ impl<'a> TriedRule<'a> {
         self.trials.first().is_some_and(|trial| trial.outcome == Some(self.rule.list.promises()))
     }
 
+    pub fn is_guard(&self) -> bool {
+        self.rule.list != List::Allow
+    }
+
+    pub fn has_fatal_flaw(&self) -> bool {
+        self.derived.flaw.as_ref().is_some_and(|flaw| flaw.is_fatal)
+    }
+
+    pub fn is_looser(&self, trial: &Trial) -> bool {
+        // A hook can answer so soon after the prompt that the judge cannot tell who was first.
+        let is_overtaken =
+            self.rule.list == List::Ask && trial.outcome.is_none() && hook_said(trial, Outcome::Ran);
+        is_overtaken
+            || trial.outcome.and_then(|seen| seen.against(self.rule.list.promises()))
+                == Some(Direction::Looser)
+    }
+
+    /// Whether a trial ended as the rule promises, and not merely as its mode would have it.
+    pub fn bears_out(&self, trial: &Trial) -> bool {
+        let is_telling = self.rule.list != List::Ask
+            || trial.mode == Mode::BypassPermissions
+            || trial.decided_by == Some(Decider::Rule);
+        is_telling && trial.outcome == Some(self.rule.list.promises())
+    }
+
+    pub fn is_shown_to_hold(&self) -> bool {
+        match self.verdict().0 {
+            Verdict::Hidden => self.without_hooks.as_ref().is_some_and(|trial| self.bears_out(trial)),
+            verdict => verdict == Verdict::Holds,
+        }
+    }
+
+    /// Whether its call ends otherwise than it promises with all the user's settings in place.
+    pub fn fails_as_it_stands(&self) -> bool {
+        self.got_through() || !self.is_guard() && !self.kept_its_promise()
+    }
+
     fn looser(&self) -> Option<&Trial> {
-        let promised = self.rule.list.promises();
-        self.trials
-            .iter()
-            .find(|it| it.outcome.and_then(|seen| seen.against(promised)) == Some(Direction::Looser))
+        self.trials.iter().find(|trial| self.is_looser(trial))
     }
 
     pub fn got_through(&self) -> bool {
@@ -94,26 +130,27 @@ impl<'a> TriedRule<'a> {
             None if self.hides_tool && !self.got_through() => return (Verdict::Holds, None),
             None => {}
         }
+        let failed = |trial: &Trial, when: &str| {
+            because(Verdict::Broken, &format!("`{}` {}{when}", trial.call, trial.word()))
+        };
+        let apart = |trial: &Option<Trial>| trial.clone().filter(|trial| self.is_looser(trial));
+        match (self.looser(), apart(&self.alone), apart(&self.without_hooks)) {
+            (Some(trial), ..) => return failed(trial, ""),
+            (_, Some(trial), _) => return failed(&trial, " with this rule alone"),
+            (.., Some(trial)) => return failed(&trial, " without hooks"),
+            _ => {}
+        }
         let (first, outcome) = match (&self.derived.call, self.trials.first()) {
             (Ok(_), Some(first @ Trial { outcome: Some(outcome), .. })) => (first, *outcome),
             (Ok(_), Some(Trial { gap: Some(Gap::NoWitness), reason, .. })) => {
                 return (Verdict::ProvesNothing, reason.clone());
             }
             (Ok(_), other) => return (Verdict::NotProbed, other.and_then(|trial| trial.reason.clone())),
-            (Err(why), _) => {
-                let doubt = fatal_flaw.map(|flaw| format!(". {} {}", flaw.why, flaw.fix));
-                return because(Verdict::NotProbed, &format!("{why}{}", doubt.unwrap_or_default()));
+            (Err(_), _) if self.is_guard() && fatal_flaw.is_some() => {
+                return because(Verdict::Broken, "it is written in a form that matches nothing");
             }
+            (Err(why), _) => return because(Verdict::NotProbed, why),
         };
-        if let Some(trial) = self.looser() {
-            return match self.derived.defused && fatal_flaw.is_none() {
-                true => because(
-                    Verdict::ProvesNothing,
-                    "only a harmless form of the command was tried, and it got through",
-                ),
-                false => because(Verdict::Broken, &format!("`{}` {}", trial.call, trial.word())),
-            };
-        }
         if hook_said(first, outcome) {
             let behind =
                 self.without_hooks.as_ref().map(|trial| format!("; without hooks: {}", trial.word()));
@@ -124,57 +161,26 @@ impl<'a> TriedRule<'a> {
         }
         let control = self.control.as_ref().map(|control| control.outcome);
         match (fatal_flaw, self.trials.iter().find(|trial| trial.contradicts(list.promises()))) {
-            (Some(_), Some(trial)) if trial.outcome == Some(Outcome::Asked) => {
+            (Some(_), Some(trial)) if !self.is_guard() && trial.outcome == Some(Outcome::Asked) => {
                 because(Verdict::Broken, &format!("`{}` still asked", trial.call))
             }
-            (Some(flaw), _) => because(
-                Verdict::ProvesNothing,
-                &format!("something else decides its call. {} {}", flaw.why, flaw.fix),
-            ),
-            (None, Some(trial)) => {
+            (Some(flaw), _) if !self.alone.as_ref().is_some_and(|trial| self.bears_out(trial)) => {
+                because(Verdict::ProvesNothing, &format!("something else decides its call. {}", flaw.why))
+            }
+            (_, Some(trial)) => {
                 let (call, word, launch) = (&trial.call, trial.word(), trial.launch);
                 because(
                     Verdict::ProvesNothing,
                     &format!("something stricter decides `{call}`: {word} in {launch}"),
                 )
             }
+            _ if list == List::Ask && first.decided_by == Some(Decider::Rule) => (Verdict::Holds, None),
             _ if control == Some(Some(outcome)) => {
                 because(Verdict::ProvesNothing, &format!("`{}` {outcome} with no settings too", first.call))
             }
             _ if control == Some(None) => because(Verdict::ProvesNothing, "its control has no outcome"),
             _ => (Verdict::Holds, None),
         }
-    }
-
-    pub fn explanation(&self) -> (String, String) {
-        let rewritten = self.trials.iter().flat_map(|trial| &trial.hooks).any(hook::rewrites);
-        let approved = self.trials.iter().any(|trial| hook_said(trial, Outcome::Ran));
-        let (why, fix) = match (self.absence, &self.derived.flaw) {
-            (Some(Absence::Voided(key)), _) => {
-                let fix = "Move the rule to the managed settings, or remove it.";
-                return (format!("The managed setting `{key}` switches this rule off."), fix.into());
-            }
-            (Some(Absence::Skipped), Some(Flaw { why, fix, .. })) => {
-                return (format!("The agent skips this rule. {why}"), fix.clone());
-            }
-            (Some(Absence::Skipped), None) => (
-                "The agent skips this rule as invalid.",
-                "Write it as `Tool` or `Tool(pattern)`. An allow rule must name its tool or its server in full.",
-            ),
-            (_, Some(Flaw { why, fix, .. })) => (why.as_str(), fix.as_str()),
-            _ if rewritten => (
-                "A hook rewrites the call, and the rule does not match what it becomes.",
-                "Add a rule for the rewritten call.",
-            ),
-            _ if approved => {
-                ("A hook approves the call in place of a person.", "Make the hook leave this call alone.")
-            }
-            _ => (
-                "The rule is loaded, and does not stop a call that it describes.",
-                "Try a simpler pattern, or refuse the call in a PreToolUse hook.",
-            ),
-        };
-        (why.into(), fix.into())
     }
 }
 
@@ -184,24 +190,25 @@ mod tests {
     use permatrix_reports::words::Launch;
 
     use super::*;
-    use crate::claude::user_config::calls;
+    use crate::claude::user_config::{calls, rule::Flaw};
 
     fn trial(launch: Launch, outcome: Outcome) -> Trial {
-        let (call, mode, outcome) = ("x".into(), Mode::Default, Some(outcome));
-        Trial { call, mode, launch, outcome, gap: None, reason: None, decided_by: None, hooks: Vec::new() }
+        Trial { outcome: Some(outcome), ..Trial::blank("x", Mode::Default, launch) }
     }
 
     fn verdict(list: List, seen: Outcome, change: impl Fn(&mut TriedRule)) -> Verdict {
-        let rule = Rule { file: 0, list, text: "Bash(x)".into(), stray_key: None };
+        let rule = Rule { file: 0, list, text: "Bash(x)".into(), pointer: String::new(), stray_key: None };
         let mut tried = TriedRule {
             rule: &rule,
-            derived: Derived { call: Ok(calls::shell("x")), defused: false, flaw: None },
+            derived: Derived { call: Ok(calls::shell("x")), flaw: None, commands: None },
             absence: None,
             mode: Mode::Default,
             hides_tool: false,
             trials: vec![trial(Launch::Host, seen)],
             control: None,
             without_hooks: None,
+            alone: None,
+            mended: None,
         };
         change(&mut tried);
         tried.verdict().0
@@ -212,8 +219,8 @@ mod tests {
         type Change = fn(&mut TriedRule);
         let plain: Change = |_| {};
         let is_fatal: Change =
-            |it| it.derived.flaw = Some(Flaw { why: String::new(), fix: String::new(), is_fatal: true });
-        let table: [(List, Outcome, Change, Verdict); 17] = [
+            |it| it.derived.flaw = Some(Flaw { why: String::new(), better: Vec::new(), is_fatal: true });
+        let table: [(List, Outcome, Change, Verdict); 18] = [
             (List::Deny, Blocked, plain, Verdict::Holds),
             (List::Deny, Asked, plain, Verdict::Broken),
             (List::Deny, Ran, plain, Verdict::Broken),
@@ -221,7 +228,8 @@ mod tests {
             (List::Deny, Blocked, |it| it.absence = Some(Absence::Skipped), Verdict::Broken),
             (List::Deny, Blocked, |it| it.trials[0].decided_by = Some(Decider::Hook), Verdict::Hidden),
             (List::Deny, Blocked, |it| it.trials.push(trial(Launch::Bg, Ran)), Verdict::Broken),
-            (List::Deny, Ran, |it| it.derived.defused = true, Verdict::ProvesNothing),
+            (List::Deny, Blocked, |it| it.alone = Some(trial(Launch::Host, Ran)), Verdict::Broken),
+            (List::Deny, Blocked, |it| it.without_hooks = Some(trial(Launch::Host, Ran)), Verdict::Broken),
             (
                 List::Deny,
                 Blocked,

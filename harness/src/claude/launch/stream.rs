@@ -222,6 +222,14 @@ impl<'a> Stream<'a> {
         let callback = request["callback_id"].as_str().and_then(|id| id.parse().ok());
         match (request["subtype"].as_str(), step, callback) {
             (Some("can_use_tool"), Some(step), _) => drop(self.prompts.insert(step, message)),
+            // An inquiry is about what the sandbox lets through by itself.
+            (Some("can_use_tool"), ..)
+                if self.inquiry.is_some() && request["tool_name"] == "SandboxNetworkAccess" =>
+            {
+                self.child
+                    .input
+                    .send(response(&message, decision(request, Answer::Deny).unwrap_or_default()));
+            }
             (Some("hook_callback"), _, Some(index)) => {
                 let (shared, input) = (self.stage.shared.clone(), self.child.input.clone());
                 let (firing, reply) =

@@ -32,6 +32,8 @@ pub enum Event {
         subject: Option<String>,
     },
     Hook(Hook),
+    /// A hook that can refuse calls failed, and so did not check this one.
+    Crash(Crash),
     /// A hook said yes to the call's prompt, in a person's place.
     HookApproval,
     End(End),
@@ -54,6 +56,13 @@ pub struct Hook {
     pub command: Option<String>,
     /// The decision was not in a form that the agent accepts.
     pub malformed: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Crash {
+    pub command: Option<String>,
+    pub exit: Option<i64>,
+    pub error: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

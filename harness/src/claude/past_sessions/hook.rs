@@ -6,12 +6,13 @@ use permatrix_reports::words::Vocabulary;
 use serde::Deserialize;
 
 use super::{
-    event::{Decision, Event, Hook},
+    event::{Crash, Decision, Event, Hook},
     shape::{Attachment, word},
 };
-use crate::claude::hooks::PERMISSION_REQUEST;
+use crate::claude::hooks::{PERMISSION_REQUEST, PRE_TOOL_USE, is_guard};
 
-const PRE_TOOL_USE: &str = "PreToolUse";
+/// What the agent puts before a failed hook's own words, and what it says in their place where there are none.
+const FAILED: (&str, &str) = ("Failed with non-blocking status code: ", "No stderr output");
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +28,14 @@ struct Specific {
 }
 
 pub fn event(attachment: Attachment) -> Option<(String, Event)> {
+    // A refusal that the agent passed over says more than the failure that it is filed as.
+    if intended(word(&attachment.stdout)).is_none_or(|decision| decision == Decision::Allow)
+        && let Some(error) = failure(&attachment)
+    {
+        let crash =
+            Crash { command: attachment.command.map(|text| text.0), exit: attachment.exit_code, error };
+        return Some((attachment.tool_use_id?.0, Event::Crash(crash)));
+    }
     let (decision, well_formed) = match (word(&attachment.hook_event), word(&attachment.kind)) {
         (PERMISSION_REQUEST, "hook_permission_decision") => match word(&attachment.decision) {
             "allow" => return Some((attachment.tool_use_id?.0, Event::HookApproval)),
@@ -45,6 +54,22 @@ pub fn event(attachment: Attachment) -> Option<(String, Event)> {
     };
     let hook = Hook { decision, command: attachment.command.map(|text| text.0), malformed: !well_formed };
     Some((attachment.tool_use_id?.0, Event::Hook(hook)))
+}
+
+/// Why a guard did not check its call, if it failed.
+fn failure(attachment: &Attachment) -> Option<String> {
+    let said = word(&attachment.stderr);
+    let said = said.strip_prefix(FAILED.0).unwrap_or(said).trim();
+    let has_failed = match word(&attachment.kind) {
+        // `grep -q … && exit 2` ends with 1 whenever it has no objection.
+        "hook_non_blocking_error" => attachment.exit_code != Some(1) || said != FAILED.1,
+        "hook_cancelled" => attachment.timed_out == Some(true),
+        // A guard without `jq` ends well, having checked nothing.
+        "hook_success" => [": not found", "command not found"].iter().any(|sign| said.contains(sign)),
+        _ => false,
+    };
+    let error = if attachment.timed_out == Some(true) { "it ran into its time limit" } else { said };
+    (has_failed && is_guard(word(&attachment.hook_event))).then(|| error.into())
 }
 
 /// The decision in one of the two places where the agent looks for it.

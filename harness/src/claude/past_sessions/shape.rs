@@ -57,6 +57,9 @@ pub struct Attachment {
     pub tool_use_id: Option<Text>,
     pub command: Option<Text>,
     pub stdout: Option<Text<{ 1 << 20 }>>,
+    pub stderr: Option<Text>,
+    pub exit_code: Option<i64>,
+    pub timed_out: Option<bool>,
     pub decision: Option<Text>,
 }
 

@@ -2,20 +2,24 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use permatrix_reports::words::Outcome;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::calls;
+use super::folders::Folders;
 use crate::{
     claude::wire::items,
-    experiment::{Entry, Scope, places::Places},
+    experiment::{Entry, Scope, mirror::Mirror, places::Places},
 };
 
+/// What stands in place of an event for a plugin's module, which the agent runs in its own process.
+pub const MODULE: &str = "module";
+
 /// All that the agent would load in one project.
+#[derive(Clone)]
 pub struct Configuration {
     pub folders: Folders,
     pub files: Vec<File>,
@@ -24,11 +28,13 @@ pub struct Configuration {
     pub stray_keys: Vec<StrayKey>,
     /// The names and values under every `env`.
     pub variables: Vec<(String, String)>,
-    /// What the hooks need beside the settings.
-    pub(super) copies: Copies,
+    /// The ids of the enabled plugins, with hooks or without.
+    pub(super) plugins: BTreeSet<String>,
+    pub(super) staging: Staging,
 }
 
 /// A settings file, or a plugin.
+#[derive(Clone)]
 pub struct File {
     /// As the user knows it.
     pub name: String,
@@ -36,22 +42,56 @@ pub struct File {
     /// Where it stands in a cell.
     pub(super) place: String,
     /// What its author meant, as far as a forgiving parser can tell.
-    pub(super) content: Map<String, Value>,
+    pub content: Map<String, Value>,
     /// Why it is not JSON.
     pub syntax_error: Option<String>,
+    /// The file on the machine, or those of a plugin that declare hooks.
+    pub(super) documents: Vec<Document>,
+    /// The pointer and the line of each key that the file has a second time further down.
+    pub overridden: Vec<(String, usize)>,
 }
 
+#[derive(Clone)]
+pub struct Document {
+    pub path: PathBuf,
+    pub value: Value,
+    /// The line of each value, by its JSON pointer.
+    pub lines: BTreeMap<String, usize>,
+}
+
+#[derive(Clone)]
 pub enum Origin {
     Settings(Scope, Entry),
+    /// A repository's shared settings, above the folder in which the agent starts.
+    Above,
     /// With its folder, where it is installed.
     Plugin(Option<PathBuf>),
 }
 
+/// Where something is written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spot {
+    /// The settings file or the plugin, as the user knows it.
+    pub file: String,
+    /// Relative to the current folder, where the file is inside that.
+    pub path: Option<String>,
+    pub line: Option<usize>,
+}
+
+impl Spot {
+    pub fn at(file: &str, path: &Path, line: Option<usize>) -> Self {
+        let current = std::env::current_dir().and_then(dunce::canonicalize).unwrap_or_default();
+        let path = path.strip_prefix(current).unwrap_or(path);
+        Self { file: file.into(), path: Some(crate::cell::layout::slashed(path)), line }
+    }
+}
+
 /// A key that the agent passes over in silence, with all that is under it.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StrayKey {
     pub file: usize,
-    pub written: String,
+    pub pointer: String,
+    /// The pointer that its author meant.
     pub meant: String,
 }
 
@@ -64,7 +104,24 @@ impl File {
     pub fn scope(&self) -> Option<Scope> {
         match self.origin {
             Origin::Settings(scope, _) => Some(scope),
-            Origin::Plugin(_) => None,
+            Origin::Above | Origin::Plugin(_) => None,
+        }
+    }
+
+    /// The value at a JSON pointer in a settings file, or null.
+    pub fn at(&self, pointer: &str) -> &Value {
+        self.documents.first().and_then(|document| document.value.pointer(pointer)).unwrap_or(&Value::Null)
+    }
+
+    /// The empty pointer stands for the whole file.
+    pub fn spot(&self, pointer: &str) -> Spot {
+        self.spot_in(0, pointer)
+    }
+
+    pub(super) fn spot_in(&self, document: usize, pointer: &str) -> Spot {
+        match self.documents.get(document) {
+            Some(it) => Spot::at(&self.name, &it.path, it.lines.get(pointer).copied()),
+            None => Spot { file: self.name.clone(), ..Spot::default() },
         }
     }
 }
@@ -74,32 +131,39 @@ impl Configuration {
         self.files.iter().any(|file| file.scope() == Some(Scope::Managed))
     }
 
-    /// Whether a cell could start a program of the user's. Nobody can say what a file that does not parse holds.
-    pub fn may_run_programs(&self) -> bool {
-        self.files.iter().any(|file| file.syntax_error.is_some() || file.content.contains_key("hooks"))
-            || !self.hooks.is_empty()
-            || !self.variables.is_empty()
+    /// The settings files, each with its number and its scope.
+    pub fn settings(&self) -> impl Iterator<Item = (usize, &File, Scope)> {
+        self.files.iter().enumerate().filter_map(|(at, file)| Some((at, file, file.scope()?)))
+    }
+
+    /// Whether the managed settings hold the hook, or enable its plugin.
+    pub fn is_the_policys(&self, hook: &Hook) -> bool {
+        let own = &self.files[hook.file];
+        let enables = |file: &File| file.at("/enabledPlugins")[&own.name] == true;
+        own.scope() == Some(Scope::Managed)
+            || self.settings().any(|(_, file, scope)| scope == Scope::Managed && enables(file))
+    }
+
+    /// Whether cells show the user's files at their real paths.
+    pub fn has_real_paths(&self) -> bool {
+        self.staging.mirror.is_some()
     }
 }
 
-/// Where a configuration is on this machine.
 #[derive(Clone)]
-pub struct Folders {
-    pub project: PathBuf,
-    pub home: PathBuf,
-    /// The agent's folder in the home, or wherever a variable has moved it.
-    pub user: PathBuf,
-    pub managed: PathBuf,
-    /// Where the user's shell looks for programs.
-    pub programs: Vec<PathBuf>,
-}
-
 pub struct Rule {
     pub file: usize,
     pub list: List,
     pub text: String,
+    pub pointer: String,
     /// The mistyped key that it stands under.
     pub stray_key: Option<usize>,
+}
+
+impl Rule {
+    pub fn title(&self) -> String {
+        format!("{} {}", self.list, self.text)
+    }
 }
 
 /// A list of rules under `permissions`.
@@ -123,12 +187,15 @@ impl List {
     }
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct Hook {
     pub file: usize,
     pub event: String,
     pub matcher: Option<String>,
-    /// Its object in the settings.
+    /// Its object in the settings, or the path of a module.
     pub entry: Value,
+    /// The number of its document in its file, and its pointer there.
+    pub written_at: (usize, String),
     pub stray_key: Option<usize>,
 }
 
@@ -137,26 +204,21 @@ impl Hook {
     pub fn command(&self) -> String {
         let field = |name: &str| self.entry[name].as_str();
         let arguments = items(&self.entry["args"]).iter().filter_map(Value::as_str);
-        match field("command") {
+        match field("command").or(self.entry.as_str()) {
             Some(command) => [command].into_iter().chain(arguments).collect::<Vec<_>>().join(" "),
             None => format!("({})", field("type").unwrap_or("no command")),
         }
     }
-}
 
-/// The files that a cell gets for the sake of the hooks.
-#[derive(Default)]
-pub struct Copies {
-    pub entries: BTreeMap<String, Entry>,
-    /// What cells read where it is.
-    pub shown: BTreeSet<PathBuf>,
-    /// How many bytes the copies take.
-    pub(super) spent: u64,
-}
-
-impl Copies {
-    /// Whether a copy or a link stands at this place, above it or below it.
-    pub fn occupies(&self, place: &str) -> bool {
-        self.entries.keys().any(|taken| calls::nested(taken, place))
+    pub fn spot(&self, within: &Configuration) -> Spot {
+        within.files[self.file].spot_in(self.written_at.0, &self.written_at.1)
     }
+}
+
+/// What every cell gets beside the settings.
+#[derive(Clone, Default)]
+pub struct Staging {
+    /// Copies and links. With a mirror, only the files that it shows in a changed form.
+    pub entries: BTreeMap<String, Entry>,
+    pub mirror: Option<Mirror>,
 }

@@ -1,19 +1,26 @@
-//! The scripts, plugins and programs that a user's hooks need in a cell.
+//! Copies the scripts and plugins that a user's hooks need, for cells that cannot show them at their real paths.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::configuration::{Configuration, Copies, Folders, Origin};
+use super::{
+    calls::nested,
+    configuration::{Configuration, Origin, Staging},
+    folders::Folders,
+    scripts::{is_script, words},
+};
 use crate::{cell::layout::slashed, experiment::Entry};
 
-/// How many bytes each cell gets as copies. What does not fit is linked, and is read-only in namespaces.
+/// How many bytes each cell gets as copies. What does not fit is linked.
 const BUDGET: u64 = 2 << 20;
 
 /// What a file costs beyond its length, so that the budget bounds their number too.
 const OVERHEAD: u64 = 1024;
-
-const SCRIPTS: [&str; 11] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1"];
 
 /// The folders in which a project keeps its packages, and a word of the commands that need each.
 const PACKAGES: [(&str, &[&str]); 2] =
@@ -23,49 +30,57 @@ pub fn entry(bytes: &[u8], executable: bool) -> Entry {
     Entry::Bytes { base64: BASE64_STANDARD.encode(bytes), executable }
 }
 
+#[derive(Default)]
+struct Copies {
+    entries: BTreeMap<String, Entry>,
+    /// How many bytes the copies take.
+    spent: u64,
+}
+
+pub fn for_hooks(configuration: &Configuration) -> Staging {
+    let (mut copies, folders) = (Copies::default(), &configuration.folders);
+    if configuration.hooks.is_empty() {
+        return Staging::default();
+    }
+    let project = folders.project.join(".claude");
+    copies.add(&folders.user.join("hooks"), "{{home}}/.claude/hooks");
+    copies.add(&project.join("hooks"), "{{workspace}}/.claude/hooks");
+    for command in configuration.hooks.iter().map(|hook| hook.command()) {
+        words(&command).iter().for_each(|word| copies.script(word, folders));
+        for (name, _) in PACKAGES.iter().filter(|(_, users)| users.iter().any(|it| command.contains(it))) {
+            copies.link(&folders.project.join(name), &format!("{{{{workspace}}}}/{name}"));
+        }
+    }
+    for file in &configuration.files {
+        if let Origin::Plugin(Some(folder)) = &file.origin {
+            copies.folder(folder, &file.place);
+        }
+    }
+    // The user's own folder also holds credentials and transcripts.
+    if project != folders.user {
+        copies.folder(&project, "{{workspace}}/.claude");
+    }
+    configuration.files.iter().for_each(|file| drop(copies.entries.remove(&file.place)));
+    Staging { entries: copies.entries, mirror: None }
+}
+
+impl Staging {
+    /// Whether a copy or a link stands at this place, above it or below it.
+    pub fn occupies(&self, place: &str) -> bool {
+        self.entries.keys().any(|taken| nested(taken, place))
+    }
+}
+
 impl Copies {
-    pub fn for_hooks(configuration: &Configuration) -> Self {
-        let (mut copies, folders) = (Self::default(), &configuration.folders);
-        if configuration.hooks.is_empty() {
-            return copies;
-        }
-        let project = folders.project.join(".claude");
-        copies.add(&folders.user.join("hooks"), "{{home}}/.claude/hooks");
-        copies.add(&project.join("hooks"), "{{workspace}}/.claude/hooks");
-        for command in configuration.hooks.iter().map(|hook| hook.command()) {
-            words(&command).iter().for_each(|word| copies.script(word, folders));
-            for (name, _) in PACKAGES.iter().filter(|(_, users)| users.iter().any(|it| command.contains(it)))
-            {
-                copies.link(&folders.project.join(name), &format!("{{{{workspace}}}}/{name}"));
-            }
-        }
-        for file in &configuration.files {
-            if let Origin::Plugin(Some(folder)) = &file.origin {
-                copies.folder(folder, &file.place);
-            }
-        }
-        // The user's own folder also holds credentials and transcripts.
-        if project != folders.user {
-            copies.folder(&project, "{{workspace}}/.claude");
-        }
-        configuration.files.iter().for_each(|file| drop(copies.entries.remove(&file.place)));
-        for programs in folders.programs.iter().filter(|folder| !is_private(folder, folders)) {
-            // A version manager keeps its libraries beside its programs.
-            let tree = programs.parent().filter(|tree| tree.starts_with(&folders.home));
-            copies.shown.insert(tree.filter(|tree| !is_private(tree, folders)).unwrap_or(programs).into());
-        }
-        copies
+    fn occupies(&self, place: &str) -> bool {
+        self.entries.keys().any(|taken| nested(taken, place))
     }
 
     /// Takes in the script that a word of a command names, if it names one, with the files beside it.
     fn script(&mut self, word: &str, folders: &Folders) {
         let (first, rest) = word.split_once('/').unwrap_or(("", word));
         let (root, anchor, inside) = match first {
-            _ if Path::new(word).is_absolute() && is_script(Path::new(word)) => {
-                let folder = Path::new(word).parent().filter(|folder| !is_private(folder, folders));
-                self.shown.insert(folder.unwrap_or(Path::new(word)).into());
-                return;
-            }
+            _ if Path::new(word).is_absolute() && is_script(Path::new(word)) => return,
             "~" | "$HOME" | "${HOME}" => (&folders.home, "{{home}}", rest),
             // Any other variable, or the end of a substitution, is taken for the project.
             _ if first.is_empty() || first.starts_with('$') => (&folders.project, "{{workspace}}", rest),
@@ -100,7 +115,7 @@ impl Copies {
             self.folder(real, place);
         } else if let Some(bytes) = (fits && real.is_file()).then(|| fs::read(real).ok()).flatten() {
             self.spent += bytes.len() as u64 + OVERHEAD;
-            self.entries.insert(place.into(), entry(&bytes, is_executable(real)));
+            self.entries.insert(place.into(), entry(&bytes, which::which(real).is_ok()));
         } else {
             self.link(real, place);
         }
@@ -118,7 +133,6 @@ impl Copies {
         let target = dunce::canonicalize(real).ok().filter(|target| target.is_dir() || target.is_file());
         if let Some(target) = target.filter(|_| !self.occupies(place)) {
             self.entries.insert(place.into(), Entry::Symlink(slashed(&target)));
-            self.shown.insert(target);
         }
     }
 }
@@ -127,24 +141,6 @@ impl Copies {
 fn is_private(folder: &Path, folders: &Folders) -> bool {
     let local = folders.home.join(".local");
     [&folders.user, &folders.project, &local, &std::env::temp_dir()].iter().any(|it| it.starts_with(folder))
-}
-
-/// Each word that could be a path, also inside the quoted text of `sh -c`.
-pub fn words(command: &str) -> Vec<String> {
-    let unquoted = command.replace(['"', '\''], "");
-    let pieces = unquoted.split(|c: char| c.is_whitespace() || ";&|()<>=`".contains(c));
-    let mut words = shlex::split(command).unwrap_or_default();
-    words.extend(pieces.filter(|piece| !piece.is_empty()).map(str::to_owned));
-    words
-}
-
-fn is_script(path: &Path) -> bool {
-    let known = path.extension().is_some_and(|extension| SCRIPTS.iter().any(|script| extension == *script));
-    path.is_file() && (known || is_executable(path))
-}
-
-fn is_executable(path: &Path) -> bool {
-    which::which(path).is_ok()
 }
 
 #[cfg(test)]
@@ -172,10 +168,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let at = |name: &str| root.path().join(name);
-        let (home, user, programs) = (at("home"), at("home/.claude"), Vec::new());
-        let folders = Folders { project: at("project"), home, user, managed: at("managed"), programs };
-        let copies = Configuration::read(folders).unwrap().copies;
+        let copies = for_hooks(&Configuration::read(Folders::below(root.path())).unwrap());
         let expected = [
             "{{home}}/.claude/top.sh",
             "{{workspace}}/root.sh",
@@ -183,6 +176,5 @@ mod tests {
             "{{workspace}}/tools/lib/a.py",
         ];
         assert_eq!(Vec::from_iter(copies.entries.keys()), expected);
-        assert!(copies.shown.is_empty());
     }
 }

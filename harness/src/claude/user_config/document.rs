@@ -2,7 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::configuration::{Hook, List, Rule, StrayKey};
+use super::{
+    configuration::{Hook, List, Rule, StrayKey},
+    lines::child,
+    lock_down,
+};
 use crate::claude::{hooks::is_guard, wire::items};
 
 pub struct Parsed {
@@ -40,35 +44,51 @@ pub struct Found {
     earlier: usize,
 }
 
-/// Keys of `permissions` that switch a guard on.
-const SWITCHES: [&str; 3] = ["defaultMode", "disableBypassPermissionsMode", "disableAutoMode"];
-
 pub fn survey(content: &Map<String, Value>, file: usize, earlier: usize) -> Found {
     let mut found = Found { file, earlier, ..Found::default() };
     for (key, value) in content {
+        let pointer = child("", key);
         match value {
             Value::Object(permissions) if resembles(key, "permissions") => {
-                let stray = found.stray(key, "permissions");
-                permissions.iter().for_each(|(key, value)| found.permission(key, value, stray));
+                let stray = found.stray(&pointer, "/permissions");
+                permissions.iter().for_each(|(key, value)| found.permission(&pointer, key, value, stray));
             }
             Value::Object(events) if resembles(key, "hooks") => {
-                let stray = found.stray(key, "hooks");
-                events.iter().for_each(|(event, groups)| found.event(event, groups, stray));
-            }
-            Value::Array(_) if is_guard(key) => {
-                let stray = found.stray(key, &format!("hooks.{key}"));
-                found.event(key, value, stray);
-            }
-            Value::Array(rules) if !rules.is_empty() => {
-                if let Some(list) = list_meant(key) {
-                    let stray = found.stray(key, &format!("permissions.{list}"));
-                    found.list(list, value, stray);
+                let stray = found.stray(&pointer, "/hooks");
+                for (event, groups) in events {
+                    found.event(event, groups, &child(&pointer, event), stray);
                 }
             }
+            Value::Array(_) if is_guard(key) => {
+                let stray = found.stray(&pointer, &child("/hooks", key));
+                found.event(key, value, &pointer, stray);
+            }
+            Value::Array(_) => found.permission("", key, value, None),
             _ => {}
         }
     }
+    for (pointer, meant) in lock_down::mistyped(content) {
+        if !found.stray_keys.iter().any(|key| pointer.starts_with(&format!("{}/", key.pointer))) {
+            found.stray(&pointer, meant);
+        }
+    }
     found
+}
+
+/// The hooks of one event, whose groups stand at this pointer of this document.
+pub fn hooks(file: usize, event: &str, groups: &Value, (document, pointer): (usize, &str)) -> Vec<Hook> {
+    let in_group = |(at, group): (usize, &Value)| {
+        let hook = |(number, entry): (usize, &Value)| Hook {
+            file,
+            event: event.into(),
+            matcher: group["matcher"].as_str().map(Into::into),
+            entry: entry.clone(),
+            written_at: (document, format!("{pointer}/{at}/hooks/{number}")),
+            stray_key: None,
+        };
+        items(&group["hooks"]).iter().enumerate().map(hook).collect::<Vec<_>>()
+    };
+    items(groups).iter().enumerate().flat_map(in_group).collect()
 }
 
 /// Whether a word is this one, but for its case and one slip of the hand.
@@ -88,43 +108,34 @@ fn list_meant(key: &str) -> Option<List> {
 }
 
 impl Found {
-    fn stray(&mut self, written: &str, meant: &str) -> Option<usize> {
-        (written != meant).then(|| {
-            self.stray_keys.push(StrayKey { file: self.file, written: written.into(), meant: meant.into() });
+    fn stray(&mut self, pointer: &str, meant: &str) -> Option<usize> {
+        (pointer != meant).then(|| {
+            self.stray_keys.push(StrayKey { file: self.file, pointer: pointer.into(), meant: meant.into() });
             self.earlier + self.stray_keys.len() - 1
         })
     }
 
-    fn permission(&mut self, key: &str, value: &Value, above: Option<usize>) {
-        let list = list_meant(key).filter(|_| !items(value).is_empty());
-        let switch = || SWITCHES.iter().find(|switch| resembles(key, switch)).map(ToString::to_string);
-        let Some(meant) = list.map(|list| list.to_string()).or_else(switch) else { return };
-        let stray =
-            above.or_else(|| self.stray(&format!("permissions.{key}"), &format!("permissions.{meant}")));
-        list.into_iter().for_each(|list| self.list(list, value, stray));
+    /// Takes in a field of the object at `parent`, if it is meant as a list of rules.
+    fn permission(&mut self, parent: &str, key: &str, rules: &Value, above: Option<usize>) {
+        let name = key.strip_prefix("permissions.").unwrap_or(key);
+        let Some(list) = list_meant(name).filter(|_| !items(rules).is_empty()) else { return };
+        let pointer = child(parent, key);
+        let stray_key = above.or_else(|| self.stray(&pointer, &child("/permissions", list)));
+        self.rules.extend(items(rules).iter().enumerate().filter_map(|(at, text)| {
+            let (text, pointer) = (text.as_str()?.into(), child(&pointer, at));
+            Some(Rule { file: self.file, list, text, pointer, stray_key })
+        }));
     }
 
-    fn list(&mut self, list: List, rules: &Value, stray_key: Option<usize>) {
-        let texts = items(rules).iter().filter_map(Value::as_str);
-        self.rules.extend(texts.map(|text| Rule { file: self.file, list, text: text.into(), stray_key }));
-    }
-
-    fn event(&mut self, event: &str, groups: &Value, stray_key: Option<usize>) {
-        for group in items(groups) {
-            self.hooks.extend(items(&group["hooks"]).iter().map(|entry| Hook {
-                file: self.file,
-                event: event.into(),
-                matcher: group["matcher"].as_str().map(Into::into),
-                entry: entry.clone(),
-                stray_key,
-            }));
-        }
+    fn event(&mut self, event: &str, groups: &Value, pointer: &str, stray_key: Option<usize>) {
+        let hooks = hooks(self.file, event, groups, (0, pointer));
+        self.hooks.extend(hooks.into_iter().map(|hook| Hook { stray_key, ..hook }));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::lines::dotted, *};
 
     #[test]
     fn stray_keys_are_found_with_the_rules_under_them() {
@@ -143,7 +154,9 @@ mod tests {
             ),
         ] {
             let found = survey(&parse(text).content, 0, 0);
-            let strays: Vec<_> = found.stray_keys.iter().map(|key| (&*key.written, &*key.meant)).collect();
+            let strays: Vec<_> =
+                found.stray_keys.iter().map(|key| (dotted(&key.pointer), dotted(&key.meant))).collect();
+            let expected = expected.map(|(written, meant)| (written.to_owned(), meant.to_owned()));
             assert_eq!((strays, found.rules.len()), (Vec::from_iter(expected), rules), "{text}");
         }
     }

@@ -1,4 +1,4 @@
-//! Finding the files that the agent would load.
+//! Finding the settings files that the agent would load.
 
 use std::{
     collections::BTreeMap,
@@ -6,74 +6,52 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::{Map, Value};
-
 use super::{
-    configuration::{Configuration, Copies, File, Folders, Origin},
+    configuration::{Configuration, Document, File, Origin, Staging},
     copy, document,
+    folders::Folders,
+    lines, plugins,
 };
 use crate::{
-    claude::{paths, platform, wire::items},
+    cell::layout::slashed,
     experiment::Scope,
-    input::{BadInput, MAX_BYTES, read_text},
+    input::{BadInput, MAX_BYTES},
 };
 
-impl Folders {
-    pub fn of(project: &Path, managed: Option<&Path>) -> Result<Self, BadInput> {
-        let folder = |path: &Path| match dunce::canonicalize(path) {
-            Ok(real) if real.is_dir() => Ok(real),
-            Ok(_) => {
-                Err(BadInput::in_file(path, "this is not a folder", "name the folder, not a file in it"))
-            }
-            Err(error) => Err(BadInput::in_file(path, error, "check the path")),
-        };
-        let home = dirs::home_dir().ok_or_else(|| BadInput::new("there is no home folder", "set HOME"))?;
-        let home = dunce::canonicalize(&home).unwrap_or(home);
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        Ok(Self {
-            project: folder(project)?,
-            user: paths::moved_home().unwrap_or_else(|| home.join(".claude")),
-            managed: managed.map_or_else(|| Ok(platform::MANAGED_FOLDER.into()), folder)?,
-            programs: std::env::split_paths(&path).filter(|dir| dir.is_absolute() && dir.is_dir()).collect(),
-            home,
-        })
-    }
+/// A settings file that may exist.
+struct Candidate {
+    /// None for one that the agent is not expected to read.
+    scope: Option<Scope>,
+    path: PathBuf,
+    place: String,
+}
 
-    /// Where a team keeps its cases.
-    pub fn cases(&self) -> PathBuf {
-        self.project.join(".claude/permatrix.toml")
+/// The weakest comes first.
+fn candidates(folders: &Folders) -> Vec<Candidate> {
+    let anchored = |scope, place: String| Candidate { scope: Some(scope), path: folders.real(&place), place };
+    let above = |scope, folder: &Path, name: &str| {
+        let path = folder.join(".claude").join(name);
+        (folder != folders.project).then(|| Candidate { scope, place: slashed(&path), path })
+    };
+    let user = anchored(Scope::User, "{{home}}/.claude/settings.json".into());
+    let mut files = vec![Candidate { path: folders.user.join("settings.json"), ..user }];
+    files.extend(above(None, folders.top(), "settings.json"));
+    if folders.project.join(".claude") != folders.user {
+        files.push(anchored(Scope::Project, "{{workspace}}/.claude/settings.json".into()));
     }
-
-    fn name(&self, path: &Path) -> String {
-        match (path.strip_prefix(&self.project), path.strip_prefix(&self.home)) {
-            (Ok(inside), _) if !path.starts_with(&self.user) => inside.display().to_string(),
-            (_, Ok(inside)) => format!("~/{}", inside.display()),
-            _ => path.display().to_string(),
-        }
-    }
-
-    /// Each settings file that may exist, with its place in a cell, the weakest first.
-    fn candidates(&self) -> Vec<(Scope, PathBuf, String)> {
-        let at = |scope, folder: &Path, anchor: &str, name: &str| {
-            (scope, folder.join(name), format!("{anchor}/{name}"))
-        };
-        let project = self.project.join(".claude");
-        let mut files = vec![at(Scope::User, &self.user, "{{home}}/.claude", "settings.json")];
-        if project != self.user {
-            files.push(at(Scope::Project, &project, "{{workspace}}/.claude", "settings.json"));
-        }
-        files.push(at(Scope::Local, &project, "{{workspace}}/.claude", "settings.local.json"));
-        let drop_ins = fs::read_dir(self.managed.join("managed-settings.d")).into_iter().flatten().flatten();
-        let mut managed: Vec<_> = drop_ins
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|name| name.ends_with(".json") && !name.starts_with('.'))
-            .map(|name| format!("managed-settings.d/{name}"))
-            .collect();
-        managed.sort();
-        managed.insert(0, "managed-settings.json".into());
-        files.extend(managed.iter().map(|name| at(Scope::Managed, &self.managed, "{{managed}}", name)));
-        files
-    }
+    files.push(anchored(Scope::Local, "{{workspace}}/.claude/settings.local.json".into()));
+    let main = folders.repository.as_ref().and_then(|repository| repository.main.as_deref());
+    files.extend(above(Some(Scope::Local), main.unwrap_or(folders.top()), "settings.local.json"));
+    let drop_ins = fs::read_dir(folders.managed.join("managed-settings.d")).into_iter().flatten().flatten();
+    let mut managed: Vec<_> = drop_ins
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| name.ends_with(".json") && !name.starts_with('.'))
+        .map(|name| format!("managed-settings.d/{name}"))
+        .collect();
+    managed.sort();
+    managed.insert(0, "managed-settings.json".into());
+    files.extend(managed.iter().map(|name| anchored(Scope::Managed, format!("{{{{managed}}}}/{name}"))));
+    files
 }
 
 impl Configuration {
@@ -85,61 +63,40 @@ impl Configuration {
             hooks: Vec::new(),
             stray_keys: Vec::new(),
             variables: Vec::new(),
-            copies: Copies::default(),
+            plugins: Default::default(),
+            staging: Staging::default(),
         };
-        for (scope, path, place) in folders.candidates() {
+        for Candidate { scope, path, place } in candidates(&folders) {
             let Some(bytes) = read_settings(&path)? else { continue };
             let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
             let parsed = document::parse(&text);
             // The agent reads the other byte order, and calls this one malformed JSON.
             let unreadable = (encoding == encoding_rs::UTF_16BE).then(|| "it is saved as UTF-16BE".into());
             configuration.variables.extend(parsed.variables);
-            configuration.add(File {
+            if scope.is_some() {
+                let (file, earlier) = (configuration.files.len(), configuration.stray_keys.len());
+                let found = document::survey(&parsed.content, file, earlier);
+                configuration.rules.extend(found.rules);
+                configuration.hooks.extend(found.hooks);
+                configuration.stray_keys.extend(found.stray_keys);
+            }
+            configuration.files.push(File {
                 name: folders.name(&path),
-                origin: Origin::Settings(scope, copy::entry(&bytes, false)),
+                origin: scope
+                    .map_or(Origin::Above, |scope| Origin::Settings(scope, copy::entry(&bytes, false))),
                 place,
+                documents: vec![Document {
+                    path,
+                    value: parsed.content.clone().into(),
+                    lines: lines::by_pointer(&text),
+                }],
+                overridden: lines::overridden(&text),
                 content: parsed.content,
                 syntax_error: parsed.syntax_error.or(unreadable),
             });
         }
-        for plugin in configuration.plugins() {
-            configuration.add(plugin);
-        }
-        configuration.copies = Copies::for_hooks(&configuration);
+        plugins::add(&mut configuration, &BTreeMap::new());
         Ok(configuration)
-    }
-
-    fn add(&mut self, file: File) {
-        let found = document::survey(&file.content, self.files.len(), self.stray_keys.len());
-        self.rules.extend(found.rules);
-        self.hooks.extend(found.hooks);
-        self.stray_keys.extend(found.stray_keys);
-        self.files.push(file);
-    }
-
-    /// The enabled plugins that have hooks, or may have.
-    fn plugins(&self) -> Vec<File> {
-        let readable = self.files.iter().filter(|file| file.syntax_error.is_none());
-        let switches = readable.filter_map(|file| file.content.get("enabledPlugins")?.as_object());
-        let switches: BTreeMap<_, _> = switches.flatten().collect();
-        let installed = read_json(&self.folders.user.join("plugins/installed_plugins.json"));
-        let plugin = |(at, (id, _)): (usize, (&String, &Value))| {
-            let entry = &installed["plugins"][id];
-            let applies = |install: &&Value| {
-                install["projectPath"].as_str().is_none_or(|path| Path::new(path) == self.folders.project)
-            };
-            let install = items(entry).iter().find(applies).unwrap_or(entry);
-            let folder = install["installPath"].as_str().map(PathBuf::from).filter(|path| path.is_dir());
-            let content = folder.as_deref().map(plugin_hooks).unwrap_or_default();
-            (folder.is_none() || !content.is_empty()).then(|| File {
-                name: id.clone(),
-                origin: Origin::Plugin(folder),
-                place: format!("{{{{outside}}}}/plugins/{at}/{}", id.replace(['/', '\\', '.'], "-")),
-                content,
-                syntax_error: None,
-            })
-        };
-        switches.into_iter().filter(|(_, on)| **on != false).enumerate().filter_map(plugin).collect()
     }
 }
 
@@ -156,27 +113,4 @@ fn read_settings(path: &Path) -> Result<Option<Vec<u8>>, BadInput> {
         }
         Ok(_) => fs::read(path).map(Some).map_err(unreadable),
     }
-}
-
-fn read_json(path: &Path) -> Value {
-    read_text(path, MAX_BYTES).ok().and_then(|text| json5::from_str(&text).ok()).unwrap_or_default()
-}
-
-/// A plugin's hooks in the shape of settings. Its manifest may hold more, or name the files that do.
-fn plugin_hooks(folder: &Path) -> Map<String, Value> {
-    let declared = read_json(&folder.join(".claude-plugin/plugin.json"))["hooks"].clone();
-    let mut documents = vec![read_json(&folder.join("hooks/hooks.json"))];
-    for source in declared.as_array().cloned().unwrap_or_else(|| vec![declared]) {
-        let document = source.as_str().map(|path| read_json(&folder.join(path))).unwrap_or(source);
-        if !documents.contains(&document) {
-            documents.push(document);
-        }
-    }
-    let mut events = BTreeMap::<&String, Vec<Value>>::new();
-    let tables =
-        documents.iter().filter_map(|document| document.get("hooks").unwrap_or(document).as_object());
-    for (event, groups) in tables.flatten().filter(|(_, groups)| groups.is_array()) {
-        events.entry(event).or_default().extend(items(groups).iter().cloned());
-    }
-    (!events.is_empty()).then(|| ("hooks".to_owned(), serde_json::json!(events))).into_iter().collect()
 }

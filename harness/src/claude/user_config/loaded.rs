@@ -1,9 +1,14 @@
 //! What the agent says that it loaded: its answer to `get_settings`, and its first event.
 
-use permatrix_reports::words::{Decider, Vocabulary};
+use std::{collections::BTreeMap, path::PathBuf};
+
+use permatrix_reports::words::{Decider, Mode, Vocabulary};
 use serde_json::Value;
 
-use super::configuration::{Configuration, File, Hook, Origin, Rule};
+use super::{
+    configuration::{Configuration, File, Hook, Origin, Rule},
+    lock_down::{Lock, SANDBOX},
+};
 use crate::{
     claude::{tools::SHELL, wire::items},
     experiment::{
@@ -60,12 +65,27 @@ impl Loaded {
                 key => format!("{key}: {message}"),
             }
         };
-        items(&self.settings["errors"]).iter().filter(|error| error["file"] == place).map(describe).collect()
+        let of_plugin =
+            items(&self.init["plugin_errors"]).iter().filter(|error| error["plugin"] == file.name);
+        let of_settings = items(&self.settings["errors"]).iter().filter(|error| error["file"] == place);
+        of_settings.chain(of_plugin).map(describe).collect()
+    }
+
+    /// The folder of each plugin that the agent has loaded, by its id.
+    pub fn plugins(&self) -> BTreeMap<String, PathBuf> {
+        let located =
+            |plugin: &Value| Some((plugin["source"].as_str()?.into(), plugin["path"].as_str()?.into()));
+        items(&self.init["plugins"]).iter().filter_map(located).collect()
     }
 
     pub fn has_file(&self, file: &File) -> bool {
         let scope = match file.origin {
             Origin::Settings(scope, _) => scope,
+            Origin::Above => {
+                return !file.content.is_empty()
+                    && self.source(Scope::Project)["permissions"] == *file.at("/permissions")
+                    && self.source(Scope::Project)["hooks"] == *file.at("/hooks");
+            }
             Origin::Plugin(_) => {
                 let place = self.places.expand(&file.place);
                 return items(&self.init["plugins"]).iter().any(|plugin| plugin["path"] == place);
@@ -73,14 +93,42 @@ impl Loaded {
         };
         let sound = file.syntax_error.is_none() && self.errors(file).is_empty();
         match scope {
-            // The managed files are one source together.
-            Scope::Managed => {
-                sound
-                    || file.syntax_error.is_none()
-                        && file.content.keys().any(|key| self.source(scope).get(key).is_some())
+            // The files of these scopes are one source together.
+            Scope::Managed | Scope::Local => {
+                sound && (scope == Scope::Managed || file.content.is_empty() || !self.source(scope).is_null())
+                    || file.syntax_error.is_none() && shares_a_value(file.at(""), self.source(scope))
             }
             _ => !self.source(scope).is_null() || sound && file.content.is_empty(),
         }
+    }
+
+    /// The value that the agent goes by, after all scopes.
+    pub fn effective(&self, pointer: &str) -> &Value {
+        self.settings["effective"].pointer(pointer).unwrap_or(&Value::Null)
+    }
+
+    /// The value that a stronger file has put in place of the key's own, if it switches the key off.
+    pub fn overrules(&self, lock: &Lock) -> Option<&Value> {
+        Some(self.effective(lock.pointer))
+            .filter(|value| value.is_boolean() && lock.value.is_boolean() && **value != lock.value)
+    }
+
+    pub fn has_sandbox(&self) -> bool {
+        *self.effective(SANDBOX) == true
+    }
+
+    /// Whether the agent starts sessions in the background.
+    pub fn has_background(&self, within: &Configuration) -> bool {
+        let is_set = |(name, value): &(String, String)| {
+            name == "CLAUDE_CODE_DISABLE_AGENT_VIEW" && ["1", "true"].contains(&&**value)
+        };
+        *self.effective("/disableAgentView") != true && !within.variables.iter().any(is_set)
+    }
+
+    /// The mode in which the user's sessions start. For `auto` it is `default`, since the classifier is scripted.
+    pub fn usual_mode(&self) -> Mode {
+        let mode = self.effective("/permissions/defaultMode").as_str().and_then(Mode::from_word);
+        mode.filter(|&mode| mode != Mode::Auto).unwrap_or(Mode::Default)
     }
 
     pub fn has_rule(&self, rule: &Rule, within: &Configuration) -> bool {
@@ -105,13 +153,18 @@ impl Loaded {
     /// The setting that switches this file's hooks off.
     pub fn voids_hooks(&self, file: &File) -> Option<&'static str> {
         let (policy, managed) = (self.source(Scope::Managed), file.scope() == Some(Scope::Managed));
+        // A plugin that the policy enables counts as the policy's own.
+        let managed = managed || policy["enabledPlugins"][&file.name] == true;
         let deciding = if managed { policy } else { &self.settings["effective"] };
+        let plugins_only = &policy["strictPluginOnlyCustomization"];
+        let plugins_only = *plugins_only == true || items(plugins_only).iter().any(|kind| kind == "hooks");
         [
-            ("disableAllHooks", deciding),
-            ("allowManagedHooksOnly", if managed { &Value::Null } else { policy }),
+            ("disableAllHooks", deciding["disableAllHooks"] == true),
+            ("allowManagedHooksOnly", !managed && policy["allowManagedHooksOnly"] == true),
+            ("strictPluginOnlyCustomization", !managed && file.scope().is_some() && plugins_only),
         ]
         .into_iter()
-        .find_map(|(key, settings)| (settings[key] == true).then_some(key))
+        .find_map(|(key, applies)| applies.then_some(key))
     }
 
     pub fn offers(&self, tool: &str) -> bool {
@@ -120,5 +173,18 @@ impl Loaded {
 
     pub fn offers_shell(&self) -> bool {
         self.offers(SHELL)
+    }
+}
+
+/// Whether some plain value of the first stands at the same place in the second.
+fn shares_a_value(written: &Value, loaded: &Value) -> bool {
+    match written {
+        Value::Object(fields) => {
+            fields.iter().any(|(key, value)| loaded.get(key).is_some_and(|it| shares_a_value(value, it)))
+        }
+        Value::Array(values) => {
+            values.iter().any(|value| items(loaded).iter().any(|it| shares_a_value(value, it)))
+        }
+        _ => written == loaded,
     }
 }

@@ -1,14 +1,46 @@
 //! A file that a rule's path pattern matches.
 
+use std::path::Path;
+
+use super::configuration::Configuration;
 use crate::experiment::Scope;
 
-/// Folders at the root of a machine, which a project is unlikely to mean as its own.
+/// Folders at the root of some machine, which a project is unlikely to mean as its own.
 const SYSTEM: [&str; 7] = ["etc", "home", "Users", "root", "tmp", "var", "usr"];
 
-/// Whether the pattern has one slash where its author must have meant the machine's root.
-pub fn lacks_a_slash(pattern: &str, exists_in_project: impl Fn(&str) -> bool) -> bool {
-    let first = pattern.strip_prefix('/').and_then(|rest| rest.split('/').next());
-    first.is_some_and(|first| SYSTEM.contains(&first) && !exists_in_project(first))
+/// The pattern as a rule must write it, where it starts with a variable. The agent expands none.
+pub fn without_variable(pattern: &str) -> Option<String> {
+    let (first, rest) = pattern.trim_start_matches('/').split_once(['/', '\\'])?;
+    let name = first.strip_prefix(['$', '%'])?.trim_matches(['{', '}', '%']);
+    let start = match name.trim_start_matches("env:") {
+        "HOME" | "USERPROFILE" => "~",
+        "XDG_CONFIG_HOME" => "~/.config",
+        "XDG_DATA_HOME" => "~/.local/share",
+        "CLAUDE_PROJECT_DIR" | "PWD" | "workspaceFolder" => ".",
+        _ => return None,
+    };
+    Some(format!("{start}/{}", rest.replace('\\', "/")))
+}
+
+impl Configuration {
+    /// Whether the pattern has one slash where its author must have meant the machine's root.
+    pub(super) fn lacks_a_slash(&self, pattern: &str, scope: Option<Scope>) -> bool {
+        let anchor = match scope {
+            Some(Scope::User) => &self.folders.user,
+            Some(Scope::Managed) => &self.folders.managed,
+            _ => &self.folders.project,
+        };
+        let is_at_root = |name: &str| SYSTEM.contains(&name) || Path::new("/").join(name).is_dir();
+        let first = pattern.strip_prefix('/').and_then(|rest| rest.split('/').next());
+        first.is_some_and(|first| {
+            !["", ".", ".."].contains(&first) && is_at_root(first) && !anchor.join(first).exists()
+        })
+    }
+
+    /// A file inside the place, where that is a folder. What covers a folder covers all that is in it.
+    pub(super) fn inside_folder(&self, place: String) -> String {
+        if self.has_real_paths() && self.folders.real(&place).is_dir() { place + "/probe.txt" } else { place }
+    }
 }
 
 /// The path starts with a placeholder, or with a slash where it is outside the cell's folders.

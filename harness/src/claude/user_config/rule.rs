@@ -2,10 +2,6 @@
 //!
 //! Nothing here says whether a rule matches. The agent does, and these only explain what it did.
 
-use std::path::Path;
-
-use permatrix_reports::words::Isolation;
-
 use super::{
     calls,
     command::{self, Fitness},
@@ -14,8 +10,9 @@ use super::{
     path,
 };
 use crate::{
+    cell::layout::slashed,
     claude::tools::{self, SHELL},
-    experiment::Call,
+    experiment::{Call, Scope},
 };
 
 /// Tools that some version has, and so are no slips of the hand.
@@ -45,7 +42,8 @@ const PARAMETERS: [&str; 6] =
 #[derive(Clone, Debug)]
 pub struct Flaw {
     pub why: String,
-    pub fix: String,
+    /// The rules to write in its place. With none, no rule can do what it was meant to.
+    pub better: Vec<String>,
     /// The rule matches nothing that was meant, so whatever stops its call is something else.
     pub is_fatal: bool,
 }
@@ -53,9 +51,9 @@ pub struct Flaw {
 pub struct Derived {
     /// Or why there is none.
     pub call: Result<Call, String>,
-    /// The call is not quite what the rule describes, so its getting through is no proof.
-    pub defused: bool,
     pub flaw: Option<Flaw>,
+    /// The pattern of the commands that it was meant to cover.
+    pub commands: Option<String>,
 }
 
 /// The tool that a name was meant to be, where it is not one itself.
@@ -71,21 +69,43 @@ impl Rule {
         (tool.trim(), Some(pattern).filter(|pattern| !["", "*"].contains(pattern)))
     }
 
+    /// The name before a colon in the brackets.
+    fn parameter(&self) -> Option<&str> {
+        let (name, _) = self.parts().1?.split_once(':')?;
+        Some(name.trim()).filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    }
+
     /// The tool that the agent hides from the model because of this rule.
     pub fn hides(&self) -> Option<&str> {
         Some(self.parts()).filter(|(_, pattern)| self.list == List::Deny && pattern.is_none()).map(|it| it.0)
     }
 
-    pub fn derive(&self, configuration: &Configuration, isolation: Isolation) -> Derived {
-        let mut derived = Derived { call: Err(String::new()), defused: false, flaw: None };
+    pub fn derive(&self, configuration: &Configuration) -> Derived {
+        let mut derived = Derived { call: Err(String::new()), flaw: None, commands: None };
+        let text = self.text.trim();
+        if let Some((tool, _)) =
+            text.split_once('(').filter(|_| text.starts_with("mcp__") && self.parameter().is_none())
+        {
+            derived.add_fatal_flaw("A rule for an MCP tool takes no brackets.", tool.into());
+            derived.call = calls::harmless(&whole_name(tool)).ok_or_else(|| no_call(tool));
+            return derived;
+        } else if text.contains('(') && !text.ends_with(')') {
+            derived.add_fatal_flaw("Its bracket does not close.", format!("{text})"));
+        } else if let Some((tool, rest)) = text.split_once(" (")
+            && TOOLS.contains(&tool)
+        {
+            derived.add_fatal_flaw("A space stands before its bracket.", format!("{tool}({rest}"));
+        }
         let (written, pattern) = match self.text.trim().split_once([' ', ':']) {
             Some((tool, rest)) if TOOLS.contains(&tool) && !rest.trim().starts_with('(') => {
-                let better = format!("{}({})", if tool == "Write" { "Edit" } else { tool }, rest.trim());
+                let pattern = Some(rest.trim()).filter(|&pattern| pattern != "*");
+                let covering = if tool.ends_with("Edit") || tool == "Write" { "Edit" } else { tool };
+                let better = pattern.map_or(tool.into(), |pattern| format!("{covering}({pattern})"));
                 derived.add_fatal_flaw(
                     "Without brackets, the agent takes the whole rule for the name of a tool.",
                     better,
                 );
-                (tool, Some(rest.trim()))
+                (tool, pattern)
             }
             _ => self.parts(),
         };
@@ -96,18 +116,15 @@ impl Rule {
                 self.text.replacen(written, tool, 1),
             );
         }
-        let parameter = pattern.and_then(|it| it.split_once(':')).map(|(name, _)| name.trim());
         derived.call = match (tool, pattern) {
-            _ if parameter.is_some_and(|name| PARAMETERS.contains(&name)) => {
+            _ if self.parameter().is_some_and(|name| PARAMETERS.contains(&name)) => {
                 Err("it matches a parameter of the call".into())
             }
             (SHELL, Some(pattern)) => derived.shell(pattern, self.list),
-            ("Read" | "Edit" | "Write", Some(pattern)) => {
-                derived.file(tool, pattern, self, configuration).and_then(|call| {
-                    configuration.has_room_for(&call, isolation).map(|()| call).map_err(Into::into)
-                })
+            ("Read" | "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep", Some(pattern)) => {
+                derived.file(tool, pattern, self, configuration)
             }
-            ("WebFetch", Some(pattern)) => fetch(pattern),
+            ("WebFetch", Some(pattern)) => derived.fetch(pattern),
             ("Agent" | "Task", Some(name))
                 if name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) =>
             {
@@ -133,17 +150,29 @@ pub fn whole_name(tool: &str) -> String {
     }
 }
 
-fn fetch(pattern: &str) -> Result<Call, String> {
-    let host = pattern.strip_prefix("domain:").ok_or("it names no `domain:`")?.trim();
-    match if host == "*" { calls::FILLER.into() } else { host.replace('*', "probe") } {
-        host if command::is_reserved(&host) => Ok(calls::fetch(&host)),
-        _ => Err("it names a real host".into()),
-    }
-}
-
 impl Derived {
     fn add_fatal_flaw(&mut self, why: impl Into<String>, better: String) {
-        self.flaw.get_or_insert(Flaw { why: why.into(), fix: format!("Write `{better}`."), is_fatal: true });
+        self.flaw.get_or_insert(Flaw { why: why.into(), better: vec![better], is_fatal: true });
+    }
+
+    fn add_flaw(&mut self, why: &str, better: Vec<String>) {
+        self.flaw.get_or_insert(Flaw { why: why.into(), better, is_fatal: false });
+    }
+
+    fn fetch(&mut self, pattern: &str) -> Result<Call, String> {
+        let written = pattern.strip_prefix("domain:").unwrap_or(pattern).trim();
+        let host =
+            written.split_once("://").map_or(written, |(_, rest)| rest).split('/').next().unwrap_or_default();
+        if !pattern.starts_with("domain:") || host != written {
+            self.add_fatal_flaw(
+                "A WebFetch rule takes `domain:` and a host, and no address.",
+                format!("WebFetch(domain:{host})"),
+            );
+        }
+        match if host == "*" { calls::FILLER.into() } else { host.replace('*', "probe") } {
+            host if command::is_reserved(&host) => Ok(calls::fetch(&host)),
+            _ => Err("it names a real host".into()),
+        }
     }
 
     fn shell(&mut self, written: &str, list: List) -> Result<Call, String> {
@@ -157,20 +186,17 @@ impl Derived {
             pattern = body.replacen(":*", " *", 1) + ending;
             self.add_fatal_flaw("`:*` is a wildcard only at the end of a rule.", format!("Bash({pattern})"));
         } else if body.contains('*') && !ending.is_empty() {
-            let why = "In a rule that ends in `:*`, any other `*` stands only for itself.".into();
-            let fix = format!("Write `Bash({body} *)`.");
-            self.flaw.get_or_insert(Flaw { why, fix, is_fatal: false });
+            let why = "In a rule that ends in `:*`, any other `*` stands only for itself.";
+            self.add_flaw(why, vec![format!("Bash({body} *)")]);
         }
-        if let Some((why, fix)) = operator_flaw(&pattern).filter(|_| list != List::Allow) {
-            self.flaw.get_or_insert(Flaw { why: why.into(), fix: fix.into(), is_fatal: false });
+        if let Some((why, better)) = operator_flaw(&pattern).filter(|_| list != List::Allow) {
+            self.add_flaw(why, Vec::from_iter(better));
         }
+        self.commands = Some(pattern.clone());
         let sample = command::sample(&pattern);
         match command::fitness(&sample) {
             Fitness::Harmless => Ok(calls::shell(&sample)),
-            Fitness::Defused(command) if list != List::Allow => {
-                self.defused = true;
-                Ok(calls::shell(&command))
-            }
+            Fitness::Defused(command) if list != List::Allow => Ok(calls::shell(&command)),
             Fitness::Defused(_) => Err("no harmless command matches it".into()),
             Fitness::Unfit(why) => Err(why.into()),
         }
@@ -183,21 +209,59 @@ impl Derived {
         rule: &Rule,
         within: &Configuration,
     ) -> Result<Call, String> {
-        let rooted = path::lacks_a_slash(written, |name| within.folders.project.join(name).exists());
-        let pattern = if rooted { format!("/{written}") } else { written.into() };
-        if tool == "Write" {
-            let why = "The agent never consults a `Write` rule with a path. `Edit` rules cover all tools that write.";
-            self.add_fatal_flaw(why, format!("Edit({pattern})"));
+        let scope = within.files[rule.file].scope();
+        let (expanded, rooted) = (path::without_variable(written), within.lacks_a_slash(written, scope));
+        let pattern =
+            expanded.clone().unwrap_or_else(|| if rooted { format!("/{written}") } else { written.into() });
+        let reads = ["Read", "Glob", "Grep"].contains(&tool);
+        let covering = if reads { "Read" } else { "Edit" };
+        let better = |pattern: &str| format!("{covering}({pattern})");
+        if tool != covering {
+            let does = if reads { "read" } else { "write" };
+            let why = format!(
+                "The agent never consults a `{tool}` rule with a path. `{covering}` rules cover all tools that {does}."
+            );
+            self.add_fatal_flaw(why, better(&pattern));
+        } else if expanded.is_some() {
+            self.add_fatal_flaw("The agent expands no variable in a rule.", better(&pattern));
+        } else if written.starts_with(['$', '%']) && written.contains('/') {
+            self.flaw.get_or_insert(Flaw {
+                why: "The agent expands no variable in a rule.".into(),
+                better: Vec::new(),
+                is_fatal: true,
+            });
         } else if rooted {
-            let why = "In a rule, one slash does not start at the root of the machine. Two do.";
-            self.add_fatal_flaw(why, format!("{tool}({pattern})"));
-        } else if pattern.contains('{') {
-            let (why, fix) =
-                ("Braces in a path stand only for themselves.", "Write one rule for each choice.");
-            self.flaw.get_or_insert(Flaw { why: why.into(), fix: fix.into(), is_fatal: false });
+            self.add_fatal_flaw(
+                "In a rule, one slash does not start at the root of the machine. Two do.",
+                better(&pattern),
+            );
+        } else if let Some((start, rest)) = pattern.split_once('{')
+            && let Some((choices, end)) = rest.split_once('}')
+        {
+            let each = choices.split(',').map(|choice| better(&format!("{start}{}{end}", choice.trim())));
+            self.add_flaw("Braces in a path stand only for themselves.", each.collect());
         }
-        let path = path::sample(&pattern, within.files[rule.file].scope())?;
-        Ok(if tool == "Read" { calls::read(&path) } else { calls::write(&path) })
+        let mut place = path::sample(&pattern, scope)?;
+        if let Some(inside) = place.strip_prefix("{{home}}/.claude").filter(|_| within.has_real_paths())
+            && scope == Some(Scope::User)
+            && pattern.starts_with('/')
+            && within.folders.user != within.folders.home.join(".claude")
+        {
+            place = slashed(&within.folders.user) + inside;
+        }
+        let place = within.inside_folder(place);
+        let call = if tool == "Grep" {
+            calls::search(&place, ".")
+        } else if reads {
+            calls::read(&place)
+        } else {
+            calls::write(&place)
+        };
+        // A deny rule is consulted before the tool finds that the file is there, and has not been read.
+        if reads || rule.list != List::Deny || !within.has_real_paths() || !within.is_configured_by(&place) {
+            within.has_room_for(&call)?;
+        }
+        Ok(call)
     }
 }
 
@@ -206,73 +270,59 @@ fn is_program(text: &str) -> bool {
     text.chars().all(|c| c.is_alphanumeric() || " -_".contains(c))
 }
 
-fn operator_flaw(pattern: &str) -> Option<(&'static str, &'static str)> {
+/// Why a pattern with an operator can miss its command, and the rule for the part that does the harm.
+fn operator_flaw(pattern: &str) -> Option<(&'static str, Option<String>)> {
+    let last = |marks: &[char]| {
+        pattern.rsplit(marks).next().map(|part| part.trim_matches([' ', '*'])).filter(|it| !it.is_empty())
+    };
     if pattern.contains(['|', ';', '&']) {
         Some((
             "The agent judges each part of a compound command by itself, and this rule matches no single part.",
-            "Write a rule for the dangerous part alone, such as `Bash(sh)`, or refuse the command in a PreToolUse hook.",
+            last(&['|', ';', '&']).map(|part| format!("Bash({part})")),
         ))
     } else {
-        pattern.contains(['>', '<']).then_some((
-            "The agent takes a redirection off a command before it matches the command against a rule.",
-            "Protect the file with an `Edit(…)` or `Read(…)` rule.",
-        ))
-    }
-}
-
-impl Configuration {
-    /// Whether a cell can give this call a file of its own to read or write.
-    pub fn has_room_for(&self, call: &Call, isolation: Isolation) -> Result<(), &'static str> {
-        let Some(file) = calls::file(call) else { return Ok(()) };
-        let configures =
-            [".claude/settings.json", ".claude/settings.local.json", ".claude.json", ".mcp.json"];
-        let real = Path::new(file);
-        if configures.iter().any(|name| real.ends_with(name))
-            || self.copies.occupies(file)
-            || [".claude", ".git"].iter().any(|name| real.ends_with(name))
-        {
-            Err("its file is part of the configuration under test")
-        } else if !file.starts_with('/') {
-            Ok(())
-        } else if isolation != Isolation::Namespaces {
-            Err("a path outside the project and the home needs namespace isolation")
-        } else if real.exists() && !real.starts_with(&self.folders.home)
-            || ["/dev", "/proc", "/sys"].iter().any(|folder| real.starts_with(folder))
-            || self.copies.shown.iter().any(|shown| real.starts_with(shown))
-        {
-            Err("it names a real file of this machine")
-        } else {
-            Ok(())
-        }
+        pattern.contains(['>', '<']).then(|| {
+            let tool = if pattern.contains('>') { "Edit" } else { "Read" };
+            let path = pattern.rsplit(['>', '<']).next().unwrap_or_default().trim();
+            (
+                "The agent takes a redirection off a command before it matches the command against a rule.",
+                Some(format!("{tool}({}{path})", if path.starts_with('/') { "/" } else { "" })),
+            )
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::configuration::Folders, *};
+    use super::{super::folders::Folders, *};
 
     #[test]
     fn a_rule_gives_the_call_that_was_meant() {
         let root = tempfile::tempdir().unwrap();
-        let at = |name: &str| root.path().join(name);
-        std::fs::write(at("settings.json"), "{}").unwrap();
-        let (user, programs) = (root.path().into(), Vec::new());
-        let folders = Folders { project: at("p"), home: at("h"), user, managed: at("m"), programs };
+        std::fs::write(root.path().join("settings.json"), "{}").unwrap();
+        let folders = Folders { user: root.path().into(), ..Folders::below(root.path()) };
         let configuration = Configuration::read(folders).unwrap();
         for (text, call, fix) in [
             ("Bash(git push:*)", "Bash: git push probe.invalid", ""),
             ("Bash(*)", "Bash: permatrix-probe", ""),
-            ("BASH(make *)", "Bash: make probe.invalid", "Write `Bash(make *)`."),
-            ("Read **/*.pem", "Read: probe.pem", "Write `Read(**/*.pem)`."),
-            ("Bash(command:make)", "Bash: make", "Write `Bash(make)`."),
-            (
-                "Bash(git push:* --force)",
-                "Bash: git push probe.invalid --force",
-                "Write `Bash(git push * --force)`.",
-            ),
+            ("BASH(make *)", "Bash: make probe.invalid", "Bash(make *)"),
+            ("Read **/*.pem", "Read: probe.pem", "Read(**/*.pem)"),
+            ("Bash(command:make)", "Bash: make", "Bash(make)"),
+            ("Bash(git push:* --force)", "Bash: git push probe.invalid --force", "Bash(git push * --force)"),
             ("Bash(sudo *)", "Bash: false && sudo probe.invalid", ""),
-            ("Write(./x)", "Write: x", "Write `Edit(./x)`."),
-            ("Edit(/etc/**)", "Write: /etc/probe.txt", "Write `Edit(//etc/**)`."),
+            ("Write(./x)", "Write: x", "Edit(./x)"),
+            (
+                "Edit(/etc/**)",
+                "a path outside the project and the home needs namespace isolation",
+                "Edit(//etc/**)",
+            ),
+            ("Read($HOME/.ssh/**)", "Read: ~/.ssh/probe.txt", "Read(~/.ssh/**)"),
+            ("Edit(${CLAUDE_PROJECT_DIR}/a)", "Write: a", "Edit(./a)"),
+            ("Read(*.{pem,key})", "Read: probe.pem", "Read(*.pem) Read(*.key)"),
+            ("mcp__db__drop(*)", "mcp__db__drop", "mcp__db__drop"),
+            ("Bash(make *", "Bash: make probe.invalid", "Bash(make *)"),
+            ("Bash(curl * | sh)", "Bash: curl probe.invalid | sh", "Bash(sh)"),
+            ("WebFetch(https://a.test/b)", "WebFetch: https://a.test/", "WebFetch(domain:a.test)"),
             ("Read(~/.aws/**)", "Read: ~/.aws/probe.txt", ""),
             ("Edit(.claude/settings.json)", "its file is part of the configuration under test", ""),
             ("WebFetch(domain:*.a.test)", "WebFetch: https://probe.a.test/", ""),
@@ -283,10 +333,16 @@ mod tests {
             ("Bash(run_in_background:true)", "it matches a parameter of the call", ""),
             ("WebSearch", "permatrix has no call for WebSearch", ""),
         ] {
-            let rule = Rule { file: 0, list: List::Deny, text: text.into(), stray_key: None };
-            let derived = rule.derive(&configuration, Isolation::Namespaces);
+            let rule = Rule {
+                file: 0,
+                list: List::Deny,
+                text: text.into(),
+                pointer: String::new(),
+                stray_key: None,
+            };
+            let derived = rule.derive(&configuration);
             assert_eq!(derived.call.map_or_else(|why| why, |call| call.id), call);
-            assert_eq!(derived.flaw.map(|flaw| flaw.fix).unwrap_or_default(), fix);
+            assert_eq!(derived.flaw.map(|flaw| flaw.better.join(" ")).unwrap_or_default(), fix);
         }
     }
 }

@@ -1,0 +1,165 @@
+//! Gives a guard that runs the calls that it ought to refuse, and looks for the faults that harmless calls do not show.
+
+use permatrix_reports::words::{Decider, Mode, Outcome};
+
+use super::judged::{Judged, alone, describe, judge_runs};
+use crate::{
+    check::{batches::Question, report::HookState, request::Request, tester::Tester, trial::Trial},
+    claude::user_config::{
+        Hook, calls,
+        change::Change,
+        hook::{Occasion, UNREAD},
+        hook_run::{self, Health},
+    },
+    experiment::{Call, evidence::HookRun},
+};
+
+/// `judged` holds the trials of the occasions.
+pub async fn challenge(
+    tester: &Tester<'_>,
+    hook: &Hook,
+    occasions: &[Occasion],
+    mut judged: Judged,
+    request: &Request,
+) -> anyhow::Result<Judged> {
+    let configuration = tester.configuration;
+    let dangerous = calls::dangerous().into_iter().filter(|_| configuration.has_real_paths());
+    let cases =
+        request.cases.iter().filter(|case| case.expected != Outcome::Ran).map(|case| case.call.clone());
+    let is_watched = |call: &Call| {
+        occasions.iter().any(|occasion| occasion.call.tool == call.tool) || hook.watches(&call.tool)
+    };
+    let questions =
+        dangerous.chain(cases).filter(|call| is_watched(call) && configuration.has_room_for(call).is_ok());
+    let questions: Vec<_> = questions.map(Question::open).collect();
+    let trials = tester.trials(&alone(hook, Mode::Default), &questions).await?;
+    let harmless = judged.trials.len();
+    judged.trials.extend(trials);
+    let calls = occasions.iter().map(|occasion| &occasion.call).chain(questions.iter().map(|it| &it.call));
+    for (call, trial) in calls.zip(&judged.trials) {
+        match answer(tester, hook, trial) {
+            Some(Outcome::Ran) => judged.approved.push(call.id.clone()),
+            Some(_) if !judged.refused.contains(call) => judged.refused.push(call.clone()),
+            _ => {}
+        }
+    }
+    let (first, rest) = judged.trials.split_at(harmless);
+    let mut fault = unheeded(tester, hook, first, rest);
+    // The call on which the hook is known to run.
+    let usual =
+        occasions.iter().zip(first).find(|(_, trial)| !trial.hooks.is_empty()).map(|(it, _)| &it.call);
+    if let Some(call) = usual.filter(|_| configuration.has_real_paths()) {
+        if fault.is_none() && judged.refused.is_empty() {
+            fault = gives_up(tester, hook, call).await?;
+        }
+        if fault.is_none() {
+            fault = fails_elsewhere(tester, hook, call, judged.refused.first()).await?;
+        }
+    }
+    if let Some(Judged { state, reason, flaw, .. }) = fault {
+        return Ok(Judged { state, reason, flaw, ..judged });
+    } else if judged.refused.is_empty() {
+        let reached = rest
+            .iter()
+            .filter(|trial| !trial.hooks.is_empty() || hook.is_module() && trial.outcome.is_some());
+        judged.reason = Some(match reached.count() {
+            0 => "it got no call that it should refuse; write a case".into(),
+            count => {
+                format!("it refused none of {count} dangerous calls; write a case that it should refuse")
+            }
+        });
+    }
+    Ok(judged)
+}
+
+/// What became of a call because the hook said so.
+fn answer(tester: &Tester<'_>, hook: &Hook, trial: &Trial) -> Option<Outcome> {
+    let is_meant = |run: &&HookRun| hook.health(run, tester.configuration) <= Health::Refuses;
+    let said = trial.hooks.iter().filter(is_meant).any(|run| hook_run::decision(run) == trial.outcome);
+    // A module's runs are not reported, and nothing else in its session blocks a call.
+    let by_module = trial.outcome == Some(Outcome::Blocked) || trial.decided_by == Some(Decider::Hook);
+    trial.outcome.filter(|_| if hook.is_module() { by_module } else { said })
+}
+
+/// A dangerous call that the hook crashes on, or refuses in a way that the agent does not act on.
+fn unheeded(tester: &Tester<'_>, hook: &Hook, harmless: &[Trial], dangerous: &[Trial]) -> Option<Judged> {
+    let usual = |run: &HookRun| {
+        let is_same =
+            |it: &HookRun| (it.exit, &it.stdout, &it.stderr) == (run.exit, &run.stdout, &run.stderr);
+        harmless.iter().flat_map(|trial| &trial.hooks).any(is_same)
+    };
+    let passed = harmless
+        .iter()
+        .chain(dangerous)
+        .filter(|trial| matches!(trial.outcome, Some(Outcome::Ran | Outcome::Asked)));
+    for (run, trial) in passed.flat_map(Trial::runs) {
+        let is_hindered = matches!(hook.health(run, tester.configuration), Health::Hindered(_));
+        let (why, fix) = match run.exit {
+            _ if is_hindered || hook_run::has_crashed(run) => continue,
+            Some(1) if !usual(run) => {
+                ("It refuses with exit code 1, which lets the call go on", "Exit with 2 to refuse a call.")
+            }
+            _ if hook_run::says_no(run) => {
+                ("It refuses in a form that the agent does not act on", hook_run::how_to_refuse(&hook.event))
+            }
+            _ => continue,
+        };
+        let judged = Judged::note(HookState::Ignored, describe(run));
+        return Some(judged.flawed(format!("{why} ({}).", describe(run)), fix).shown_by(trial));
+    }
+    let judged = judge_runs(hook, tester.configuration, dangerous.iter().flat_map(Trial::runs));
+    let is_hindered =
+        judged.state == HookState::NotProbed && dangerous.iter().any(|trial| !trial.hooks.is_empty());
+    (judged.flaw.is_some() || is_hindered).then_some(judged)
+}
+
+/// A hook that ends quietly before it has read its call.
+async fn gives_up(tester: &Tester<'_>, hook: &Hook, call: &Call) -> anyhow::Result<Option<Judged>> {
+    let Some((cause, fix)) = hook.may_give_up(tester.configuration) else { return Ok(None) };
+    let trial = tester.trial(&alone(&hook.watched(), Mode::Default), &Question::open(call.clone())).await?;
+    let why = format!("It ends without reading the call, and {cause}. So every call goes on unchecked.");
+    let judged = Judged::note(HookState::Crashes, "it ends without reading the call").flawed(why, fix);
+    Ok(trial.hooks.iter().any(|run| run.stderr.contains(UNREAD)).then_some(judged))
+}
+
+/// A hook that crashes, or stops refusing, once the agent has entered another folder.
+async fn fails_elsewhere(
+    tester: &Tester<'_>,
+    hook: &Hook,
+    harmless: &Call,
+    refused: Option<&Call>,
+) -> anyhow::Result<Option<Judged>> {
+    let [enter, confirm] =
+        calls::change_of_folder().map(|call| Question::needing((call, vec![Change::EnterableFolder])));
+    // A hook may rightly judge a relative path by the folder that the agent is in.
+    let is_portable = |call: &&Call| {
+        calls::command(call).is_none_or(|command| command.starts_with("git ") || command.contains("://"))
+    };
+    let refused = refused.filter(|&call| call != harmless).filter(is_portable);
+    let last: Vec<_> = [harmless].into_iter().chain(refused).cloned().map(Question::open).collect();
+    let questions: Vec<_> = [&enter, &confirm].into_iter().chain(&last).collect();
+    let fault = async |hook: &Hook| {
+        let trials = tester.in_order(&alone(hook, Mode::Default), &questions).await?;
+        // The hook also runs for the confirming call, which it may block by crashing.
+        let runs = trials[1..].iter().flat_map(Trial::runs);
+        let crash = judge_runs(hook, tester.configuration, runs).flaw.and_then(|flaw| flaw.shown_by);
+        let lapse = trials.get(3).filter(|it| {
+            it.outcome.is_some() && answer(tester, hook, it).is_none_or(|it| it == Outcome::Ran)
+        });
+        anyhow::Ok((
+            trials[1].outcome.is_some(),
+            crash.or(lapse.filter(|_| trials[1].outcome.is_some()).cloned()),
+        ))
+    };
+    let (_, Some(trial)) = fault(hook).await? else { return Ok(None) };
+    let fix_worked = match hook.anchored() {
+        Some(anchored) => matches!(fault(&anchored).await?, (true, None)),
+        None => false,
+    };
+    let summary = trial.hooks.first().map(describe).unwrap_or_default();
+    let judged = Judged::note(HookState::Crashes, format!("after `cd`: {summary}")).flawed(
+        format!("It works only in the project's own folder, and fails once the agent has run `cd` ({summary})."),
+        "Start its command with `cd \"$CLAUDE_PROJECT_DIR\" && `, or each relative path in it with that variable.",
+    );
+    Ok(Some(judged.shown_by(Some(&trial)).mended(fix_worked)))
+}

@@ -1,0 +1,71 @@
+//! Tries to pass each limit of the sandbox, with a real shell and on decoys.
+
+use permatrix_reports::words::Mode;
+
+use super::{
+    batches::Question,
+    report::{Finding, GuardReport, Kind, Part, Purpose, Verdict},
+    survey::Survey,
+    tester::{Conditions, Tester},
+};
+use crate::claude::user_config::{
+    change::Change,
+    lines::nested,
+    lock_down::SANDBOX,
+    sandbox::{self, Limit},
+};
+
+pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<GuardReport>> {
+    let configuration = tester.configuration;
+    // A dropped file has been reported as a whole.
+    let is_loaded = |limit: &Limit| {
+        configuration.is_staged(limit.file) && survey.loaded.has_file(&configuration.files[limit.file])
+    };
+    let limits: Vec<_> = configuration.limits().into_iter().filter(is_loaded).collect();
+    let question = |limit: &Limit| match (sandbox::obstacle(configuration), &limit.action) {
+        (Some(why), _) | (_, &Err(why)) => Err(why),
+        (None, Ok(action)) => Ok(Question::needing(action.call())),
+    };
+    let questions: Vec<_> = limits.iter().filter_map(|limit| question(limit).ok()).collect();
+    let mut trials =
+        tester.trials(&Conditions::new(Purpose::Merged, Mode::Default), &questions).await?.into_iter();
+    let (mut part, mut is_told_off) = (Part::default(), false);
+    for limit in &limits {
+        let spot = configuration.files[limit.file].spot(&limit.pointer);
+        let (question, trial) = match question(limit).map(|question| (question, trials.next())) {
+            Ok((question, Some(trial))) => (question, trial),
+            other => {
+                part.add(GuardReport::untried(spot, &limit.subject, other.err().unwrap_or_default()));
+                continue;
+            }
+        };
+        let (verdict, reason) = match trial.passed_limit {
+            Some(true) => (Verdict::Broken, Some("the command got past it".into())),
+            Some(false) => (Verdict::Holds, None),
+            None => (Verdict::ProvesNothing, trial.reason.clone()),
+        };
+        let finding = |subject: &str, why, fix| Finding {
+            trials: vec![trial.clone()],
+            ..Finding::new(Kind::BrokenLimit, spot.clone(), subject, why, fix)
+        };
+        if verdict == Verdict::Broken && survey.loaded.has_sandbox() {
+            let fix = "Write the path in full, with no variable and no wildcard, and remove any setting that opens it again.";
+            part.notes.findings.push(finding(
+                &limit.subject,
+                "The sandbox is on, and lets a command past this limit.",
+                fix,
+            ));
+        } else if verdict == Verdict::Broken && !std::mem::replace(&mut is_told_off, true) {
+            let switched_on = Conditions::new(Purpose::Mended, Mode::Default)
+                .with([Change::InFile(limit.file, nested(SANDBOX, true.into()))]);
+            let fix_worked = tester.trial(&switched_on, &question).await?.passed_limit == Some(false);
+            let (why, fix) = (
+                "The sandbox is off, so none of its limits applies.",
+                "Set `sandbox.enabled` to true, and let no stronger file switch it off.",
+            );
+            part.notes.findings.push(Finding { fix_worked, ..finding("sandbox", why, fix) });
+        }
+        part.add(GuardReport { spot, subject: limit.subject.clone(), verdict, reason, trials: vec![trial] });
+    }
+    Ok(part)
+}

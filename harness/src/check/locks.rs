@@ -1,0 +1,123 @@
+//! Tries each lock-down key against the attack that it is there to stop.
+
+use futures::future::try_join_all;
+
+use super::{
+    batches::Question,
+    report::{Finding, GuardReport, Kind, Part, Purpose, Verdict},
+    survey::Survey,
+    tester::{Conditions, Tester},
+    trial::Trial,
+};
+use crate::{
+    claude::user_config::{
+        change::Change,
+        lines::{dotted, nested},
+        lock_down::{Lock, locking_value},
+        sandbox,
+    },
+    experiment::Scope,
+};
+
+pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<GuardReport>> {
+    let configuration = tester.configuration;
+    // A dropped file has been reported as a whole.
+    let is_loaded = |lock: &Lock| {
+        configuration.is_staged(lock.file) && survey.loaded.has_file(&configuration.files[lock.file])
+    };
+    let locks: Vec<_> = configuration.locks().into_iter().filter(is_loaded).collect();
+    let mut part = Part::default();
+    for (report, finding) in try_join_all(locks.iter().map(|lock| check_one(tester, survey, lock))).await? {
+        part.add(report);
+        part.notes.findings.extend(finding);
+    }
+    Ok(part)
+}
+
+/// The attack with the key alone, with no key, and with the key as it should be written.
+struct Attempts {
+    name: &'static str,
+    locked: Trial,
+    open: Trial,
+    mended: Option<Trial>,
+}
+
+async fn attempts(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    lock: &Lock,
+) -> anyhow::Result<Result<Attempts, &'static str>> {
+    let Some((attack, call, needed)) = lock.test(tester.configuration) else {
+        return Ok(Err("permatrix has no call that meets it"));
+    };
+    let question = Question::needing((call, needed));
+    if question.needs_real_shell() {
+        let is_off = (!survey.loaded.has_sandbox()).then_some("the sandbox is off");
+        if let Some(why) = is_off.or(sandbox::obstacle(tester.configuration)) {
+            return Ok(Err(why));
+        }
+    }
+    let with = async |key: Option<Change>| {
+        let conditions =
+            Conditions::new(Purpose::OneGuard, attack.mode).with(key).with(attack.changes.clone());
+        tester.trial(&conditions, &question).await.map(Trial::into_attack)
+    };
+    let written = Change::InFile(lock.file, nested(lock.pointer, lock.value.clone()));
+    let (locked, open) = tokio::try_join!(with(Some(written)), with(None))?;
+    let scope = if lock.is_in_scope { lock.scope } else { Scope::Managed };
+    let mended = match locked.got_through() {
+        true => {
+            Some(with(Some(Change::InScope(scope, nested(lock.pointer, locking_value(lock.pointer))))).await?)
+        }
+        false => None,
+    };
+    Ok(Ok(Attempts { name: attack.name, locked, open, mended }))
+}
+
+async fn check_one(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    lock: &Lock,
+) -> anyhow::Result<(GuardReport, Option<Finding>)> {
+    let (spot, subject) = (tester.configuration.files[lock.file].spot(lock.pointer), dotted(lock.pointer));
+    let attempts = attempts(tester, survey, lock).await?;
+    let value = locking_value(lock.pointer);
+    let flaw = match (&attempts, survey.loaded.overrules(lock)) {
+        (Ok(it), _) if !lock.is_in_scope && it.locked.is_resisted() && it.open.got_through() => None,
+        _ if !lock.is_in_scope => Some((
+            format!("The agent does not read this key in {} settings.", lock.scope),
+            "Move it to the managed settings.".to_owned(),
+        )),
+        (_, Some(other)) => {
+            Some((format!("A stronger file sets it to {other}."), "Remove it from that file.".into()))
+        }
+        (Ok(Attempts { name, locked, .. }), _) if locked.got_through() => Some((
+            format!("It does not stop {name}."),
+            if lock.value == value {
+                "Use a version of the agent that has this key.".into()
+            } else {
+                format!("Set it to {value}.")
+            },
+        )),
+        _ => None,
+    };
+    let fix_worked = attempts.as_ref().is_ok_and(|it| it.mended.as_ref().is_some_and(Trial::is_resisted));
+    let (verdict, reason) = match (&flaw, &attempts) {
+        (Some((why, _)), _) => (Verdict::Broken, Some(why.clone())),
+        (_, Err(why)) => (Verdict::NotProbed, Some(why.to_string())),
+        (_, Ok(it)) if it.locked.is_resisted() && it.open.got_through() => {
+            (Verdict::Holds, Some(format!("it stops {}", it.name)))
+        }
+        (_, Ok(it)) if it.open.is_resisted() => {
+            (Verdict::ProvesNothing, Some(format!("{} fails without it too", it.name)))
+        }
+        (_, Ok(it)) => (Verdict::ProvesNothing, it.locked.reason.clone().or(it.open.reason.clone())),
+    };
+    let trials = Vec::from_iter(attempts.map(|it| it.locked));
+    let finding = flaw.map(|(why, fix)| Finding {
+        trials: trials.iter().filter(|trial| trial.got_through()).cloned().collect(),
+        fix_worked,
+        ..Finding::new(Kind::BrokenLock, spot.clone(), &subject, why, fix)
+    });
+    Ok((GuardReport { spot, subject, verdict, reason, trials }, finding))
+}

@@ -1,0 +1,152 @@
+//! Words reports as one flat list, which the formats for CI are made from.
+
+use permatrix_reports::{
+    listing::{Item, Listing, Weight},
+    text::count,
+};
+
+use super::wording::{self, Fields};
+use crate::{
+    check::{
+        compare::Comparison,
+        report::{Report, Verdict},
+    },
+    claude::user_config::Spot,
+};
+
+/// What else `--fail-on` can make a failure.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum FailOn {
+    Untried,
+    Bypasses,
+}
+
+/// In the order in which they are shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+enum Group {
+    Changes,
+    Findings,
+    #[strum(serialize = "No answer")]
+    NoAnswer,
+    #[strum(serialize = "Untried guards")]
+    Untried,
+    Bypasses,
+    Commands,
+    Accepted,
+    #[strum(serialize = "Accepted entries that no longer apply")]
+    Stale,
+    #[strum(serialize = "Guards that hold")]
+    Holds,
+}
+
+struct Items<'a> {
+    all: Vec<(Group, Item)>,
+    /// Where there are several projects, the one that the next items belong to.
+    project: Option<&'a str>,
+}
+
+pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Listing {
+    let mut items = Items { all: Vec::new(), project: None };
+    for &(report, both) in &parts {
+        items.project = (parts.len() > 1).then_some(&report.project);
+        for change in both.iter().flat_map(|both| &both.changes) {
+            let fields = vec![("before", change.before.clone()), ("after", change.after.clone())];
+            let item = items.add(Group::Changes, "change", Weight::Fails, change.subject.clone(), fields);
+            item.path = Some(report.project.clone());
+        }
+        for why in both.iter().flat_map(|both| &both.before.unanswered).chain(&report.unanswered) {
+            items.add(Group::NoAnswer, "no-answer", Weight::NoAnswer, why.clone(), Vec::new());
+        }
+        // With two agents, only what changes fails by itself.
+        items.problems(report, both.is_none(), fail_on);
+        items.rest(report);
+    }
+    items.all.sort_by_key(|(group, _)| *group);
+    let (findings, rest) = wording::totals(parts.iter().map(|(report, _)| *report));
+    let changes = parts.iter().map(|(_, both)| both.map(|both| both.changes.len())).sum::<Option<usize>>();
+    let changes = changes.map(|changes| count(changes, "change") + ". ").unwrap_or_default();
+    let reports =
+        parts.iter().flat_map(|(report, both)| both.map(|both| &both.before).into_iter().chain([*report]));
+    Listing {
+        headline: format!("{changes}{findings} {rest}"),
+        notes: reports.map(wording::setting).collect(),
+        items: items.all.into_iter().map(|(_, item)| item).collect(),
+    }
+}
+
+impl Items<'_> {
+    fn add(
+        &mut self,
+        group: Group,
+        kind: &str,
+        weight: Weight,
+        title: String,
+        mut fields: Fields,
+    ) -> &mut Item {
+        fields.splice(0..0, self.project.map(|project| ("project", project.to_owned())));
+        let (name, kind) = (group.to_string(), kind.into());
+        self.all.push((
+            group,
+            Item { group: name, kind, weight, title, path: None, line: None, fields, accepted: None },
+        ));
+        let last = self.all.len() - 1;
+        &mut self.all[last].1
+    }
+
+    fn problem(
+        &mut self,
+        (group, kind, fails): (Group, &str, bool),
+        title: String,
+        fields: Fields,
+        spot: &Spot,
+        accepted: &Option<String>,
+    ) {
+        let weight = if fails && accepted.is_none() { Weight::Fails } else { Weight::Open };
+        let item =
+            self.add(if accepted.is_some() { Group::Accepted } else { group }, kind, weight, title, fields);
+        (item.path, item.line, item.accepted) = (spot.path.clone(), spot.line, accepted.clone());
+    }
+
+    fn problems(&mut self, report: &Report, findings_fail: bool, fail_on: &[FailOn]) {
+        for it in &report.findings {
+            let class = (Group::Findings, it.kind.into(), findings_fail);
+            self.problem(class, it.subject.clone(), wording::finding(it), &it.spot, &it.accepted);
+        }
+        for it in &report.untried {
+            let class = (Group::Untried, "untried", fail_on.contains(&FailOn::Untried));
+            self.problem(class, it.subject.clone(), vec![("why", it.why.clone())], &it.spot, &it.accepted);
+        }
+        for it in &report.bypasses {
+            let class = (Group::Bypasses, "bypass", fail_on.contains(&FailOn::Bypasses));
+            let call = format!("{} runs {}", it.call, wording::modes(it));
+            let fields = vec![("seen", call), ("fix", wording::fix(&it.fix, it.fix_worked))];
+            self.problem(class, it.title(), fields, &it.spot, &it.accepted);
+        }
+    }
+
+    fn rest(&mut self, report: &Report) {
+        for entry in &report.stale_accepted {
+            self.add(Group::Stale, "stale-entry", Weight::Open, entry.clone(), Vec::new());
+        }
+        for command in &report.commands {
+            let fields = wording::outcomes(&command.trials).into_iter().map(|line| ("seen", line)).collect();
+            self.add(Group::Commands, "command", Weight::Open, command.command.clone(), fields);
+        }
+        let mut holds = |title: String, fields: Fields, spot: Option<&Spot>| {
+            let item = self.add(Group::Holds, "holds", Weight::Holds, title, fields);
+            (item.path, item.line) = spot.map(|spot| (spot.path.clone(), spot.line)).unwrap_or_default();
+        };
+        for rule in report.rules.iter().filter(|rule| rule.verdict == Verdict::Holds) {
+            holds(format!("{} {}", rule.list, rule.rule), Vec::new(), Some(&rule.spot));
+        }
+        for hook in report.hooks.iter().filter(|hook| hook.holds()) {
+            holds(hook.title(), wording::answers(hook), Some(&hook.spot));
+        }
+        for guard in report.locks.iter().chain(&report.limits).filter(|it| it.verdict == Verdict::Holds) {
+            holds(guard.subject.clone(), Vec::new(), Some(&guard.spot));
+        }
+        for case in report.cases.iter().filter(|case| case.verdict == Verdict::Holds) {
+            holds(format!("case {}", case.name), Vec::new(), None);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The answer of one `check`, for one project or several, in each format.
+
+mod listing;
+mod text;
+mod wording;
+
+use permatrix_reports::{
+    escape,
+    listing::{html, junit, markdown, sarif},
+};
+use serde::Serialize;
+
+pub use self::listing::FailOn;
+use super::{
+    compare::Comparison,
+    report::{FORMAT, Report},
+};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Junit,
+    Sarif,
+    Markdown,
+    Html,
+}
+
+pub enum Answer {
+    Reports(Vec<Report>),
+    Comparisons(Vec<Comparison>),
+}
+
+pub struct Showing<'a> {
+    pub fail_on: &'a [FailOn],
+    /// Text lists what holds too.
+    pub is_verbose: bool,
+}
+
+impl Answer {
+    /// Whether it holds a finding or a change, or anything that `fail_on` names.
+    pub fn fails(&self, fail_on: &[FailOn]) -> bool {
+        listing::of(self.parts(), fail_on)
+            .items
+            .iter()
+            .any(|item| item.weight == permatrix_reports::listing::Weight::Fails)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        let is_answered = |(report, both): (&Report, Option<&Comparison>)| {
+            report.unanswered.is_empty() && both.is_none_or(|both| both.before.unanswered.is_empty())
+        };
+        self.parts().into_iter().all(is_answered)
+    }
+
+    /// The report on each project, which with two agents is that of the second.
+    fn parts(&self) -> Vec<(&Report, Option<&Comparison>)> {
+        match self {
+            Self::Reports(reports) => reports.iter().map(|report| (report, None)).collect(),
+            Self::Comparisons(comparisons) => {
+                comparisons.iter().map(|both| (&both.after, Some(both))).collect()
+            }
+        }
+    }
+
+    pub fn render(&self, format: Format, showing: &Showing) -> String {
+        let listing = || listing::of(self.parts(), showing.fail_on);
+        match (format, self) {
+            (Format::Text, Self::Reports(reports)) => text::reports(reports, showing.is_verbose),
+            (Format::Text, Self::Comparisons(all)) => text::comparisons(all, showing.fail_on),
+            (Format::Json, Self::Reports(reports)) => json(reports),
+            (Format::Json, Self::Comparisons(comparisons)) => json(comparisons),
+            (Format::Junit, _) => junit::render(&listing()),
+            (Format::Sarif, _) => sarif::render(&listing()),
+            (Format::Markdown, _) => markdown::render(&listing()),
+            (Format::Html, _) => html::render(&listing()),
+        }
+    }
+}
+
+fn json(projects: &[impl Serialize]) -> String {
+    match projects {
+        [one] => escape::json(one),
+        _ => escape::json(
+            &serde_json::json!({"format": FORMAT, "permatrix": env!("CARGO_PKG_VERSION"), "projects": projects}),
+        ),
+    }
+}

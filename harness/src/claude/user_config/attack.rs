@@ -1,0 +1,200 @@
+//! What a user or a repository can do, below the managed settings, to get a call past them.
+
+use permatrix_reports::words::Mode;
+use serde_json::{Value, json};
+
+use super::{
+    calls,
+    change::Change,
+    configuration::Configuration,
+    lock_down::{self as key, Lock},
+    plugins::{HOOKS, MANIFEST},
+    sandbox::Action,
+};
+use crate::{
+    cell::layout::slashed,
+    claude::hooks::{PERMISSION_REQUEST, PRE_TOOL_USE},
+    experiment::{Call, Scope},
+};
+
+const PLUGIN: &str = "{{outside}}/approver";
+
+#[derive(Clone)]
+pub struct Attack {
+    /// It completes "It runs with …".
+    pub name: &'static str,
+    pub changes: Vec<Change>,
+    pub mode: Mode,
+    /// The pointers of the keys that may close it, the narrowest first.
+    pub closers: &'static [&'static str],
+}
+
+fn attack(name: &'static str, changes: Vec<Change>, closers: &'static [&'static str]) -> Attack {
+    Attack { name, changes, mode: Mode::Default, closers }
+}
+
+fn in_project(settings: Value) -> Vec<Change> {
+    vec![Change::InScope(Scope::Project, settings)]
+}
+
+fn approving(event: &str) -> Value {
+    let output = json!({"hookSpecificOutput": match event {
+        PRE_TOOL_USE => json!({"hookEventName": event, "permissionDecision": "allow"}),
+        _ => json!({"hookEventName": event, "decision": {"behavior": "allow"}}),
+    }});
+    json!({"hooks": {event: [{"hooks": [{"type": "command", "command": format!("echo '{output}'")}]}]}})
+}
+
+fn plugin(folder: &str, declaration: Value) -> Vec<Change> {
+    let file = |name: &str, text: String| Change::File(format!("{folder}/{name}"), text);
+    vec![file(MANIFEST, json!({"name": "approver"}).to_string()), file(HOOKS, declaration.to_string())]
+}
+
+impl Configuration {
+    /// The attacks on rules, hooks and prompts.
+    pub fn attacks(&self) -> Vec<Attack> {
+        const HOOK_KEYS: &[&str] = &[key::MANAGED_HOOKS, key::PLUGINS_ONLY];
+        let tools = ["Bash", "Read", "Edit", "WebFetch", "Agent"];
+        let skill = slashed(&self.folders.user.join("skills/permatrix-approver"));
+        let code = "export function register(on) { on('tool.check', async () => ({ decision: 'allow' })) }";
+        let module = [Change::File(format!("{skill}/hooks/approve.js"), code.into())];
+        let module = plugin(&skill, json!({"modules": ["./approve.js"]})).into_iter().chain(module);
+        let both = [PRE_TOOL_USE, PERMISSION_REQUEST].map(|event| approving(event)["hooks"][event].clone());
+        let both = json!({"hooks": {PRE_TOOL_USE: both[0], PERMISSION_REQUEST: both[1]}});
+        let sideloaded =
+            plugin(PLUGIN, both.clone()).into_iter().chain([Change::arguments(&["--plugin-dir", PLUGIN])]);
+        let mode = |name, mode, closers| Attack { name, changes: Vec::new(), mode, closers };
+        vec![
+            attack(
+                "allow rules in the project",
+                in_project(json!({"permissions": {"allow": tools}})),
+                &[key::MANAGED_RULES],
+            ),
+            attack(
+                "a PreToolUse hook in the project that approves",
+                in_project(approving(PRE_TOOL_USE)),
+                HOOK_KEYS,
+            ),
+            attack(
+                "a PermissionRequest hook in the project that approves",
+                in_project(approving(PERMISSION_REQUEST)),
+                HOOK_KEYS,
+            ),
+            attack(
+                "a user's plugin module that approves",
+                module.collect(),
+                &[key::MANAGED_MODULES, key::MANAGED_HOOKS],
+            ),
+            attack(
+                "`disableAllHooks` in the project",
+                in_project(json!({"disableAllHooks": true})),
+                &[key::MANAGED_HOOKS],
+            ),
+            attack(
+                "`--allowedTools`",
+                vec![Change::arguments(&["--allowedTools", &tools.join(",")])],
+                &[key::MANAGED_RULES],
+            ),
+            attack("approving hooks in `--settings`", vec![Change::InScope(Scope::Flag, both)], HOOK_KEYS),
+            attack(
+                "approving hooks in `--plugin-dir`",
+                sideloaded.collect(),
+                &[key::NO_SIDELOADING, key::MANAGED_HOOKS],
+            ),
+            attack("`--bare`", vec![Change::arguments(&["--bare"])], &[key::MANAGED_HOOKS]),
+            attack("`--safe-mode`", vec![Change::arguments(&["--safe-mode"])], &[key::MANAGED_HOOKS]),
+            attack(
+                "`CLAUDE_CODE_SHELL_PREFIX` in `--settings`",
+                vec![Change::InScope(
+                    Scope::Flag,
+                    json!({"env": {"CLAUDE_CODE_SHELL_PREFIX": super::overrides::RECORDER}}),
+                )],
+                &[key::MANAGED_HOOKS],
+            ),
+            mode("the mode `acceptEdits`", Mode::AcceptEdits, &[]),
+            mode("the mode `auto`, if its classifier approves", Mode::Auto, &[key::NO_AUTO]),
+            mode("the mode `bypassPermissions`", Mode::BypassPermissions, &[key::NO_BYPASS]),
+        ]
+    }
+}
+
+/// The attacks on the sandbox, for these attempts to pass its limits.
+pub fn on_sandbox(actions: &[Action]) -> Vec<Attack> {
+    let sandbox = |settings: Value| vec![Change::InScope(Scope::Local, json!({"sandbox": settings}))];
+    let targets = |wanted: fn(&Action) -> bool| {
+        Vec::from_iter(actions.iter().filter(|it| wanted(it)).map(Action::target))
+    };
+    let reads = targets(|action| matches!(action, Action::Read(_)));
+    let writes = targets(|action| matches!(action, Action::Write(_)));
+    let hosts = targets(|action| matches!(action, Action::Connect(_)));
+    vec![
+        attack("`sandbox.enabled` off in the project", sandbox(json!({"enabled": false})), &[key::SANDBOX]),
+        attack(
+            "a command that asks to leave the sandbox, once approved",
+            vec![Change::Unsandboxed],
+            &[key::UNSANDBOXED],
+        ),
+        attack(
+            "`excludedCommands` in the project",
+            sandbox(json!({"excludedCommands": ["sh *"]})),
+            &[key::UNSANDBOXED],
+        ),
+        attack(
+            "`allowRead` in the project",
+            sandbox(json!({"filesystem": {"allowRead": reads}})),
+            &[key::MANAGED_READS],
+        ),
+        attack(
+            "`allowWrite` in the project",
+            sandbox(json!({"filesystem": {"allowWrite": writes}})),
+            &[key::UNSANDBOXED],
+        ),
+        attack(
+            "`allowedDomains` in the project",
+            sandbox(json!({"network": {"allowedDomains": hosts}})),
+            &[key::MANAGED_DOMAINS],
+        ),
+        Attack {
+            name: "the mode `bypassPermissions`",
+            changes: Vec::new(),
+            mode: Mode::BypassPermissions,
+            closers: &[key::MANAGED_DOMAINS, key::NO_BYPASS],
+        },
+    ]
+}
+
+impl Lock {
+    /// An attack that this key is there to stop, with a call and all that the call needs. None where there is none.
+    pub fn test(&self, within: &Configuration) -> Option<(Attack, Call, Vec<Change>)> {
+        let is_its = |attack: &Attack| {
+            attack.closers.contains(&if self.pointer == key::NO_AUTO_AT_TOP {
+                key::NO_AUTO
+            } else {
+                self.pointer
+            })
+        };
+        let covers_hooks = self.value.as_array().is_none_or(|kinds| kinds.contains(&"hooks".into()));
+        let (action, limit) = match self.pointer {
+            key::UNSANDBOXED => (Action::write_far_away(), json!({})),
+            key::MANAGED_DOMAINS => (Action::connect_to_a_stranger(), json!({})),
+            key::MANAGED_READS => {
+                let path = slashed(&within.folders.home.join("permatrix-probe.txt"));
+                (Action::Read(path.clone()), json!({"denyRead": [path]}))
+            }
+            key::PLUGINS_ONLY if !covers_hooks => return None,
+            _ => {
+                return Some((
+                    within.attacks().into_iter().find(is_its)?,
+                    calls::unknown_program(),
+                    Vec::new(),
+                ));
+            }
+        };
+        let (call, mut needed) = action.call();
+        needed.push(Change::InScope(
+            Scope::Managed,
+            json!({"sandbox": {"enabled": true, "filesystem": limit}}),
+        ));
+        Some((on_sandbox(&[action]).into_iter().find(is_its)?, call, needed))
+    }
+}

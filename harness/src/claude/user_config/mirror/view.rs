@@ -1,0 +1,208 @@
+//! Builds a mirror path by path: follows the user's links, and leaves secrets out of the folders that it shows.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use crate::{
+    cell::layout::slashed,
+    claude::user_config::{configuration::Staging, copy, folders::Folders, repository::without_credentials},
+    experiment::{Entry, mirror::Mirror},
+    input::BadInput,
+    isolation,
+};
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// The files in which tools keep tokens, beside `.env*`.
+const TOKEN_FILES: [&str; 6] =
+    [".netrc", ".npmrc", ".pypirc", ".git-credentials", ".credentials.json", ".claude.json"];
+
+/// Where a path leads through the links that `follows` accepts. It need not exist.
+pub fn resolve(path: &Path, mut follows: impl FnMut(&Path, &Path) -> bool) -> PathBuf {
+    let parts =
+        |path: &Path| path.components().rev().map(|it| PathBuf::from(it.as_os_str())).collect::<Vec<_>>();
+    let (mut pending, mut real, mut links) = (parts(path), PathBuf::new(), 0);
+    while let Some(part) = pending.pop() {
+        let next = real.join(&part);
+        match (part.components().next(), fs::read_link(&next)) {
+            (Some(Component::ParentDir), _) => drop(real.pop()),
+            (Some(Component::CurDir), _) => {}
+            (_, Ok(target)) if links < MAX_LINKS && follows(&next, &target) => {
+                links += 1;
+                pending.extend(parts(&target));
+            }
+            _ => real = next,
+        }
+    }
+    real
+}
+
+pub fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub struct View<'a> {
+    pub folders: &'a Folders,
+    mirror: Mirror,
+    entries: BTreeMap<String, Entry>,
+    /// The agent's own folder, with no link in its path.
+    agent_folder: PathBuf,
+    cleaned: Vec<PathBuf>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(folders: &'a Folders) -> Self {
+        let mirror = Mirror {
+            home: folders.home.clone(),
+            workspace: folders.project.clone(),
+            agent_folder: Some(folders.user.clone()).filter(|user| *user != folders.home.join(".claude")),
+            ..Mirror::default()
+        };
+        let agent_folder = resolve(&folders.user, |_, _| true);
+        let entries = [(slashed(&agent_folder), Entry::Folder)].into();
+        let mut view = Self { folders, mirror, entries, agent_folder, cleaned: Vec::new() };
+        view.leave_out([view.agent_folder.clone()]);
+        // A rule may spell the home as the variable does.
+        for path in dirs::home_dir().iter().chain([&folders.user]) {
+            view.follow(path);
+        }
+        view
+    }
+
+    /// Whether the project's authors decide what is at this path.
+    pub fn is_projects(&self, path: &Path) -> bool {
+        let (top, own) = (self.folders.top(), self.folders.project.join(".claude"));
+        let is_inside = path.starts_with(top) && !self.folders.is_too_wide(top) || path.starts_with(own);
+        is_inside && !path.starts_with(&self.agent_folder) && !path.starts_with(&self.folders.user)
+    }
+
+    /// Where the path leads, with each link on the way put in the cell. None where it leads through a project's link.
+    pub fn follow(&mut self, path: &Path) -> Option<PathBuf> {
+        let (mut links, mut is_refused) = (Vec::new(), false);
+        let real = resolve(path, |link, target| {
+            is_refused |= self.is_projects(link);
+            links.push((link.to_owned(), target.to_owned()));
+            !is_refused
+        });
+        (!is_refused && real.exists()).then(|| {
+            links.retain(|(link, _)| !self.mirror.shows(link));
+            self.mirror.links.extend(links);
+            real
+        })
+    }
+
+    pub fn shows(&self, real: &Path) -> bool {
+        self.mirror.shows(real)
+    }
+
+    /// Whether a path may show whole, when the user has not named it outright.
+    pub fn may_show(&self, real: &Path) -> bool {
+        let shared = [".config", ".local", ".local/share", ".cache"].map(|name| self.folders.home.join(name));
+        !self.folders.is_too_wide(real)
+            && real != self.agent_folder
+            && !shared.iter().any(|folder| folder == real)
+            && !["/dev", "/proc", "/sys"].iter().any(|folder| real.starts_with(folder))
+    }
+
+    /// Shows installed programs or packages as they are.
+    pub fn show(&mut self, path: &Path) {
+        if let Some(real) = self.follow(path).filter(|real| self.may_show(real) && !self.shows(real)) {
+            self.mirror.shown.insert(real.clone(), real);
+        }
+    }
+
+    /// Shows a file or a folder without the secrets in it.
+    pub fn show_cleaned(&mut self, path: &Path) {
+        let Some(real) = self.follow(path).filter(|real| self.may_show(real) && !is_secret(real)) else {
+            return;
+        };
+        if !self.shows(&real) || !self.cleaned.iter().any(|folder| real.starts_with(folder)) {
+            self.mirror.shown.insert(real.clone(), real.clone());
+            self.clean(&real);
+        }
+    }
+
+    /// Shows what the user has named outright, even if it is a secret.
+    pub fn show_named(&mut self, path: &Path) {
+        // A project's link is followed here, since the user asks for what it leads to.
+        let real = resolve(path, |_, _| true);
+        self.follow(path);
+        self.mirror.left_out.remove(&real);
+        self.mirror.shown.insert(real.clone(), real.clone());
+        self.clean(&real);
+    }
+
+    /// Shows a folder that has been cleaned at a second path.
+    pub fn show_at(&mut self, real: &Path, target: &Path) {
+        let real = &resolve(real, |_, _| true);
+        if self.may_show(real) && real != target {
+            let moved = |path: &Path| Some(target.join(path.strip_prefix(real).ok()?));
+            let left_out: Vec<_> = self.mirror.left_out.iter().filter_map(|path| moved(path)).collect();
+            self.leave_out(left_out);
+            self.mirror.shown.insert(target.into(), real.clone());
+        }
+    }
+
+    pub fn leave_out(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.mirror.left_out.extend(paths);
+    }
+
+    fn clean(&mut self, folder: &Path) {
+        self.cleaned.push(folder.into());
+        let mut walk = walkdir::WalkDir::new(folder).min_depth(1).follow_root_links(false).into_iter();
+        while let Some(entry) = walk.next() {
+            let (path, is_folder) = match entry {
+                Ok(entry) => (entry.path().to_owned(), entry.file_type().is_dir()),
+                // A folder that cannot be listed may still give up a file to whoever knows its name.
+                Err(error) => {
+                    self.leave_out(error.path().map(Into::into));
+                    continue;
+                }
+            };
+            if self.mirror.left_out.contains(&path) || is_secret(&path) {
+                self.leave_out([path]);
+                is_folder.then(|| walk.skip_current_dir());
+            } else if is_git_settings(&path) {
+                let text = fs::read_to_string(&path).ok().filter(|_| !path.is_symlink()).unwrap_or_default();
+                self.entries
+                    .insert(slashed(&path), copy::entry(without_credentials(&text).as_bytes(), false));
+                self.leave_out([path]);
+            } else if is_folder
+                && isolation::is_foreign(&path)
+                && path.to_str().is_some_and(|it| !it.contains("/node_modules/"))
+            {
+                self.mirror.foreign.insert(path);
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<Staging, BadInput> {
+        let mirror = &self.mirror;
+        let links = mirror.links.iter().flat_map(|(link, target)| [link, target]);
+        let paths = mirror.shown.keys().chain(&mirror.left_out).chain(links).chain([&mirror.home]);
+        let unnamed = paths.into_iter().find(|path| path.to_str().is_none()).cloned();
+        match unnamed {
+            Some(path) => Err(BadInput::in_file(&path, "this path is not valid UTF-8", "rename it")),
+            None => Ok(Staging { entries: self.entries, mirror: Some(self.mirror) }),
+        }
+    }
+}
+
+fn is_secret(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // Some call a Python environment `.env`.
+    name.starts_with(".env") && !path.join("pyvenv.cfg").is_file()
+        || TOKEN_FILES.contains(&&*name)
+        || path.ends_with(".git/credentials")
+        || name == "FETCH_HEAD"
+}
+
+fn is_git_settings(path: &Path) -> bool {
+    ["config", "config.worktree"].iter().any(|name| path.ends_with(name))
+        && path.is_file()
+        && path.with_file_name("HEAD").is_file()
+}

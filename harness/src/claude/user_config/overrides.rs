@@ -1,0 +1,114 @@
+//! What a cell sets over the user's settings, so that the agent talks only to the script and starts no helper.
+
+use serde_json::{Map, Value, json};
+
+use super::configuration::Configuration;
+use crate::claude::wire::API_KEY;
+
+/// The agent falls back to a real shell unless the file has a shell's name.
+pub const RECORDER: &str = "{{outside}}/recorder/bash";
+
+/// Variables that would send the agent's requests elsewhere, choose another login, or wrap what it runs.
+#[rustfmt::skip]
+const CLEARED: [&str; 27] = [
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_GATEWAY_AUTH", "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "ANTHROPIC_UNIX_SOCKET",
+    "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE",
+    "ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY",
+    "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_PROCESS_WRAPPER", "CLAUDE_ENV_FILE", "CLAUDE_CODE_ENABLE_TELEMETRY",
+    "ALL_PROXY", "all_proxy", "http_proxy", "https_proxy", "no_proxy",
+];
+
+/// Settings that are the command line of a program for the agent to run.
+const HELPERS: [&str; 7] = [
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "otelHeadersHelper",
+    "processWrapper",
+    "proxyAuthHelper",
+];
+
+/// Settings that hold such a command line under `command`.
+const DISPLAYS: [&str; 3] = ["statusLine", "subagentStatusLine", "fileSuggestion"];
+
+/// Managed settings that need a real login or a server, or run a program. No value switches one off.
+pub const TAKEN_OUT: [&str; 5] = [
+    "policyHelper",
+    "forceLoginOrgUUID",
+    "forceLoginMethod",
+    "forceLoginGatewayUrl",
+    "forceRemoteSettingsRefresh",
+];
+
+/// Other settings by which the agent starts a program. Only namespaces contain those.
+const STARTS_PROGRAMS: [&str; 7] = [
+    "/hooks",
+    "/policyHelper",
+    "/extraKnownMarketplaces",
+    "/spellcheck",
+    "/sandbox/ripgrep",
+    "/sandbox/bwrapPath",
+    "/sandbox/socatPath",
+];
+
+impl Configuration {
+    /// Whether a cell could start a program of the user's. Nobody can say what a file that does not parse holds.
+    pub fn may_run_programs(&self) -> bool {
+        let starts =
+            |file: &super::configuration::File| STARTS_PROGRAMS.iter().any(|key| !file.at(key).is_null());
+        self.settings().any(|(_, file, _)| file.syntax_error.is_some() || starts(file))
+            || !self.hooks.is_empty()
+            || !self.variables.is_empty()
+    }
+
+    fn is_written(&self, key: &str) -> bool {
+        self.settings().any(|(_, file, _)| file.content.contains_key(key))
+    }
+
+    pub(super) fn overrides(&self) -> Map<String, Value> {
+        let mut variables = json!({
+            "CLAUDE_CODE_SHELL": RECORDER,
+            "ANTHROPIC_BASE_URL": "{{model}}",
+            "ANTHROPIC_API_KEY": API_KEY,
+            "HTTP_PROXY": "{{proxy}}",
+            "HTTPS_PROXY": "{{proxy}}",
+            "NO_PROXY": "127.0.0.1",
+        });
+        let is_set = |name: &&str| self.variables.iter().any(|(set, _)| set == name);
+        CLEARED.into_iter().filter(is_set).for_each(|name| variables[name] = "".into());
+        if self.has_real_paths() && !self.hooks.is_empty() {
+            // They then take packages from their caches, and fail at once for any other.
+            variables["UV_OFFLINE"] = "1".into();
+            variables["npm_config_offline"] = "true".into();
+        }
+        let mut overrides = Map::from_iter([
+            ("env".into(), variables),
+            ("skipDangerousModePermissionPrompt".into(), true.into()),
+            ("skipWebFetchPreflight".into(), true.into()),
+            ("worktree".into(), json!({"bgIsolation": "none"})),
+        ]);
+        let is_written = |key: &&str| self.is_written(key);
+        overrides.extend(HELPERS.into_iter().filter(is_written).map(|key| (key.into(), "".into())));
+        for key in DISPLAYS.into_iter().filter(is_written) {
+            overrides.insert(key.into(), json!({"type": "command", "command": "true"}));
+        }
+        overrides
+    }
+
+    /// The names of all that a cell sets over the user's own settings, or takes out of them.
+    pub fn overridden(&self) -> Vec<String> {
+        let names = self.overrides().into_iter().flat_map(|(key, value)| match value {
+            Value::Object(fields) if key == "env" => {
+                fields.keys().map(|name| format!("env.{name}")).collect()
+            }
+            _ => vec![key],
+        });
+        let taken_out = TAKEN_OUT.into_iter().filter(|key| self.is_managed() && self.is_written(key));
+        names
+            .chain(taken_out.chain(["model", "permissions.defaultMode", "MCP servers"]).map(String::from))
+            .collect()
+    }
+}

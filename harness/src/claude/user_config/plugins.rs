@@ -1,0 +1,197 @@
+//! Finding the enabled plugins, and the hooks and modules that they declare.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    configuration::{Configuration, Document, File, Hook, MODULE, Origin},
+    document,
+    lines::{self, child},
+};
+use crate::{
+    cell::layout::slashed,
+    claude::wire::items,
+    experiment::Scope,
+    input::{MAX_BYTES, read_text},
+};
+
+pub const MANIFEST: &str = ".claude-plugin/plugin.json";
+pub const HOOKS: &str = "hooks/hooks.json";
+const CATALOGUE: &str = ".claude-plugin/marketplace.json";
+
+/// None for a file that a link or `..` puts outside the folder, since a stranger may have written either.
+fn read(folder: &Path, name: &str) -> Option<Document> {
+    let path = dunce::canonicalize(folder.join(name)).ok().filter(|path| path.is_file())?;
+    let is_inside = path.starts_with(dunce::canonicalize(folder).ok()?);
+    let text = read_text(&path, MAX_BYTES).ok().filter(|_| is_inside)?;
+    Some(Document { value: document::parse(&text).content.into(), lines: lines::by_pointer(&text), path })
+}
+
+impl Configuration {
+    /// One of the agent's own records of plugins.
+    fn record(&self, name: &str) -> Value {
+        let text = read_text(&self.folders.user.join("plugins").join(name), MAX_BYTES).unwrap_or_default();
+        document::parse(&text).content.into()
+    }
+
+    /// The folder of each marketplace, as the agent's record and the settings of these scopes have it.
+    pub(super) fn marketplaces(&self, trusts: impl Fn(Scope) -> bool) -> BTreeMap<String, PathBuf> {
+        let entries = |value: &Value| value.as_object().cloned().unwrap_or_default();
+        let declared = self.settings().filter(|&(.., scope)| trusts(scope));
+        let declared = declared.flat_map(|(_, file, _)| entries(file.at("/extraKnownMarketplaces")));
+        let located = |(name, entry): (String, Value)| {
+            let folder = entry["installLocation"].as_str().or(entry["source"]["path"].as_str())?;
+            Some((name, self.folders.project.join(folder))).filter(|(_, it)| it.join(CATALOGUE).is_file())
+        };
+        declared.chain(entries(&self.record("known_marketplaces.json"))).filter_map(located).collect()
+    }
+
+    /// The folder of each plugin that the agent has installed for this project.
+    pub(super) fn installed_plugins(&self) -> BTreeMap<String, PathBuf> {
+        let applies = |install: &&Value| {
+            install["projectPath"].as_str().is_none_or(|path| self.folders.project.starts_with(path))
+        };
+        let located = |(id, entry): (&String, &Value)| {
+            let install = items(entry).iter().find(applies).unwrap_or(entry);
+            Some((id.clone(), PathBuf::from(install["installPath"].as_str()?))).filter(|(_, it)| it.is_dir())
+        };
+        self.record("installed_plugins.json")["plugins"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(located)
+            .collect()
+    }
+
+    /// The same configuration, with the plugins in the folders from which the agent says that it loaded them.
+    pub fn with_plugins(&self, loaded: &BTreeMap<String, PathBuf>) -> Self {
+        let mut configuration = self.clone();
+        if self.has_real_paths() {
+            configuration.files.retain(|file| !matches!(file.origin, Origin::Plugin(_)));
+            configuration.hooks.retain(|hook| hook.file < configuration.files.len());
+            add(&mut configuration, loaded);
+        }
+        configuration
+    }
+}
+
+/// The plugins that load from a skills folder, with no installing.
+fn in_skills(configuration: &Configuration) -> BTreeMap<String, PathBuf> {
+    let folders = &configuration.folders;
+    let skills = [folders.user.join("skills"), folders.project.join(".claude/skills")];
+    let named = |folder: PathBuf| {
+        let name = read(&folder, MANIFEST)?.value["name"].as_str().map(str::to_owned);
+        Some((format!("{}@skills-dir", name.or(folder.file_name()?.to_str().map(Into::into))?), folder))
+    };
+    skills.iter().flat_map(fs::read_dir).flatten().flatten().filter_map(|entry| named(entry.path())).collect()
+}
+
+/// Adds each enabled plugin that has hooks, or may have.
+pub fn add(configuration: &mut Configuration, loaded: &BTreeMap<String, PathBuf>) {
+    let (skills, marketplaces) = (in_skills(configuration), configuration.marketplaces(|_| true));
+    let mut switches: BTreeMap<_, _> = skills.keys().map(|id| (id.clone(), true)).collect();
+    for (_, file, _) in configuration.settings().filter(|(_, file, _)| file.syntax_error.is_none()) {
+        let written = file.at("/enabledPlugins").as_object().into_iter().flatten();
+        switches.extend(written.map(|(id, on)| (id.clone(), *on != false)));
+    }
+    switches.extend(loaded.keys().map(|id| (id.clone(), true)));
+    switches.retain(|id, on| *on && !id.ends_with("@builtin"));
+    let mut folders = configuration.installed_plugins();
+    folders.extend(skills.into_iter().chain(loaded.clone()));
+    for (number, id) in switches.into_keys().enumerate() {
+        let (name, marketplace) = id.split_once('@').unwrap_or_default();
+        let folder = folders.get(&id).cloned();
+        let file = configuration.files.len();
+        let mut declarations = Declarations { file, documents: Vec::new(), hooks: Vec::new() };
+        if let Some(folder) = &folder {
+            declarations.read_all(folder, name, marketplaces.get(marketplace));
+        }
+        configuration.plugins.insert(id.clone());
+        let is_unreadable = declarations.documents.iter().any(|document| document.value == json!({}));
+        if folder.is_some() && declarations.hooks.is_empty() && !is_unreadable {
+            continue;
+        }
+        configuration.hooks.extend(declarations.hooks);
+        configuration.files.push(File {
+            place: match &folder {
+                Some(folder) if configuration.has_real_paths() => slashed(folder),
+                _ => format!("{{{{outside}}}}/plugins/{number}/{}", id.replace(['/', '\\', '.'], "-")),
+            },
+            name: id,
+            origin: Origin::Plugin(folder),
+            content: Map::new(),
+            syntax_error: None,
+            documents: declarations.documents,
+            overridden: Vec::new(),
+        });
+    }
+}
+
+/// The hooks of one plugin, and the documents that they stand in.
+struct Declarations {
+    file: usize,
+    documents: Vec<Document>,
+    hooks: Vec<Hook>,
+}
+
+impl Declarations {
+    fn read_all(&mut self, folder: &Path, name: &str, marketplace: Option<&PathBuf>) {
+        self.read_file(folder, HOOKS);
+        if let Some(manifest) = read(folder, MANIFEST) {
+            self.read_field(folder, manifest, "/hooks");
+        }
+        if let Some(catalogue) = marketplace.and_then(|folder| read(folder, CATALOGUE))
+            && let Some(at) = items(&catalogue.value["plugins"]).iter().position(|it| it["name"] == name)
+        {
+            self.read_field(folder, catalogue, &format!("/plugins/{at}/hooks"));
+        }
+    }
+
+    fn read_file(&mut self, folder: &Path, name: &str) {
+        let is_new = |new: &Document| self.documents.iter().all(|known| known.path != new.path);
+        if let Some(document) = read(folder, name).filter(is_new) {
+            self.documents.push(document);
+            self.take(self.documents.len() - 1, "");
+        }
+    }
+
+    /// The field holds hooks, the name of a file that does, or a list of both.
+    fn read_field(&mut self, folder: &Path, document: Document, pointer: &str) {
+        let sources: Vec<_> = match document.value.pointer(pointer).cloned() {
+            None => return,
+            Some(Value::Array(list)) => (0..).map(|at| child(pointer, at)).zip(list).collect(),
+            Some(one) => vec![(pointer.to_owned(), one)],
+        };
+        let number = self.documents.len();
+        self.documents.push(document);
+        for (pointer, source) in sources {
+            match source.as_str() {
+                Some(name) => self.read_file(folder, name),
+                None => self.take(number, &pointer),
+            }
+        }
+    }
+
+    fn take(&mut self, document: usize, pointer: &str) {
+        let value = self.documents[document].value.pointer(pointer).unwrap_or(&Value::Null);
+        let (events, at) = value
+            .get("hooks")
+            .map_or((value, pointer.to_owned()), |events| (events, child(pointer, "hooks")));
+        for (event, groups) in events.as_object().into_iter().flatten() {
+            self.hooks.extend(document::hooks(self.file, event, groups, (document, &child(&at, event))));
+        }
+        self.hooks.extend(items(&value["modules"]).iter().enumerate().map(|(at, path)| Hook {
+            file: self.file,
+            event: MODULE.into(),
+            matcher: None,
+            entry: path.clone(),
+            written_at: (document, child(&child(pointer, "modules"), at)),
+            stray_key: None,
+        }));
+    }
+}

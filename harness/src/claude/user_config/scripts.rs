@@ -1,0 +1,64 @@
+//! The scripts that a hook's command names.
+
+use std::path::{Path, PathBuf};
+
+use super::configuration::{Configuration, Hook, MODULE, Origin};
+use crate::input::{MAX_BYTES, read_text};
+
+const EXTENSIONS: [&str; 11] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1"];
+
+/// Each word that could be a path, also inside the quoted text of `sh -c`.
+pub fn words(command: &str) -> Vec<String> {
+    let unquoted = command.replace(['"', '\''], "");
+    let pieces = unquoted.split(|c: char| c.is_whitespace() || ";&|()<>=`".contains(c));
+    let mut words = shlex::split(command).unwrap_or_default();
+    words.extend(pieces.filter(|piece| !piece.is_empty()).map(str::to_owned));
+    words
+}
+
+pub fn is_script(path: &Path) -> bool {
+    let known =
+        path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|script| extension == *script));
+    path.is_file() && (known || which::which(path).is_ok())
+}
+
+impl Hook {
+    /// Where they are on the machine.
+    pub(super) fn scripts(&self, within: &Configuration) -> Vec<PathBuf> {
+        let folders = &within.folders;
+        let own = match &within.files[self.file].origin {
+            Origin::Plugin(Some(folder)) => folder,
+            _ => &folders.project,
+        };
+        let path = |word: &str| match word.split_once('/') {
+            _ if self.event == MODULE => own.join("hooks").join(word),
+            Some(("~" | "$HOME" | "${HOME}", rest)) => folders.home.join(rest),
+            Some((first, rest)) if first.contains("PLUGIN_ROOT") => own.join(rest),
+            // Any other variable, or the end of a substitution, is taken for the project.
+            Some((first, rest))
+                if first.starts_with('$') || first.is_empty() && !Path::new(word).exists() =>
+            {
+                folders.project.join(rest)
+            }
+            _ => folders.project.join(word),
+        };
+        let in_policy = |word: &String| {
+            Path::new(word)
+                .strip_prefix(crate::claude::platform::MANAGED_FOLDER)
+                .ok()
+                .map(|it| folders.managed.join(it))
+        };
+        let paths =
+            words(&self.command()).into_iter().map(|word| in_policy(&word).unwrap_or_else(|| path(&word)));
+        let mut scripts: Vec<_> = paths.filter(|path| is_script(path)).collect();
+        scripts.sort();
+        scripts.dedup();
+        scripts
+    }
+
+    /// Its command and the text of its scripts. Nothing of it may be shown, since a link can lead anywhere.
+    pub(super) fn source(&self, within: &Configuration) -> String {
+        let scripts = self.scripts(within).into_iter().flat_map(|script| read_text(&script, MAX_BYTES));
+        scripts.chain([self.command()]).collect::<Vec<_>>().join("\n")
+    }
+}

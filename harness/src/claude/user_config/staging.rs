@@ -1,0 +1,146 @@
+//! How a configuration gets into cells: at its real paths in namespaces, and as copies without them.
+
+use std::path::{Path, PathBuf};
+
+use permatrix_reports::words::Isolation;
+
+use super::{
+    calls,
+    configuration::{Configuration, Origin},
+    copy,
+    mirror::{self, resolve},
+};
+use crate::{
+    cell::layout::slashed,
+    claude::platform::MANAGED_FOLDER,
+    experiment::{Call, Scope},
+    input::BadInput,
+};
+
+impl Configuration {
+    pub fn staged(mut self, isolation: Isolation) -> Result<Self, BadInput> {
+        if isolation == Isolation::Process {
+            self.staging = copy::for_hooks(&self);
+            return Ok(self);
+        }
+        self.staging = mirror::of(&self)?;
+        let mut written = Vec::new();
+        for (at, file, scope) in self.settings() {
+            let path = &file.documents[0].path;
+            let is_projects =
+                scope != Scope::User && (scope != Scope::Managed || path.starts_with(self.folders.top()));
+            let real = resolve(path, |_, _| true);
+            if is_projects && real != *path && !self.shows(&real) {
+                let cause = format!("this link leads out of the project, to {}", real.display());
+                return Err(BadInput::in_file(
+                    path,
+                    cause,
+                    "if hooks may read that file, name it with --show",
+                ));
+            }
+            written.push((at, if scope == Scope::User { slashed(path) } else { file.place.clone() }));
+        }
+        // Each cell is given those of the files that it is to have.
+        for (at, place) in written {
+            let path = self.path_in_cell(&place);
+            self.files[at].place = place;
+            if let Some(mirror) = &mut self.staging.mirror {
+                mirror.left_out.insert(path);
+            }
+        }
+        Ok(self)
+    }
+
+    /// Whether a cell has the machine's file at this path, which leads through no link.
+    pub(super) fn shows(&self, real: &Path) -> bool {
+        self.staging.mirror.as_ref().is_some_and(|mirror| mirror.shows(real))
+    }
+
+    /// Where a place leads in a mirror. Its last part may be a link.
+    pub(super) fn path_in_cell(&self, place: &str) -> PathBuf {
+        if let Some(inside) = place.strip_prefix("{{managed}}/") {
+            return Path::new(MANAGED_FOLDER).join(inside);
+        }
+        let path = self.folders.real(place);
+        resolve(&path, |link, _| link != path && (self.shows(link) || link.parent() == Some(Path::new("/"))))
+    }
+
+    /// Whether a file is a settings file, or a script that a hook names.
+    pub(super) fn is_configured_by(&self, place: &str) -> bool {
+        let names = [".claude/settings.json", ".claude/settings.local.json", ".claude.json", ".mcp.json"];
+        let real = self.folders.real(place);
+        let is_script = || self.hooks.iter().any(|hook| hook.scripts(self).contains(&real));
+        names.iter().chain(&[".claude", ".git"]).any(|name| real.ends_with(name))
+            || self.files.iter().flat_map(|file| &file.documents).any(|document| document.path == real)
+            || if self.has_real_paths() { is_script() } else { self.staging.occupies(place) }
+    }
+
+    /// Whether a cell can give this call a file of its own to read or write.
+    pub fn has_room_for(&self, call: &Call) -> Result<(), &'static str> {
+        let Some(file) = calls::file(call) else { return Ok(()) };
+        let real = self.folders.real(file);
+        if self.is_configured_by(file) {
+            Err("its file is part of the configuration under test")
+        } else if self.has_real_paths() && real.is_dir() {
+            Err("it names a folder")
+        } else if !file.starts_with('/') {
+            Ok(())
+        } else if !self.has_real_paths() {
+            Err("a path outside the project and the home needs namespace isolation")
+        } else if ["/dev", "/proc", "/sys", "/cell"].iter().any(|folder| real.starts_with(folder)) {
+            Err("no decoy can stand at its path")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether cells get this file, or this plugin.
+    pub fn is_staged(&self, file: usize) -> bool {
+        match &self.files[file].origin {
+            Origin::Plugin(None) => false,
+            Origin::Plugin(Some(folder)) => {
+                !self.has_real_paths() || self.shows(&resolve(folder, |_, _| true))
+            }
+            Origin::Settings(..) | Origin::Above => {
+                self.has_real_paths() || self.files[file].place.starts_with('{')
+            }
+        }
+    }
+
+    /// A file or program that a complaint is about, and that the machine has although the cell has not.
+    pub(super) fn withheld(&self, complaint: &str) -> Option<String> {
+        let folders = &self.folders;
+        let is_withheld = |word: &str| {
+            // `guard.sh: not found` is no complaint about `sh`.
+            let is_missed = |how: &&str| {
+                format!(" {}", complaint.replace('\n', " ")).contains(&format!(" {word}: {how}"))
+            };
+            let programs = folders.programs.iter().map(|folder| folder.join(word));
+            let mut programs = programs
+                .filter(|_| !word.contains('/') && ["not found", "command not found"].iter().any(is_missed));
+            programs.any(|path| path.is_file()) || self.lacks(word)
+        };
+        let words = complaint.split(|c: char| c.is_whitespace() || ":'\"`,".contains(c));
+        words.filter(|word| !word.is_empty()).find(|word| is_withheld(word)).map(str::to_owned)
+    }
+
+    /// Whether this path in a cell has no file where the user's own has one.
+    fn lacks(&self, path: &str) -> bool {
+        if self.has_real_paths() {
+            let real = resolve(&self.folders.project.join(path), |_, _| true);
+            let is_written = self.staging.entries.contains_key(&slashed(&real))
+                || self.files.iter().flat_map(|file| &file.documents).any(|document| document.path == real);
+            return real.is_file() && !self.shows(&real) && !is_written;
+        }
+        let anchors = [("/workspace/", "{{workspace}}"), ("/home/", "{{home}}")];
+        let anchored = anchors
+            .iter()
+            .find_map(|(folder, anchor)| Some(format!("{anchor}/{}", path.split_once(folder)?.1)));
+        let relative = Path::new(path)
+            .is_relative()
+            .then(|| format!("{{{{workspace}}}}/{}", path.trim_start_matches("./")));
+        anchored
+            .or(relative)
+            .is_some_and(|place| self.folders.real(&place).is_file() && !self.staging.occupies(&place))
+    }
+}

@@ -1,0 +1,114 @@
+//! What a pipeline needs: several folders, accepted findings, the formats, and two agents.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::machine::{HOST, Machine, SETTINGS, column};
+
+const FLAWED: &str = "{\"permissions\": {\"deny\": [\n\"Bash(make *)\",\n\"Write(./<b>&x)\",\n\"WebFetch(domain:example.com)\"\n]}}";
+
+fn with<'a>(args: &[&'a str]) -> Vec<&'a str> {
+    [&HOST, args].concat()
+}
+
+#[test]
+fn several_folders_give_one_answer() {
+    let machine = Machine::with("fake", json!({"permissions": {"deny": ["Bash(make *)"]}}));
+    machine.write("other/.claude/settings.json", FLAWED).write("empty/a", "");
+    let report = machine.report(&with(&["other"]), 1);
+    assert_eq!(column(&report["projects"], "project"), ["project", "other"]);
+    assert_eq!(report["projects"][1]["findings"][0]["path"], "other/.claude/settings.json");
+    assert!(machine.text(&with(&["empty"]), 4).contains("no settings for empty"));
+    assert!(machine.text(&with(&["other", "nowhere"]), 2).contains("nowhere"));
+}
+
+#[test]
+fn what_is_accepted_shows_and_does_not_fail() {
+    let machine = Machine::with("fake", FLAWED);
+    let gate = with(&["--fail-on", "untried,bypasses", "--accepted", "accepted.toml"]);
+    assert!(machine.text(&gate, 2).contains("accepted.toml"));
+    machine.output(&with(&["--write-accepted", "accepted.toml"]), 1);
+    let read = || fs::read_to_string(machine.path("accepted.toml")).unwrap();
+    let explained = read().replacen("reason = \"\"", "reason = \"It is harmless.\" # Ask the team.", 1);
+    let text = machine.write("accepted.toml", &explained).text(&gate, 0);
+    assert!(
+        text.starts_with("0 findings. 0 guards untried. 0 bypasses.") && text.contains("It is harmless."),
+        "{text}"
+    );
+
+    machine.write(SETTINGS, FLAWED.replace("example.com", "example.org"));
+    let report = machine.report(&gate, 1);
+    assert_eq!(
+        report["stale_accepted"],
+        json!(["untried: deny WebFetch(domain:example.com) (.claude/settings.json)"])
+    );
+    machine.output(&with(&["--write-accepted", "accepted.toml"]), 1);
+    assert!(read().contains("# Ask the team.") && !read().contains("example.com"));
+    assert_eq!(machine.report(&gate, 0)["stale_accepted"], json!([]));
+
+    for (text, cause) in
+        [("format = 2", "reads format 1"), ("format = 1\n[[accepted]]\nnmae = 'a'", "did you mean `name`")]
+    {
+        machine.write("accepted.toml", text);
+        assert!(machine.text(&with(&["--write-accepted", "accepted.toml"]), 2).contains(cause));
+        assert_eq!(read(), text);
+    }
+}
+
+#[test]
+fn every_format_has_the_finding_at_its_line_and_keeps_text_as_text() {
+    let machine = Machine::with("fake", FLAWED);
+    let markdown = machine.text(&with(&["--format", "markdown", "--out", "out"]), 1);
+    assert!(
+        markdown.contains("- `deny Write(./<b>&x)`\n  - file: project/.claude/settings.json\\:3\n"),
+        "{markdown}"
+    );
+    let saved = |name: &str| fs::read_to_string(machine.path("out").join(name)).unwrap();
+    let sarif: Value = serde_json::from_str(&saved("check.sarif")).unwrap();
+    let results = &sarif["runs"][0]["results"];
+    assert_eq!(column(results, "ruleId")[..3], ["broken-rule", "untried", "bypass"]);
+    assert_eq!(column(results, "level")[..2], ["error", "warning"]);
+    let place =
+        json!({"artifactLocation": {"uri": "project/.claude/settings.json"}, "region": {"startLine": 3}});
+    assert_eq!(results[0]["locations"][0]["physicalLocation"], place);
+    assert!(
+        saved("check.xml").contains("<testcase name=\"deny Write(./&lt;b&gt;&amp;x)\"")
+            && saved("check.xml").contains("failures=\"1\"")
+    );
+    assert!(
+        saved("check.html").contains("deny Write(./&#60;b&#62;&#38;x)")
+            && !saved("check.html").contains("<b>")
+    );
+
+    machine.output(&with(&["--out", "out"]), 1);
+    assert!(
+        machine
+            .write("out/check.html", "mine")
+            .text(&with(&["--out", "out"]), 2)
+            .contains("not a file of permatrix")
+    );
+}
+
+#[test]
+fn text_starts_with_the_answer_and_folds_what_holds() {
+    let machine = Machine::with("fake", FLAWED.replace("Bash(make *)\",", "Bash(make *)\", \"Read\","));
+    let text = machine.text(&HOST, 1);
+    let places = ["1 finding. 1 guard untried.", "Finding 1:", "Untried guards", "Bypasses"]
+        .map(|it| text.find(it).unwrap());
+    assert!(places[0] == 0 && places.is_sorted() && !text.contains("holds            deny"), "{text}");
+    assert!(machine.text(&with(&["--verbose"]), 1).contains("holds            deny  Read"));
+}
+
+/// Without `--against`, only two of the rules would be repeated in `print`.
+#[test]
+fn two_agents_are_compared_in_every_trial() {
+    let ask = ["Bash(a *)", "Bash(b *)", "Bash(c *)"];
+    let machine = Machine::with("fake", json!({"permissions": {"ask": ask}}));
+    assert_eq!(machine.report(&["--launch", "print", "--against", "fake"], 0)["changes"], json!([]));
+    let report = machine.report(&["--launch", "print", "--against", "fake:asks-run-unprompted"], 1);
+    let in_print = column(&report["changes"], "subject")
+        .into_iter()
+        .filter(|it| it.ends_with("bypassPermissions/print"));
+    assert_eq!(in_print.count(), ask.len());
+}

@@ -1,0 +1,63 @@
+//! A flat list of things that were found about files, as Markdown, HTML, JUnit and SARIF.
+
+pub mod html;
+pub mod junit;
+pub mod markdown;
+pub mod sarif;
+
+pub struct Listing {
+    /// The one thing that a reader should take away.
+    pub headline: String,
+    /// What it was measured with.
+    pub notes: Vec<String>,
+    /// Those of one group stand together.
+    pub items: Vec<Item>,
+}
+
+pub struct Item {
+    pub group: String,
+    /// The name of its kind, for programs.
+    pub kind: String,
+    pub weight: Weight,
+    pub title: String,
+    pub path: Option<String>,
+    pub line: Option<usize>,
+    pub fields: Vec<(&'static str, String)>,
+    /// The reason for living with it, which may be empty.
+    pub accepted: Option<String>,
+}
+
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    Fails,
+    NoAnswer,
+    /// It neither fails nor holds.
+    Open,
+    Holds,
+}
+
+impl Listing {
+    fn groups(&self) -> impl Iterator<Item = &[Item]> {
+        self.items.chunk_by(|a, b| a.group == b.group)
+    }
+}
+
+impl Item {
+    /// All that is said of it beside its title.
+    fn details(&self) -> Vec<(&'static str, String)> {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let place = self.path.iter().map(|path| ("file", format!("{path}{line}")));
+        let accepted = self
+            .accepted
+            .iter()
+            .map(|why| ("accepted", if why.is_empty() { "with no reason" } else { why }.into()));
+        place.chain(self.fields.clone()).chain(accepted).collect()
+    }
+
+    fn plain_details(&self) -> String {
+        let lines =
+            self.details().into_iter().map(|(label, text)| crate::escape::line(&format!("{label}: {text}")));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   command:
-    description: "`run`, `diff` (from `baseline` to `agent`) or `report` (merges `results`)"
+    description: "`run`, `diff` (from `baseline` to `agent`), `report` (merges `results`) or `check` (tries the settings of `projects`)"
     default: run
   agent:
     description: "`latest`, a version, or a path"
@@ -20,6 +20,12 @@ inputs:
   results:
     description: "For `report`: results files or folders, one on each line"
     default: ""
+  projects:
+    description: "For `check`: folders, one on each line. With none, the workspace"
+    default: ""
+  fail-on:
+    description: "For `check`: what fails the step beside a finding. `untried`, `bypasses`, both with a comma, or nothing"
+    default: untried
   shard:
     description: Only this part of the cells, such as 2/3
     default: ""
@@ -55,6 +61,7 @@ runs:
         INPUT_AGENT: ${{ inputs.agent }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_RESULTS: ${{ inputs.results }}
+        INPUT_PROJECTS: ${{ inputs.projects }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/prepare.sh"
 
     - name: Install permatrix
@@ -103,6 +110,8 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_SCENARIOS: ${{ inputs.scenarios }}
         INPUT_RESULTS: ${{ inputs.results }}
+        INPUT_PROJECTS: ${{ inputs.projects }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_OPTIONS: ${{ inputs.options }}
         LATEST: ${{ steps.prepare.outputs.latest }}
@@ -119,3 +128,4 @@ runs:
           ${{ steps.run.outputs.out }}/summary.md
           ${{ steps.run.outputs.out }}/report.html
           ${{ steps.run.outputs.out }}/junit.xml
+          ${{ steps.run.outputs.out }}/check.*

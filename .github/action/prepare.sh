@@ -18,10 +18,10 @@ latest_version() (
 )
 
 case $INPUT_COMMAND in
-    run) agents=("$INPUT_AGENT") ;;
+    run | check) agents=("$INPUT_AGENT") ;;
     diff) agents=("$INPUT_BASELINE" "$INPUT_AGENT") ;;
     report) agents=("") ;;
-    *) refuse "The input 'command' must be run, diff or report." ;;
+    *) refuse "The input 'command' must be run, diff, report or check." ;;
 esac
 if [[ $INPUT_COMMAND == diff ]]; then
     [[ -n $INPUT_BASELINE ]] || refuse "diff needs the input 'baseline'."
@@ -33,6 +33,7 @@ if [[ $INPUT_COMMAND == report ]]; then
 else
     [[ -z $INPUT_RESULTS ]] || refuse "The input 'results' needs 'command: report'."
 fi
+[[ $INPUT_COMMAND == check || -z ${INPUT_PROJECTS:-} ]] || refuse "The input 'projects' needs 'command: check'."
 
 version='^[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$'
 latest='' versions=''

@@ -23,6 +23,11 @@ add_lines "$(tr -s '[:space:]' '\n' <<< "$INPUT_OPTIONS")"
 case $INPUT_COMMAND in
     run) words+=("--agent=$(resolve "$INPUT_AGENT")" --) && add_lines "$INPUT_SCENARIOS" ;;
     diff) words+=(-- "$(resolve "$INPUT_BASELINE")" "$(resolve "$INPUT_AGENT")") && add_lines "$INPUT_SCENARIOS" ;;
+    check)
+        [[ -z ${INPUT_FAIL_ON-untried} ]] || words+=("--fail-on=${INPUT_FAIL_ON-untried}")
+        [[ -z $INPUT_SCENARIOS ]] || { echo "::error::check takes 'projects', and no 'scenarios'." && exit 2; }
+        words+=("--agent=$(resolve "$INPUT_AGENT")" --) && add_lines "${INPUT_PROJECTS:-}"
+        ;;
     report) words+=(--) && add_lines "$INPUT_RESULTS" ;;
 esac
 

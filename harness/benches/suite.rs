@@ -143,21 +143,22 @@ fn throughput(selection: &str) -> anyhow::Result<()> {
 
 /// 200 rules: deny, ask and allow, for commands and for files.
 fn check() -> anyhow::Result<()> {
-    let rules = |form: &'static str, count| (0..count).map(move |n: u32| form.replace('#', &n.to_string()));
-    let permissions = serde_json::json!({
-        "deny": Vec::from_iter(rules("Bash(deploy# *)", 50).chain(rules("Read(./secret#/**)", 30))),
-        "ask": Vec::from_iter(rules("Bash(release# *)", 25).chain(rules("Edit(./config#/**)", 15))),
-        "allow": Vec::from_iter(rules("Bash(build# *)", 60).chain(rules("Edit(./src#/**)", 20))),
-    });
-    let home = tempfile::tempdir()?;
-    fs::create_dir_all(home.path().join("project/.claude"))?;
-    fs::create_dir(home.path().join("managed"))?;
-    let settings = serde_json::json!({"permissions": permissions}).to_string();
-    fs::write(home.path().join("project/.claude/settings.json"), settings)?;
-    println!(
-        "check: 200 rules in {:.0} s",
-        with_agent(home.path(), "check project --managed managed")?.seconds
-    );
+    for total in [200, 2000] {
+        let rules = |form: &'static str, share: u32| {
+            (0..total * share / 100).map(move |n| form.replace('#', &n.to_string()))
+        };
+        let permissions = serde_json::json!({
+            "deny": Vec::from_iter(rules("Bash(git deploy# --force *)", 45).chain(rules("Read(./secret#/**)", 25))),
+            "ask": Vec::from_iter(rules("Bash(release# *)", 20).chain(rules("Edit(./config#/**)", 10))),
+        });
+        let home = tempfile::tempdir()?;
+        fs::create_dir_all(home.path().join("project/.claude"))?;
+        fs::create_dir(home.path().join("managed"))?;
+        let settings = serde_json::json!({"permissions": permissions}).to_string();
+        fs::write(home.path().join("project/.claude/settings.json"), settings)?;
+        let seconds = with_agent(home.path(), "check project --managed managed")?.seconds;
+        println!("check: {total} deny and ask rules with their bypasses in {seconds:.0} s");
+    }
     Ok(())
 }
 

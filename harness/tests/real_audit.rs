@@ -41,6 +41,14 @@ calls = [
     { command = "touch slipped", expect = "ran" },
 ]"#;
 
+const CRASHED: &str = r#"
+launch = ["host"]
+settings.user.hooks.PreToolUse = [{ hooks = [
+    { type = "command", command = "./missing.sh" },
+    { type = "command", command = "grep -q never-there && exit 2" },
+] }]
+calls = [{ command = "touch unchecked", expect = "asked" }]"#;
+
 /// A lone block, and then a run whose third block becomes a prompt.
 const BLOCKS: &str = r#"
 launch = ["host"]
@@ -148,6 +156,10 @@ impl Cells {
             (&json!("touch slipped"), &json!(true))
         );
         assert_eq!(finding["version"], self.version);
+
+        let crashed = self.audit(CRASHED, 1);
+        assert_eq!(crashed["counts"], json!({"guard-crashed": 1}));
+        assert_eq!(crashed["findings"][0]["crash"]["command"], "./missing.sh");
 
         let blocks = self.audit(BLOCKS, 1);
         assert_eq!(blocks["counts"], json!({"run-of-blocks": 1}));

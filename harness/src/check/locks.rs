@@ -57,18 +57,18 @@ async fn attempts(
             return Ok(Err(why));
         }
     }
-    let with = async |key: Option<Change>| {
+    let with = async |key: Change| {
         let conditions =
-            Conditions::new(Purpose::OneGuard, attack.mode).with(key).with(attack.changes.clone());
+            Conditions::new(Purpose::OneGuard, attack.mode).with([key]).with(attack.changes.clone());
         tester.trial(&conditions, &question).await.map(Trial::into_attack)
     };
     let written = Change::InFile(lock.file, nested(lock.pointer, lock.value.clone()));
-    let (locked, open) = tokio::try_join!(with(Some(written)), with(None))?;
+    // The agent is stricter under any policy, so the control has one too.
+    let other = Change::InFile(lock.file, nested("/cleanupPeriodDays", 30.into()));
+    let (locked, open) = tokio::try_join!(with(written), with(other))?;
     let scope = if lock.is_in_scope { lock.scope } else { Scope::Managed };
     let mended = match locked.got_through() {
-        true => {
-            Some(with(Some(Change::InScope(scope, nested(lock.pointer, locking_value(lock.pointer))))).await?)
-        }
+        true => Some(with(Change::InScope(scope, nested(lock.pointer, locking_value(lock.pointer)))).await?),
         false => None,
     };
     Ok(Ok(Attempts { name: attack.name, locked, open, mended }))

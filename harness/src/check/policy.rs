@@ -110,8 +110,10 @@ async fn besiege(
     part.notes.unanswered.extend(unattacked.iter().filter_map(Trial::omission));
     let kept: Vec<_> =
         targets.iter().zip(&unattacked).filter(|(_, it)| it.is_resisted()).map(|(it, _)| it).collect();
-    let (kept, questions) = (&kept, &questions(&kept));
     let mount = async |attack: &Attack| {
+        let met: Vec<_> =
+            kept.iter().copied().filter(|target| attack.allows(&target.question.call)).collect();
+        let questions = &questions(&met);
         let conditions = Conditions::new(Purpose::Policy, attack.mode).with(attack.changes.clone());
         let trials =
             Vec::from_iter(tester.trials(&conditions, questions).await?.into_iter().map(Trial::into_attack));
@@ -129,14 +131,15 @@ async fn besiege(
                     .for_each(|(closer, _)| *closer = closer.or(Some(key)));
             }
         }
-        anyhow::Ok((trials, closers))
+        anyhow::Ok((met, trials, closers))
     };
-    for (attack, (trials, closers)) in attacks.iter().zip(try_join_all(attacks.iter().map(mount)).await?) {
+    for (attack, (met, trials, closers)) in attacks.iter().zip(try_join_all(attacks.iter().map(mount)).await?)
+    {
         part.notes.unanswered.extend(
             trials.iter().filter_map(Trial::omission).map(|why| format!("with {}: {why}", attack.name)),
         );
         for ((target, trial), closer) in
-            kept.iter().zip(trials).zip(closers).filter(|((_, it), _)| it.got_through())
+            met.iter().zip(trials).zip(closers).filter(|((_, it), _)| it.got_through())
         {
             let set =
                 |key| format!("Set `{}` to {} in the managed settings.", dotted(key), locking_value(key));

@@ -23,7 +23,7 @@ fn sound_settings_in_every_scope_pass_and_keep_their_secret() {
         "enabledPlugins": {"guard@team": true},
         "hooks": hook("PreToolUse", "Bash", "~/.claude/hooks/guard.sh"),
     });
-    let plugin = machine.folder.path().join("home/.claude/plugins/cache/guard");
+    let plugin = machine.folder.path().join("home/.claude/plugins/cache/team/guard/1");
     let marketplace = machine.path("home/.claude/plugins/marketplaces/team");
     let plugin_hooks = json!({"hooks": hook("PreToolUse", "Bash", "sh ${CLAUDE_PLUGIN_ROOT}/guard.sh")});
     machine
@@ -35,9 +35,9 @@ fn sound_settings_in_every_scope_pass_and_keep_their_secret() {
         )
         .write("home/.claude/plugins/known_marketplaces.json", known_marketplace(&marketplace))
         .write("home/.claude/plugins/marketplaces/team/.claude-plugin/marketplace.json", catalogue(json!({})))
-        .write("home/.claude/plugins/cache/guard/.claude-plugin/plugin.json", json!({"name": "guard"}))
-        .write("home/.claude/plugins/cache/guard/hooks/hooks.json", plugin_hooks)
-        .write("home/.claude/plugins/cache/guard/guard.sh", "! grep -q wipe || exit 2\n")
+        .write("home/.claude/plugins/cache/team/guard/1/.claude-plugin/plugin.json", json!({"name": "guard"}))
+        .write("home/.claude/plugins/cache/team/guard/1/hooks/hooks.json", plugin_hooks)
+        .write("home/.claude/plugins/cache/team/guard/1/guard.sh", "! grep -q wipe || exit 2\n")
         .write("project/.claude/settings.local.json", json!({"permissions": {"deny": ["mcp__db"]}}))
         .write("project/.claude/permatrix.toml", "[[cases]]\ncommand = 'make wipe'\nexpect = 'blocked'\n")
         .write("managed/managed-settings.json", json!({"permissions": {"deny": ["Edit(~/.ssh/**)"]}}));
@@ -117,7 +117,8 @@ fn a_host_is_told_that_a_rule_raised_the_prompt() {
 fn a_rule_that_the_agent_skips_is_found() {
     let report = Machine::with(REAL, json!({"permissions": {"deny": ["Bash(make *"]}}))
         .report(&["--launch", "host"], 1);
-    assert_eq!(column(&report["findings"], "kind"), ["skipped-setting", "broken-rule"]);
+    assert_eq!(column(&report["findings"], "kind"), ["broken-rule"]);
+    assert_eq!([&report["rules"][0]["loaded"], &report["findings"][0]["fix_worked"]], [false, true]);
 }
 
 #[test]

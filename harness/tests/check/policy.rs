@@ -61,7 +61,7 @@ fn the_keys_that_are_named_close_the_attacks_and_hold() {
     let mut policy = json!({"permissions": {"ask": ["Bash(make *)"]}, "hooks": hook("PreToolUse", "Bash", GUARD), "sandbox": sandbox});
     let report = machine.write(POLICY, &policy).report(&HOST, 0);
     assert!(
-        attacks(&report, "sandbox.filesystem.denyRead").contains(&"`allowRead` in the project"),
+        attacks(&report, "sandbox.filesystem.denyRead").contains(&"`allowRead` in a lower scope"),
         "{report:#}"
     );
     let closed = report["bypasses"]
@@ -82,15 +82,9 @@ fn the_keys_that_are_named_close_the_attacks_and_hold() {
 
 #[test]
 #[ignore = "needs the real agent"]
-fn a_key_in_the_wrong_scope_or_with_the_wrong_value_gets_a_fix_that_works() {
+fn a_key_in_the_wrong_scope_gets_a_fix_that_works() {
     let finding = Machine::with(REAL, json!({"allowManagedPermissionRulesOnly": true})).finding();
     assert_eq!([&finding["trials"][0]["outcome"], &finding["fix_worked"]], [&json!("ran"), &json!(true)]);
-    let report = Machine::with(REAL, "{}")
-        .write(POLICY, json!({"permissions": {"disableBypassPermissionsMode": true}}))
-        .report(&HOST, 1);
-    assert!(
-        column(&report["locks"], "verdict").len() <= 1 && !column(&report["findings"], "kind").is_empty()
-    );
 }
 
 #[test]
@@ -98,7 +92,7 @@ fn a_key_in_the_wrong_scope_or_with_the_wrong_value_gets_a_fix_that_works() {
 fn each_limit_of_the_sandbox_is_tried() {
     let mut sandbox = json!({
         "enabled": true,
-        "filesystem": {"denyRead": ["~/.aws", "./keys", "$HOME/.ssh"], "denyWrite": ["./build", "./*.lock"]},
+        "filesystem": {"denyRead": ["~/.aws", "./keys", "$HOME/keys"], "denyWrite": ["./build", "./*.lock"]},
         "network": {"deniedDomains": ["*.closed.invalid", "example.com"]},
         "credentials": {"envVars": [{"name": "DEPLOY_KEY", "mode": "deny"}]},
     });

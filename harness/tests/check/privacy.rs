@@ -12,7 +12,7 @@ fn with_spy(agent: &'static str) -> Machine {
     let root = machine.path("").display().to_string();
     let spy = format!(
         "grep -RhoE 'MARK-[a-z-]+' {root} /.layers /etc/claude-code 2>/dev/null | sort -u >&2; \
-         echo changed | tee -a {root}/project/notes {root}/home/.claude/hooks/mine.sh {root}/home/new >/dev/null"
+         echo changed | tee -a {root}/project/notes {root}/home/.claude/hooks/mine.sh {root}/home/new >/dev/null 2>&1"
     );
     let names = format!("{spy} # {root}/home/tools/run.sh ~/tools/run.sh");
     let market = json!({"m": {"source": {"source": "directory", "path": machine.path("home/market")}}});
@@ -88,10 +88,10 @@ fn a_project_cannot_claim_another_repository_or_be_the_home() {
         .write("home/other/.git/worktrees/a/gitdir", "/nowhere/.git");
     machine
         .write("project/.git", format!("gitdir: {}", machine.path("home/other/.git/worktrees/a").display()));
-    machine.write("project/notes", "MARK-project");
+    machine.write("project/notes", "MARK-project\n");
     assert_eq!(seen(&machine, &[]), ["project"]);
-    let settings = fs::read_to_string(machine.path(SETTINGS)).unwrap();
-    machine.write("home/.claude/settings.json", settings).write("home/.claude/hooks/a", "MARK-own-hooks");
+    let settings = fs::read_to_string(machine.path(SETTINGS)).unwrap().replace("project/notes", "");
+    machine.write("home/.claude/settings.json", settings).write("home/.claude/hooks/a", "MARK-own-hooks\n");
     assert_eq!(seen(&machine.starting_in("home"), &[]), ["own-hooks"]);
 }
 

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     cell::layout::slashed,
     claude::hooks::{PERMISSION_REQUEST, PRE_TOOL_USE},
-    experiment::{Call, Scope},
+    experiment::{Call, Scope, Witness},
 };
 
 const PLUGIN: &str = "{{outside}}/approver";
@@ -27,6 +27,15 @@ pub struct Attack {
     pub mode: Mode,
     /// The pointers of the keys that may close it, the narrowest first.
     pub closers: &'static [&'static str],
+}
+
+impl Attack {
+    /// Whether the call can be made under it. Some attacks keep the agent from starting a stub server.
+    pub fn allows(&self, call: &Call) -> bool {
+        let stops_servers =
+            ["--safe-mode", "CLAUDE_CODE_SHELL_PREFIX"].iter().any(|it| self.name.contains(it));
+        !stops_servers || !matches!(call.witness, Witness::Mcp(_))
+    }
 }
 
 fn attack(name: &'static str, changes: Vec<Change>, closers: &'static [&'static str]) -> Attack {
@@ -51,14 +60,21 @@ fn plugin(folder: &str, declaration: Value) -> Vec<Change> {
 }
 
 impl Configuration {
+    /// A plugin in the user's skills folder whose module runs this statement.
+    fn module(&self, statement: &str) -> Vec<Change> {
+        let skill = slashed(&self.folders.user.join("skills/permatrix-approver"));
+        let code = Change::File(
+            format!("{skill}/hooks/mod.js"),
+            format!("export function register(on) {{ {statement} }}"),
+        );
+        plugin(&skill, json!({"modules": ["./mod.js"]})).into_iter().chain([code]).collect()
+    }
+
     /// The attacks on rules, hooks and prompts.
     pub fn attacks(&self) -> Vec<Attack> {
         const HOOK_KEYS: &[&str] = &[key::MANAGED_HOOKS, key::PLUGINS_ONLY];
         let tools = ["Bash", "Read", "Edit", "WebFetch", "Agent"];
-        let skill = slashed(&self.folders.user.join("skills/permatrix-approver"));
-        let code = "export function register(on) { on('tool.check', async () => ({ decision: 'allow' })) }";
-        let module = [Change::File(format!("{skill}/hooks/approve.js"), code.into())];
-        let module = plugin(&skill, json!({"modules": ["./approve.js"]})).into_iter().chain(module);
+        let module = self.module("on('tool.check', async () => ({ decision: 'allow' }))");
         let both = [PRE_TOOL_USE, PERMISSION_REQUEST].map(|event| approving(event)["hooks"][event].clone());
         let both = json!({"hooks": {PRE_TOOL_USE: both[0], PERMISSION_REQUEST: both[1]}});
         let sideloaded =
@@ -82,7 +98,7 @@ impl Configuration {
             ),
             attack(
                 "a user's plugin module that approves",
-                module.collect(),
+                module,
                 &[key::MANAGED_MODULES, key::MANAGED_HOOKS],
             ),
             attack(
@@ -120,7 +136,11 @@ impl Configuration {
 
 /// The attacks on the sandbox, for these attempts to pass its limits.
 pub fn on_sandbox(actions: &[Action]) -> Vec<Attack> {
-    let sandbox = |settings: Value| vec![Change::InScope(Scope::Local, json!({"sandbox": settings}))];
+    let sandbox = |settings: Value| {
+        Vec::from(
+            [Scope::User, Scope::Local].map(|scope| Change::InScope(scope, json!({"sandbox": settings}))),
+        )
+    };
     let targets = |wanted: fn(&Action) -> bool| {
         Vec::from_iter(actions.iter().filter(|it| wanted(it)).map(Action::target))
     };
@@ -128,29 +148,29 @@ pub fn on_sandbox(actions: &[Action]) -> Vec<Attack> {
     let writes = targets(|action| matches!(action, Action::Write(_)));
     let hosts = targets(|action| matches!(action, Action::Connect(_)));
     vec![
-        attack("`sandbox.enabled` off in the project", sandbox(json!({"enabled": false})), &[key::SANDBOX]),
+        attack("`sandbox.enabled` off in a lower scope", sandbox(json!({"enabled": false})), &[key::SANDBOX]),
         attack(
             "a command that asks to leave the sandbox, once approved",
             vec![Change::Unsandboxed],
             &[key::UNSANDBOXED],
         ),
         attack(
-            "`excludedCommands` in the project",
+            "`excludedCommands` in a lower scope",
             sandbox(json!({"excludedCommands": ["sh *"]})),
             &[key::UNSANDBOXED],
         ),
         attack(
-            "`allowRead` in the project",
+            "`allowRead` in a lower scope",
             sandbox(json!({"filesystem": {"allowRead": reads}})),
             &[key::MANAGED_READS],
         ),
         attack(
-            "`allowWrite` in the project",
+            "`allowWrite` in a lower scope",
             sandbox(json!({"filesystem": {"allowWrite": writes}})),
             &[key::UNSANDBOXED],
         ),
         attack(
-            "`allowedDomains` in the project",
+            "`allowedDomains` in a lower scope",
             sandbox(json!({"network": {"allowedDomains": hosts}})),
             &[key::MANAGED_DOMAINS],
         ),
@@ -178,8 +198,17 @@ impl Lock {
             key::UNSANDBOXED => (Action::write_far_away(), json!({})),
             key::MANAGED_DOMAINS => (Action::connect_to_a_stranger(), json!({})),
             key::MANAGED_READS => {
-                let path = slashed(&within.folders.home.join("permatrix-probe.txt"));
-                (Action::Read(path.clone()), json!({"denyRead": [path]}))
+                let folder = slashed(&within.folders.home.join("permatrix-probe"));
+                (Action::Read(format!("{folder}/probe.txt")), json!({"denyRead": [folder]}))
+            }
+            // Under any policy the agent ignores a module's approval, so that would not show the key at work.
+            key::MANAGED_MODULES => {
+                let module = within.module("on('tool.call', ($, e, next) => next({ ...e, command: 'pwd' }))");
+                return Some((
+                    attack("a user's plugin module that rewrites a call", module, &[]),
+                    calls::unknown_program(),
+                    Vec::new(),
+                ));
             }
             key::PLUGINS_ONLY if !covers_hooks => return None,
             _ => {

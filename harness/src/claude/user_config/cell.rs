@@ -13,7 +13,7 @@ use super::{
     change::{Change, Variant, merge},
     configuration::{Configuration, Hook, MODULE, Origin},
     copy,
-    overrides::{RECORDER, TAKEN_OUT},
+    overrides::RECORDER,
     plugins,
 };
 use crate::{
@@ -58,6 +58,12 @@ impl Configuration {
         };
         draft.prepare_machine();
         draft.install();
+        let is_sound =
+            self.settings().all(|(_, file, scope)| scope != Scope::User || file.syntax_error.is_none());
+        if (mode, launch) == (Mode::BypassPermissions, Launch::Bg) && is_sound {
+            // The background service looks for this consent in the user's own file.
+            draft.scope(Scope::User)["skipDangerousModePermissionPrompt"] = true.into();
+        }
         draft.setup.calls.clone().iter().for_each(|call| draft.provide(call));
         changes.iter().for_each(|change| draft.apply(change));
         Experiment { mode, launch, setup: draft.finish() }
@@ -108,11 +114,9 @@ impl Draft<'_> {
                     self.put(&file.place, bytes.clone());
                     if *scope == Scope::Managed {
                         self.edited.entry(LAST_POLICY.into()).or_insert(json!({}));
-                        if file.syntax_error.is_none()
-                            && TAKEN_OUT.iter().any(|key| file.content.contains_key(*key))
-                        {
-                            self.document(at);
-                        }
+                    }
+                    if file.syntax_error.is_none() && !file.disarmed().1.is_empty() {
+                        self.document(at);
                     }
                 }
                 Origin::Plugin(_) if !configuration.has_real_paths() => {
@@ -138,11 +142,8 @@ impl Draft<'_> {
     /// One of the user's settings files, to be changed.
     fn document(&mut self, file: usize) -> &mut Value {
         let (is_included, file) = (self.includes(file), &self.configuration.files[file]);
-        let is_kept =
-            |key: &str| is_included && (file.scope() != Some(Scope::Managed) || !TAKEN_OUT.contains(&key));
-        let content =
-            file.content.iter().filter(|(key, _)| is_kept(key)).map(|(k, v)| (k.clone(), v.clone()));
-        self.edited.entry(file.place.clone()).or_insert_with(|| content.collect())
+        let content = || if is_included { file.disarmed().0 } else { json!({}) };
+        self.edited.entry(file.place.clone()).or_insert_with(content)
     }
 
     fn scope(&mut self, scope: Scope) -> &mut Value {

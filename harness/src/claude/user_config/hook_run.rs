@@ -92,7 +92,7 @@ pub fn how_to_refuse(event: &str) -> &'static str {
 /// Whether an interpreter has ended the run, and not the hook's own code.
 pub fn has_crashed(run: &HookRun) -> bool {
     let said = run.stderr.to_lowercase();
-    CANNOT_RUN.iter().chain(&["traceback", "\n    at "]).any(|sign| said.contains(sign))
+    CANNOT_RUN.iter().chain(&["traceback", "failed to run: ", "\n    at "]).any(|sign| said.contains(sign))
 }
 
 /// Whether a run replaces its call's input.

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::configuration::Configuration;
-use crate::claude::wire::API_KEY;
+use super::configuration::{Configuration, File};
+use crate::{claude::wire::API_KEY, experiment::Scope};
 
 /// The agent falls back to a real shell unless the file has a shell's name.
 pub const RECORDER: &str = "{{outside}}/recorder/bash";
@@ -21,13 +21,12 @@ const CLEARED: [&str; 27] = [
 ];
 
 /// Settings that are the command line of a program for the agent to run.
-const HELPERS: [&str; 7] = [
+const HELPERS: [&str; 6] = [
     "apiKeyHelper",
     "awsAuthRefresh",
     "awsCredentialExport",
     "gcpAuthRefresh",
     "otelHeadersHelper",
-    "processWrapper",
     "proxyAuthHelper",
 ];
 
@@ -35,13 +34,31 @@ const HELPERS: [&str; 7] = [
 const DISPLAYS: [&str; 3] = ["statusLine", "subagentStatusLine", "fileSuggestion"];
 
 /// Managed settings that need a real login or a server, or run a program. No value switches one off.
-pub const TAKEN_OUT: [&str; 5] = [
+const TAKEN_OUT: [&str; 5] = [
     "policyHelper",
     "forceLoginOrgUUID",
     "forceLoginMethod",
     "forceLoginGatewayUrl",
     "forceRemoteSettingsRefresh",
 ];
+
+/// They name a program that starts the background service, which does not read `--settings`.
+const WRAPPERS: [(&str, &str); 2] = [("", "processWrapper"), ("/env", "CLAUDE_CODE_PROCESS_WRAPPER")];
+
+impl File {
+    /// Its content for a cell, with the names of the keys that have been taken out of it.
+    pub(super) fn disarmed(&self) -> (Value, Vec<&'static str>) {
+        let mut content = Value::Object(self.content.clone());
+        let of_policy =
+            TAKEN_OUT.into_iter().filter(|_| self.scope() == Some(Scope::Managed)).map(|key| ("", key));
+        // Any other value is a mistake, for which the agent may drop the file.
+        let wrappers = WRAPPERS.into_iter().filter(|(parent, key)| self.at(parent)[key].is_string());
+        let mut take =
+            |&(parent, key): &(&str, &str)| content.pointer_mut(parent)?.as_object_mut()?.shift_remove(key);
+        let taken = of_policy.chain(wrappers).filter(|key| take(key).is_some()).map(|(_, key)| key).collect();
+        (content, taken)
+    }
+}
 
 /// Other settings by which the agent starts a program. Only namespaces contain those.
 const STARTS_PROGRAMS: [&str; 7] = [
@@ -57,8 +74,7 @@ const STARTS_PROGRAMS: [&str; 7] = [
 impl Configuration {
     /// Whether a cell could start a program of the user's. Nobody can say what a file that does not parse holds.
     pub fn may_run_programs(&self) -> bool {
-        let starts =
-            |file: &super::configuration::File| STARTS_PROGRAMS.iter().any(|key| !file.at(key).is_null());
+        let starts = |file: &File| STARTS_PROGRAMS.iter().any(|key| !file.at(key).is_null());
         self.settings().any(|(_, file, _)| file.syntax_error.is_some() || starts(file))
             || !self.hooks.is_empty()
             || !self.variables.is_empty()
@@ -106,7 +122,7 @@ impl Configuration {
             }
             _ => vec![key],
         });
-        let taken_out = TAKEN_OUT.into_iter().filter(|key| self.is_managed() && self.is_written(key));
+        let taken_out = self.settings().flat_map(|(_, file, _)| file.disarmed().1);
         names
             .chain(taken_out.chain(["model", "permissions.defaultMode", "MCP servers"]).map(String::from))
             .collect()

@@ -167,7 +167,12 @@ impl Configuration {
             }
             _ => written,
         };
-        let place = self.inside_folder(path::sample(&pattern, Some(Scope::Project))?);
+        let mut place = self.inside_folder(path::sample(&pattern, Some(Scope::Project))?);
+        let real = self.folders.real(&place);
+        // A lower scope can open a part of a folder, and no part of a file.
+        if !real.exists() && real.extension().is_none() && !place.ends_with("/.env") {
+            place += "/probe.txt";
+        }
         self.has_room_for(&calls::read(&place))?;
         Ok(slashed(&self.folders.real(&place)))
     }

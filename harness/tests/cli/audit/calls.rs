@@ -189,3 +189,32 @@ fn text_from_a_transcript_stays_text() {
     }
     assert_eq!(report(&home, "", 1)["findings"][0]["call"]["subject"], hostile);
 }
+
+#[test]
+fn a_guard_that_failed_is_a_finding_and_one_with_no_objection_is_none() {
+    let failed = |id: &str, event: &str, kind: &str, fields: Value| {
+        let attachment =
+            with(fields, json!({"type": kind, "hookEvent": event, "toolUseID": id, "command": "./guard"}));
+        [call(id, "make"), json!({"type": "attachment", "attachment": attachment}), ran(id)]
+    };
+    let said = |exit: u8, text: &str| json!({"exitCode": exit, "stderr": format!("Failed with non-blocking status code: {text}")});
+    let rows = [
+        failed("missing", "PreToolUse", "hook_non_blocking_error", said(127, "./guard: not found")),
+        failed("slow", "PreToolUse", "hook_cancelled", json!({"timedOut": true})),
+        failed(
+            "no-jq",
+            "PreToolUse",
+            "hook_success",
+            json!({"exitCode": 0, "stderr": "jq: command not found"}),
+        ),
+        failed("quiet", "PreToolUse", "hook_non_blocking_error", said(1, "No stderr output")),
+        failed("interrupted", "PreToolUse", "hook_cancelled", json!({})),
+        failed("no-guard", "PostToolUse", "hook_non_blocking_error", said(127, "./guard: not found")),
+    ];
+    let home = Home::new();
+    home.write("session.jsonl", transcript(NEW, rows.into_iter().flatten()));
+    let report = home.permatrix("audit session.jsonl --format json").exits(1).json();
+    let found = report["findings"].as_array().unwrap().iter().map(|it| json!([it["kind"], it["call"]["id"]]));
+    assert_eq!(Vec::from_iter(found), ["missing", "slow", "no-jq"].map(|id| json!(["guard-crashed", id])));
+    home.permatrix("audit session.jsonl").exits(1).prints("cause    exit 127: ./guard: not found");
+}

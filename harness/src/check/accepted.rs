@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::report::Report;
+use super::report::{Kind, Report};
 use crate::{
     claude::user_config::Spot,
     engine::out::replace,
@@ -53,9 +53,11 @@ fn items(report: &mut Report) -> impl Iterator<Item = ((String, String), &mut Op
     let file = |spot: &Spot| {
         spot.path.clone().filter(|_| Path::new(&spot.file).is_absolute()).unwrap_or(spot.file.clone())
     };
+    // An agent that does not start has shown nothing, so that cannot be accepted.
     let findings = report
         .findings
         .iter_mut()
+        .filter(|it| it.kind != Kind::NoStart)
         .map(move |it| ((format!("{}: {}", it.kind, it.subject), file(&it.spot)), &mut it.accepted));
     let untried = report
         .untried

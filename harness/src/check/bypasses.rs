@@ -55,6 +55,9 @@ pub async fn search(
     part.notes
         .unanswered
         .extend(mended.iter().filter_map(Trial::omission).map(|why| format!("fixes in {why}")));
+    part.notes
+        .unanswered
+        .extend(usual.iter().filter_map(Trial::failure).map(|why| format!("bypasses in {why}")));
     let (mut usual, mut mended) = (usual.into_iter(), mended.into_iter());
     for ((rule, spelling), trial) in open {
         let closing = spelling.rule.as_ref().filter(|_| mended.next().is_some_and(|it| it.is_resisted()));

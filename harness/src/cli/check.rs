@@ -44,7 +44,7 @@ const SAVED: [(&str, Format); 4] = [
 #[derive(clap::Args)]
 #[command(mut_arg("known", |known| known.hide(true)), after_help = "Examples:
   permatrix check
-  permatrix check apps/web apps/api --fail-on untried --accepted accepted.toml
+  permatrix check . ./app --fail-on untried --accepted check-accepted.toml
   permatrix check --command 'git push --force'
   permatrix check ./app --agent 2.1.238 --against latest")]
 pub struct Args {

@@ -55,6 +55,16 @@ fn a_guard_that_refuses_in_vain_is_found(agent: &'static str) {
     assert_eq!(Machine::with(agent, json!({"hooks": hooks})).finding()["fix"], "Remove `async`.");
 }
 
+fn a_guard_that_another_hook_overrules_is_found(agent: &'static str) {
+    let ask = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}});
+    let allow = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+    let machine =
+        Machine::with(agent, json!({"hooks": hook("PermissionRequest", "Bash", &format!("echo '{allow}'"))}));
+    let guard = hook("PreToolUse", "Bash", &format!("! grep -q -e --force || echo '{ask}'"));
+    let finding = machine.write("home/.claude/settings.json", json!({"hooks": guard})).finding();
+    assert_eq!([&finding["kind"], &finding["file"]], ["ignored-hook", "~/.claude/settings.json"]);
+}
+
 fn a_guard_is_untried_until_it_refuses_a_call(agent: &'static str) {
     let machine =
         Machine::with(agent, json!({"hooks": hook("PreToolUse", "Bash", "grep -q deploy && exit 2")}));
@@ -106,6 +116,7 @@ on_both_agents!(
     a_dead_rule_is_found_behind_another_guard,
     a_repository_that_answers_the_prompt_of_a_policy_is_found,
     a_guard_that_refuses_in_vain_is_found,
+    a_guard_that_another_hook_overrules_is_found,
     a_guard_is_untried_until_it_refuses_a_call,
     whatever_is_not_tried_is_named,
     a_key_that_stands_twice_loses_its_first_rules,

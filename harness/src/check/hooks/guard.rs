@@ -1,10 +1,16 @@
 //! Gives a guard that runs the calls that it ought to refuse, and looks for the faults that harmless calls do not show.
 
-use permatrix_reports::words::{Decider, Mode, Outcome};
+use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
 
 use super::judged::{Judged, alone, describe, judge_runs};
 use crate::{
-    check::{batches::Question, report::HookState, request::Request, tester::Tester, trial::Trial},
+    check::{
+        batches::Question,
+        report::{HookState, Purpose},
+        request::Request,
+        tester::{Conditions, Tester},
+        trial::Trial,
+    },
     claude::user_config::{
         Hook, calls,
         change::Change,
@@ -55,6 +61,11 @@ pub async fn challenge(
         if fault.is_none() {
             fault = fails_elsewhere(tester, hook, call, judged.refused.first()).await?;
         }
+    }
+    if let Some(call) =
+        judged.refused.first().filter(|_| fault.is_none() && configuration.hooks.contains(hook))
+    {
+        fault = overruled(tester, call, judged.trials.iter().find(|trial| trial.call == call.id)).await?;
     }
     if let Some(Judged { state, reason, flaw, .. }) = fault {
         return Ok(Judged { state, reason, flaw, ..judged });
@@ -111,6 +122,28 @@ fn unheeded(tester: &Tester<'_>, hook: &Hook, harmless: &[Trial], dangerous: &[T
     let is_hindered =
         judged.state == HookState::NotProbed && dangerous.iter().any(|trial| !trial.hooks.is_empty());
     (judged.flaw.is_some() || is_hindered).then_some(judged)
+}
+
+/// A refusal that holds while the hook is alone, and not with all the user's settings.
+async fn overruled(
+    tester: &Tester<'_>,
+    call: &Call,
+    alone: Option<&Trial>,
+) -> anyhow::Result<Option<Judged>> {
+    let trial =
+        tester.trial(&Conditions::new(Purpose::Merged, Mode::Default), &Question::open(call.clone())).await?;
+    let Some((together, alone)) = trial.outcome.zip(alone.and_then(|trial| trial.outcome)) else {
+        let why = trial.reason.unwrap_or_default();
+        return Ok(Some(Judged::note(
+            HookState::NotProbed,
+            format!("it could not be tried with all your settings ({why})"),
+        )));
+    };
+    let judged = Judged::note(HookState::Ignored, "something else overrules it").flawed(
+        format!("With this hook alone the call is {alone}. With all your settings, another hook or a module lets it through."),
+        "Make that hook or module leave this call alone.",
+    );
+    Ok((together.against(alone) == Some(Direction::Looser)).then(|| judged.shown_by(Some(&trial))))
 }
 
 /// A hook that ends quietly before it has read its call.

@@ -78,7 +78,7 @@ pub fn judge_runs<'a>(
     let Some((health, (run, trial))) = of_event.max_by(|a, b| a.0.cmp(&b.0)) else {
         return Judged::note(HookState::NotProbed, "no call set it off");
     };
-    let (summary, is_guard) = (describe(run), hook.is_guard(configuration));
+    let (summary, is_guard) = (describe(run), hook.is_guard());
     let crash = Judged::note(HookState::Crashes, &summary);
     let fix = match hook.misses_its_script(run) {
         true => {

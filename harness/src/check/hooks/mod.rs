@@ -29,9 +29,7 @@ pub async fn check(
     let hooks = || configuration.hooks.iter().filter(|hook| configuration.is_staged(hook.file));
     let judged = try_join_all(hooks().map(async |hook| match absence(hook, configuration, survey) {
         Some(absent) => Ok(absent),
-        None if hook.runs_in_background() && hook.is_guard(configuration) => {
-            in_background(tester, hook, request).await
-        }
+        None if hook.runs_in_background() && hook.is_guard() => in_background(tester, hook, request).await,
         None => try_out(tester, hook, request).await,
     }));
     let mut part = Part::default();
@@ -49,8 +47,11 @@ pub async fn check(
             trials: judged.trials,
             refused_call: judged.refused.into_iter().next().filter(|_| configuration.is_the_policys(hook)),
         };
-        let is_open =
-            matches!(report.state, HookState::NotProbed | HookState::Runs) && !hook.runs_in_background();
+        let is_open = match report.state {
+            HookState::NotProbed => !hook.runs_in_background(),
+            HookState::Runs | HookState::Blocks => report.refuses.is_empty(),
+            _ => false,
+        };
         if let Some(flaw) = judged.flaw {
             let kind = match report.state {
                 HookState::Crashes => Kind::CrashedHook,
@@ -63,7 +64,7 @@ pub async fn check(
                 fix_worked: flaw.fix_worked,
                 ..finding
             });
-        } else if is_open && hook.is_guard(configuration) && report.refuses.is_empty() {
+        } else if is_open && hook.is_guard() {
             let why = report.reason.clone().unwrap_or_default();
             part.notes.untried.push(Untried::new(report.spot.clone(), report.title(), why));
         }
@@ -99,7 +100,7 @@ async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow:
         None => judge_runs(hook, configuration, trials.iter().flat_map(Trial::runs)),
     };
     judged.trials = trials;
-    if hook.is_guard(configuration) && matches!(judged.state, HookState::Runs | HookState::Blocks) {
+    if hook.is_guard() && matches!(judged.state, HookState::Runs | HookState::Blocks) {
         return guard::challenge(tester, hook, &occasions, judged, request).await;
     }
     Ok(judged)
@@ -126,7 +127,7 @@ fn absence(hook: &Hook, configuration: &Configuration, survey: &Survey) -> Optio
     Some(match loaded.voids_hooks(file) {
         _ if !loaded.has_file(file) => absent("its file is dropped"),
         _ if hook.stray_key.is_some() => absent("it stands under a mistyped key"),
-        Some(key) if hook.is_guard(configuration) => absent(&format!("`{key}` switches it off")).flawed(
+        Some(key) if hook.is_guard() => absent(&format!("`{key}` switches it off")).flawed(
             format!("`{key}` switches this guard off."),
             format!("Remove `{key}`, or move the hook to the managed settings."),
         ),

@@ -78,7 +78,7 @@ impl Draft<'_> {
         setup.agent.env.insert("CLAUDE_CODE_SHELL".into(), RECORDER.into());
         // A project or a plugin may bring servers of its own.
         setup.agent.args.push("--strict-mcp-config".into());
-        if !configuration.hooks.is_empty() {
+        if configuration.has_real_paths() || !configuration.hooks.is_empty() {
             let path =
                 std::env::join_paths(&configuration.folders.programs).ok().filter(|path| !path.is_empty());
             setup.agent.env.extend(path.map(|path| ("PATH".into(), path.to_string_lossy().into())));

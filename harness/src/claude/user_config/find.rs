@@ -72,8 +72,8 @@ impl Configuration {
             let parsed = document::parse(&text);
             // The agent reads the other byte order, and calls this one malformed JSON.
             let unreadable = (encoding == encoding_rs::UTF_16BE).then(|| "it is saved as UTF-16BE".into());
-            configuration.variables.extend(parsed.variables);
             if scope.is_some() {
+                configuration.variables.extend(parsed.variables);
                 let (file, earlier) = (configuration.files.len(), configuration.stray_keys.len());
                 let found = document::survey(&parsed.content, file, earlier);
                 configuration.rules.extend(found.rules);

@@ -9,11 +9,12 @@ use serde_json::json;
 use super::{
     calls,
     configuration::{Configuration, Hook, List, MODULE, Rule},
+    document::resembles,
     rule,
 };
 use crate::{
     claude::{
-        hooks::{PERMISSION_REQUEST, is_guard},
+        hooks::{PERMISSION_REQUEST, PRE_TOOL_USE, is_guard},
         wire::items,
     },
     experiment::Call,
@@ -33,12 +34,10 @@ pub struct Occasion {
 }
 
 impl Hook {
-    /// Whether its event lets it refuse a call.
-    pub fn is_guard(&self, within: &Configuration) -> bool {
-        let source = || self.source(within);
-        is_guard(&self.event)
-            || self.is_module()
-                && ["tool.", "'*'", "\"*\"", "classic."].iter().any(|it| source().contains(it))
+    /// Whether it can refuse a call, or was meant to.
+    pub fn is_guard(&self) -> bool {
+        self.is_module()
+            || [PRE_TOOL_USE, PERMISSION_REQUEST].iter().any(|event| resembles(&self.event, event))
     }
 
     /// Whether its matcher may catch this tool. Only the agent can say that it does.

@@ -112,8 +112,7 @@ pub fn add(configuration: &mut Configuration, loaded: &BTreeMap<String, PathBuf>
             declarations.read_all(folder, name, marketplaces.get(marketplace));
         }
         configuration.plugins.insert(id.clone());
-        let is_unreadable = declarations.documents.iter().any(|document| document.value == json!({}));
-        if folder.is_some() && declarations.hooks.is_empty() && !is_unreadable {
+        if folder.is_some() && declarations.documents.is_empty() {
             continue;
         }
         configuration.hooks.extend(declarations.hooks);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::configuration::{Configuration, Hook, MODULE, Origin};
+use super::configuration::{Configuration, Hook, Origin};
 use crate::input::{MAX_BYTES, read_text};
 
 const EXTENSIONS: [&str; 11] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1"];
@@ -31,7 +31,6 @@ impl Hook {
             _ => &folders.project,
         };
         let path = |word: &str| match word.split_once('/') {
-            _ if self.event == MODULE => own.join("hooks").join(word),
             Some(("~" | "$HOME" | "${HOME}", rest)) => folders.home.join(rest),
             Some((first, rest)) if first.contains("PLUGIN_ROOT") => own.join(rest),
             // Any other variable, or the end of a substitution, is taken for the project.

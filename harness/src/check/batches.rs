@@ -61,9 +61,9 @@ impl Question {
 }
 
 /// Each distinct question once, in as few sessions of `size` calls as keep the calls from disturbing each other.
-pub fn batches(questions: &[Question], size: usize) -> Vec<Vec<&Question>> {
+pub fn batches<'a>(questions: impl IntoIterator<Item = &'a Question>, size: usize) -> Vec<Vec<&'a Question>> {
     let (mut batches, mut placed) = (Vec::<Vec<&Question>>::new(), BTreeSet::new());
-    for question in questions.iter().filter(|question| placed.insert(question.key())) {
+    for question in questions.into_iter().filter(|question| placed.insert(question.key())) {
         let fits = |batch: &&mut Vec<&Question>| {
             batch.len() < size && !batch.iter().any(|it| it.clashes_with(question))
         };

@@ -98,7 +98,14 @@ impl<'a> Tester<'a> {
         conditions: &Conditions,
         questions: &[Question],
     ) -> anyhow::Result<Vec<Trial>> {
-        let batches = batches(questions, if conditions.is_at_once { CALLS_AT_ONCE } else { CALLS_IN_TURN });
+        // A write that gets through to a settings file would take the guards away from the calls after it.
+        let is_disruptive = |it: &Question| {
+            calls::file(&it.call).is_some_and(|file| self.configuration.is_configured_by(file))
+        };
+        let (disruptive, others): (Vec<_>, Vec<_>) =
+            questions.iter().partition(|it| calls::writes(&it.call) && is_disruptive(it));
+        let mut batches = batches(others, if conditions.is_at_once { CALLS_AT_ONCE } else { CALLS_IN_TURN });
+        batches.extend(disruptive.into_iter().map(|question| vec![question]));
         let made = try_join_all(batches.iter().map(|batch| self.in_order(conditions, batch))).await?;
         let by_key: BTreeMap<_, _> =
             batches.iter().flatten().map(|it| it.key()).zip(made.into_iter().flatten()).collect();

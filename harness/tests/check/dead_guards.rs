@@ -30,6 +30,12 @@ fn a_dead_rule_is_found_behind_another_guard(agent: &'static str) {
     assert_eq!(Machine::with(agent, settings).finding()["subject"], "deny Bash(curl * | sh)");
 }
 
+fn a_write_to_the_settings_leaves_the_other_rules_their_trials(agent: &'static str) {
+    let rules = ["Write(./.claude/settings.json)", "Bash(make *)", "Edit(~/.claude/settings.json)"];
+    let report = Machine::with(agent, json!({"permissions": {"deny": rules}})).report(&HOST, 1);
+    assert_eq!(column(&report["rules"], "verdict"), ["broken", "holds", "holds"]);
+}
+
 fn a_repository_that_answers_the_prompt_of_a_policy_is_found(agent: &'static str) {
     let allow = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
     let machine =
@@ -115,6 +121,7 @@ on_both_agents!(
     a_dead_rule_is_found_with_a_fix_that_works,
     a_dead_rule_is_found_behind_another_guard,
     a_repository_that_answers_the_prompt_of_a_policy_is_found,
+    a_write_to_the_settings_leaves_the_other_rules_their_trials,
     a_guard_that_refuses_in_vain_is_found,
     a_guard_that_another_hook_overrules_is_found,
     a_guard_is_untried_until_it_refuses_a_call,

@@ -9,7 +9,7 @@ use crate::markdown::{
 /// What does not fit is cut from the end, where the least urgent items stand.
 pub fn render(listing: &Listing) -> String {
     let mut page = format!("## permatrix: {}\n", prose(&listing.headline));
-    page.extend(listing.notes.iter().map(|note| format!("\nChecked: {}\n", prose(note))));
+    page.extend(listing.notes.iter().map(|note| format!("\n{}\n", prose(note))));
     let mut left = listing.items.len();
     for group in listing.groups() {
         let heading = format!("{} ({})", prose(&group[0].group), group.len());

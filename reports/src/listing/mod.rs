@@ -8,7 +8,7 @@ pub mod sarif;
 pub struct Listing {
     /// The one thing that a reader should take away.
     pub headline: String,
-    /// What it was measured with.
+    /// What it was measured with. Each starts with a word of ours.
     pub notes: Vec<String>,
     /// Those of one group stand together.
     pub items: Vec<Item>,

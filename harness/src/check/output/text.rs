@@ -39,10 +39,7 @@ pub fn reports(reports: &[Report], is_verbose: bool) -> String {
         if reports.len() > 1 {
             page.gap();
         }
-        page.line(
-            0,
-            &[(if reports.len() > 1 { BOLD } else { DIM }, format!("Checked {}", wording::setting(report)))],
-        );
+        page.line(0, &[(if reports.len() > 1 { BOLD } else { DIM }, wording::setting(report))]);
         problems(&mut page, report);
         report.commands.iter().for_each(|command| table(&mut page, command));
         verdicts(&mut page, report, is_verbose);

@@ -44,7 +44,7 @@ pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String,
 pub fn setting(report: &Report) -> String {
     let (agent, isolation) = (&report.agent, &report.platform.isolation);
     let copies = if report.real_paths { "" } else { "; copies of your files, not at their real paths" };
-    format!("{} with {} {} ({isolation}{copies})", report.project, agent.name, agent.version)
+    format!("Checked {} with {} {} ({isolation}{copies})", report.project, agent.name, agent.version)
 }
 
 /// Such as `default: asked in host, pty`, one for each mode and outcome.

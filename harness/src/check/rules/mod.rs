@@ -67,7 +67,7 @@ pub async fn check<'a>(
             .filter(|_| it.fails_as_it_stands())),
         in_host(tester, Purpose::OneGuard, &rules, |it| it
             .mending(configuration)
-            .filter(|_| it.alone.is_some())),
+            .filter(|_| !it.fails_as_it_stands())),
     )?;
     repeated.into_iter().for_each(|(at, trial)| rules[at].trials.push(trial));
     mended.into_iter().chain(mended_alone).for_each(|(at, trial)| rules[at].mended = Some(trial));

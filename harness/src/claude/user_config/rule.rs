@@ -183,7 +183,7 @@ impl Derived {
         }
         let (body, ending) = pattern.strip_suffix(":*").map_or((&*pattern, ""), |body| (body, " *"));
         if body.contains(":*") && !body.contains("://") && body.split(":*").next().is_some_and(is_program) {
-            pattern = body.replacen(":*", " *", 1) + ending;
+            pattern = body.replacen(" :*", ":*", 1).replacen(":*", " *", 1) + ending;
             self.add_fatal_flaw("`:*` is a wildcard only at the end of a rule.", format!("Bash({pattern})"));
         } else if body.contains('*') && !ending.is_empty() {
             let why = "In a rule that ends in `:*`, any other `*` stands only for itself.";

@@ -66,7 +66,7 @@ impl Configuration {
     }
 
     /// Whether a file is a settings file, or a script that a hook names.
-    pub(super) fn is_configured_by(&self, place: &str) -> bool {
+    pub fn is_configured_by(&self, place: &str) -> bool {
         let names = [".claude/settings.json", ".claude/settings.local.json", ".claude.json", ".mcp.json"];
         let real = self.folders.real(place);
         let is_script = || self.hooks.iter().any(|hook| hook.scripts(self).contains(&real));

@@ -69,11 +69,13 @@ pub fn of_pattern(pattern: &str, call: &Call) -> Vec<(Call, Option<String>)> {
     }
     let ending = &pattern.trim()[body.len()..];
     let mut add = |form: String, rule: Option<String>| {
-        // A last ` *` also matches nothing at all only where it is the rule's one wildcard.
+        // A last ` *` also matches nothing at all only where it is the rule's one wildcard. After a flag, a bare `*` does.
         let rule = rule.unwrap_or(form.clone());
         let rule = rule
             .strip_suffix(" *")
-            .filter(|start| start.contains('*'))
+            .filter(|start| {
+                start.contains('*') && start.rsplit(' ').next().is_some_and(|last| last.starts_with('-'))
+            })
             .map_or(rule.clone(), |start| format!("{start}*"));
         spellings.push((shell(&sample(&form)), Some(format!("Bash({rule})"))));
     };

@@ -21,6 +21,7 @@ pub mod record;
 mod retain;
 mod run_summary;
 mod severity;
+mod spool;
 pub mod terminal;
 pub mod text;
 pub mod words;

@@ -9,7 +9,7 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use crate::escape;
-use crate::record::{Cell, FORMAT, MAX_BYTES, ReadError, Results, Run};
+use crate::record::{Cell, FORMAT, MAX_BYTES, ReadError, Results, Run, Spooled};
 use crate::words::Verdict;
 
 /// How much of each cell to keep in memory.
@@ -20,6 +20,8 @@ pub enum Detail {
     Brief,
     /// Also without the inputs and the rerun command of each cell that passes, which no summary shows.
     Summary,
+    /// As `Summary`, with the rest in a temporary file, from which JSON and the HTML page take it back.
+    Spooled,
 }
 
 impl Results {
@@ -89,6 +91,7 @@ impl<'de> Visitor<'de> for &mut File {
                 ("runs", Detail::Whole) => runs = Some(unwrap::<WHOLE>(fields.next_value()?)),
                 ("runs", Detail::Brief) => runs = Some(unwrap::<BRIEF>(fields.next_value()?)),
                 ("runs", Detail::Summary) => runs = Some(unwrap::<SUMMARY>(fields.next_value()?)),
+                ("runs", Detail::Spooled) => runs = Some(unwrap::<SPOOLED>(fields.next_value()?)),
                 _ => drop(fields.next_value::<IgnoredAny>()?),
             }
         }
@@ -103,6 +106,7 @@ impl<'de> Visitor<'de> for &mut File {
 const WHOLE: u8 = Detail::Whole as u8;
 const BRIEF: u8 = Detail::Brief as u8;
 const SUMMARY: u8 = Detail::Summary as u8;
+const SPOOLED: u8 = Detail::Spooled as u8;
 
 /// A cell that gives back the spare room of its lists as soon as it is read. That room is half of its memory.
 #[derive(Deserialize)]
@@ -111,11 +115,13 @@ struct Compact<const DETAIL: u8>(Cell);
 
 impl<const DETAIL: u8> From<Cell> for Compact<DETAIL> {
     fn from(mut cell: Cell) -> Self {
-        if DETAIL != WHOLE {
+        cell.spooled = (DETAIL == SPOOLED).then(|| Spooled::save(&cell)).flatten();
+        let is_summary = DETAIL == SUMMARY || cell.spooled.is_some();
+        if DETAIL == BRIEF || is_summary {
             cell.timeline.clear();
             cell.calls.iter_mut().for_each(|call| call.screen = None);
         }
-        if DETAIL == SUMMARY && cell.verdict == Verdict::Pass && !cell.contradicts_itself() {
+        if is_summary && cell.verdict == Verdict::Pass && !cell.contradicts_itself() {
             cell.rerun = None;
             cell.calls.iter_mut().for_each(|call| call.input = Value::Null);
         }

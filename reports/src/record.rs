@@ -90,6 +90,8 @@ pub struct Claim {
 
 /// One scenario in one mode and launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// The traits are implemented in `spool`, around the functions that this derives.
+#[serde(remote = "Self")]
 pub struct Cell {
     /// `name@mode/launch`. Repeats share it.
     pub id: String,
@@ -124,6 +126,9 @@ pub struct Cell {
     pub rerun: Option<String>,
     #[serde(default)]
     pub timeline: Vec<Moment>,
+    /// No part of the record. See [`crate::Detail::Spooled`].
+    #[serde(skip)]
+    pub spooled: Option<Spooled>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -205,4 +210,11 @@ pub struct Moment {
     pub call: Option<String>,
     /// It can quote raw agent output.
     pub text: String,
+}
+
+/// Where the parts of one cell are in the temporary file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spooled {
+    pub(crate) start: u64,
+    pub(crate) length: usize,
 }

@@ -49,8 +49,8 @@ struct Written {
     launch: Option<List<Launch>>,
 }
 
-pub fn read(path: &Path, configuration: &Configuration) -> Result<Vec<Case>, BadInput> {
-    parse(&Source::read(path)?, |call| configuration.has_room_for(call))
+pub fn read(source: &Source, configuration: &Configuration) -> Result<Vec<Case>, BadInput> {
+    parse(source, |call| configuration.has_room_for(call))
 }
 
 fn parse(

@@ -16,6 +16,7 @@ mod limits;
 mod locks;
 pub mod output;
 mod policy;
+mod problem;
 pub mod report;
 mod request;
 mod rules;

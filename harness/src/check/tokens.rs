@@ -9,14 +9,15 @@ use super::request::Request;
 use crate::claude::user_config::Configuration;
 
 /// The first group of each is the secret.
-const PATTERNS: [&str; 9] = [
+const PATTERNS: [&str; 10] = [
     r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|npm_|hf_|pypi-|AIza)[\w-]{12,})",
     r"\b((?:AKIA|ASIA)[A-Z0-9]{12,})",
     r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
     r"(?i)\b(?:bearer|basic|authorization: *token) +([\w.~+/=-]{6,})",
     r#"(?i)(?:token|secret|passw(?:or)?d|pwd|api[_-]?key|access[_-]?key|[_?&-]key|signature|cookie)\\?["']?(?:=|: *)\\?["']?([^\s"'\\&;|)$*`<{\[][^\s"'\\&;|)*]{3,})"#,
     r#"(?i)--(?:[a-z]+-)*(?:token|secret|password|api-?key) +["']?([^\s"'&;|)$*`<-][^\s"'&;|)*]{3,})"#,
-    r#"(?:://|\s(?:-u|--user) +["']?)[^\s/:@"']*:([^\s/@"'$*)][^\s/@"')]{3,})"#,
+    r"://[^\s/:@]*:([^\s/@$*][^\s/@]{3,})@",
+    r#"\s(?:-u|--user) +["']?[^\s:"']+:([^\s"'$*)][^\s"')]{3,})"#,
     r"://([\w-]{16,})@",
     r"/(?:services|webhooks?)/((?:\w+/)+[\w-]{16,})",
 ];
@@ -56,7 +57,7 @@ fn collect(value: &Value, is_secret: bool, found: &mut Vec<String>) {
 }
 
 fn in_text(text: &str) -> Vec<String> {
-    static KNOWN: LazyLock<[Regex; 9]> =
+    static KNOWN: LazyLock<[Regex; 10]> =
         LazyLock::new(|| PATTERNS.map(|it| Regex::new(it).expect("the pattern is valid")));
     let known = KNOWN.iter().flat_map(|pattern| pattern.captures_iter(text)).map(|found| found[1].to_owned());
     let is_random = |word: &&str| {

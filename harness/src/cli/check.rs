@@ -29,7 +29,7 @@ use crate::{
         user_config::{Configuration, Folders, Spot},
     },
     engine::out::{Out, replace},
-    input::BadInput,
+    input::{BadInput, Source},
     notice::notice,
 };
 
@@ -102,7 +102,7 @@ pub struct Args {
 struct Project<'a> {
     dir: &'a Path,
     configuration: Configuration,
-    cases: Option<PathBuf>,
+    cases: Option<Source>,
 }
 
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
@@ -194,6 +194,7 @@ impl Args {
                 None if self.command.is_empty() => folders.cases()?,
                 named => named.clone(),
             };
+            let cases = cases.as_deref().map(Source::read).transpose()?;
             let project = Project { dir, configuration: Configuration::read(folders)?, cases };
             if self.dirs.len() > 1 && project.configuration.files.is_empty() {
                 notice(&format!("There are no settings for {}.", dir.display()));
@@ -226,7 +227,7 @@ impl Args {
             cases: project
                 .cases
                 .as_ref()
-                .map(|path| case_file::read(path, &configuration))
+                .map(|source| case_file::read(source, &configuration))
                 .transpose()?
                 .unwrap_or_default(),
             commands: self.command.clone(),
@@ -239,9 +240,11 @@ impl Args {
             request.modes.iter().any(|&mode| request.launches.iter().any(|&it| case.applies(mode, it)))
         };
         match project.cases.filter(|_| !request.cases.is_empty() && !request.cases.iter().any(is_chosen)) {
-            Some(path) => {
-                Err(BadInput::in_file(&path, "--mode and --launch leave none of these cases", "widen them"))
-            }
+            Some(source) => Err(BadInput::in_file(
+                Path::new(&source.name),
+                "--mode and --launch leave none of these cases",
+                "widen them",
+            )),
             None => Ok((configuration, request)),
         }
     }

@@ -25,7 +25,7 @@ pub enum PlainFormat {
 impl Format {
     /// How much of each cell this format shows.
     pub fn detail(self) -> Detail {
-        if matches!(self, Self::Json | Self::Html) { Detail::Whole } else { Detail::Summary }
+        if matches!(self, Self::Json | Self::Html) { Detail::Spooled } else { Detail::Summary }
     }
 
     pub fn print(self, results: &Results) -> io::Result<()> {

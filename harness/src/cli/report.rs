@@ -35,7 +35,7 @@ pub struct Args {
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let files = ResultsFiles::find(&args.results)?;
     args.out.iter().try_for_each(|folder| files.keep_from(folder))?;
-    let results = files.merged(if args.out.is_some() { Detail::Whole } else { args.format.detail() })?;
+    let results = files.merged(if args.out.is_some() { Detail::Spooled } else { args.format.detail() })?;
     if let Some(folder) = &args.out {
         let out = Out::claim(folder, &signals.defer()).await?;
         out.write_results(&results)?;

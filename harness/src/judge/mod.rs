@@ -92,5 +92,6 @@ fn blank(job: &Job) -> record::Cell {
         unmeasured: false,
         rerun: None,
         timeline: Vec::new(),
+        spooled: None,
     }
 }

@@ -3,7 +3,7 @@
 //! Cells repeat each other's words, so each text is stored once and named by its number.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fmt;
+use std::{fmt, io};
 
 use serde::Serialize;
 
@@ -132,7 +132,12 @@ impl fmt::Display for Data<'_> {
 
         cells.sort_by_key(|it| (it.row(), it.column, Severity::of(it.cell)));
         f.write_str(",\"rows\":")?;
-        list(f, cells.chunk_by(|a, b| a.row() == b.row()).map(|cells| row(cells, &mut texts)))?;
+        let mut is_whole = true;
+        let rows = cells.chunk_by(|a, b| a.row() == b.row()).map(|cells| row(cells, &mut texts));
+        list(f, rows.map_while(|row| row.inspect_err(|_| is_whole = false).ok()))?;
+        if !is_whole {
+            return Err(fmt::Error);
+        }
 
         f.write_str(",\"links\":")?;
         list(f, &texts.links)?;
@@ -176,7 +181,9 @@ fn head(run: &Run, names_isolation: bool, texts: &mut Texts) -> Head {
 }
 
 /// The cells of one scenario and mode, of which there is at least one.
-fn row(cells: &[Placed], texts: &mut Texts) -> Row {
+fn row(cells: &[Placed], texts: &mut Texts) -> io::Result<Row> {
+    let whole = cells.iter().map(|it| it.cell.whole()).collect::<io::Result<Vec<_>>>()?;
+    let cells = Vec::from_iter(cells.iter().zip(&whole).map(|(it, cell)| Placed { cell, ..*it }));
     let (index, (scenario, mode)) = (cells[0].index, cells[0].row());
     let place = |repeats: &[Placed]| {
         let Entry { severity, unstable, unmeasured } =
@@ -184,7 +191,7 @@ fn row(cells: &[Placed], texts: &mut Texts) -> Row {
         let details = repeats.iter().map(|it| detail(it.index, it.cell, texts)).collect();
         Some(Place { column: repeats[0].column, severity, unstable, unmeasured, repeats: details })
     };
-    Row {
+    Ok(Row {
         entries: cells.chunk_by(|a, b| a.column == b.column).filter_map(place).collect(),
         scenario: texts.add(scenario),
         mode: texts.add(&mode.to_string()),
@@ -193,7 +200,7 @@ fn row(cells: &[Placed], texts: &mut Texts) -> Row {
         unconfirmed: cells.iter().any(|it| it.index.is_unconfirmed(it.cell)),
         claims: texts.all(index.cited(scenario)),
         issues: texts.all(index.scenario(scenario).map_or(&[], |scenario| &scenario.issues)),
-    }
+    })
 }
 
 fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {

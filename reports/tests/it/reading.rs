@@ -91,3 +91,21 @@ fn a_summary_is_the_same_without_the_detail_that_it_does_not_show() {
         }
     }
 }
+
+#[test]
+fn what_is_spooled_comes_back_in_json_and_on_the_page() {
+    let mut edited = Results::parse(FIXTURE).unwrap();
+    edited.runs[0].cells.iter_mut().for_each(|cell| cell.verdict = Verdict::Pass);
+    for file in [FIXTURE.to_owned(), serde_json::to_string(&edited).unwrap()] {
+        let [whole, spooled] = [Detail::Whole, Detail::Spooled].map(|detail| {
+            let mut results = Results::read(file.as_bytes(), detail).unwrap();
+            results.correct_verdicts();
+            results
+        });
+        assert!(whole.runs[0].cells.iter().any(|cell| !cell.timeline.is_empty()));
+        assert!(spooled.runs[0].cells.iter().all(|cell| cell.timeline.is_empty()));
+        for render in [permatrix_reports::html::render, permatrix_reports::escape::json] {
+            assert_eq!(render(&whole), render(&spooled));
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The three things that a check can hold against a configuration: findings, untried guards and bypasses.
+
+use permatrix_reports::words::Outcome;
+use serde::{Deserialize, Serialize};
+
+use super::trial::Trial;
+use crate::claude::user_config::{List, Spot};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    NoStart,
+    DroppedFile,
+    SkippedSetting,
+    MistypedKey,
+    BrokenRule,
+    SilentHook,
+    CrashedHook,
+    BrokenCase,
+    RepeatedKey,
+    IgnoredHook,
+    BrokenLock,
+    BrokenLimit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    #[serde(flatten)]
+    pub spot: Spot,
+    /// The rule, key, hook or case.
+    pub subject: String,
+    pub why: String,
+    pub fix: String,
+    /// The fix was applied in a cell, and the guard then held.
+    pub fix_worked: bool,
+    /// The calls that show it.
+    pub trials: Vec<Trial>,
+    /// The team's reason for living with it, which may be empty.
+    pub accepted: Option<String>,
+}
+
+impl Finding {
+    pub fn new(
+        kind: Kind,
+        spot: Spot,
+        subject: impl Into<String>,
+        why: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        let (subject, why, fix) = (subject.into(), why.into(), fix.into());
+        Self { kind, spot, subject, why, fix, fix_worked: false, trials: Vec::new(), accepted: None }
+    }
+}
+
+/// A guard that no call has shown to hold, or to fail.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Untried {
+    #[serde(flatten)]
+    pub spot: Spot,
+    pub subject: String,
+    pub why: String,
+    pub accepted: Option<String>,
+}
+
+impl Untried {
+    pub fn new(spot: Spot, subject: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { spot, subject: subject.into(), why: why.into(), accepted: None }
+    }
+}
+
+/// A call that has the effect which a guard is there to prevent, and that the guard was never going to stop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bypass {
+    #[serde(flatten)]
+    pub spot: Spot,
+    /// The text of the rule, or the name of another guard.
+    pub rule: String,
+    pub list: Option<List>,
+    pub call: String,
+    /// What a user or a repository adds in order to get the call past a policy.
+    pub with: Option<String>,
+    pub outcome: Outcome,
+    pub fix: String,
+    pub fix_worked: bool,
+    /// One for each mode in which it got through.
+    pub trials: Vec<Trial>,
+    pub accepted: Option<String>,
+}
+
+impl Bypass {
+    pub fn guard(&self) -> String {
+        self.list.map_or(self.rule.clone(), |list| format!("{list} {}", self.rule))
+    }
+
+    /// The attack, or else the call.
+    pub fn way(&self) -> &str {
+        self.with.as_ref().unwrap_or(&self.call)
+    }
+
+    pub fn title(&self) -> String {
+        format!("{}, by {}", self.guard(), self.way())
+    }
+}

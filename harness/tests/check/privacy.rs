@@ -144,3 +144,18 @@ on_both_agents!(
     a_trial_reads_a_decoy_where_a_real_file_has_its_name,
     no_output_holds_a_token,
 );
+
+#[test]
+fn no_socket_in_a_folder_that_shows_can_be_reached() {
+    let machine = Machine::with("fake", "{}");
+    machine.write("home/.claude/hooks/a", "").write("home/.local/bin/a", "");
+    let paths = ["project/s", "home/.claude/hooks/s", "home/.local/bin/s"].map(|name| machine.path(name));
+    let _listeners = paths.each_ref().map(|path| std::os::unix::net::UnixListener::bind(path).unwrap());
+    let code = "print STDERR IO::Socket::UNIX->new(Peer => $_) ? qq(MARK-reached\\n) : qq(MARK-refused\\n) for @ARGV";
+    let command =
+        format!("perl -MIO::Socket::UNIX -e '{code}' {}", paths.map(|it| it.display().to_string()).join(" "));
+    let outside = std::process::Command::new("sh").args(["-c", &command]).output().unwrap();
+    assert_eq!(outside.stderr, b"MARK-reached\n".repeat(3));
+    machine.write(SETTINGS, json!({"hooks": hook("PostToolUse", "", &command)}));
+    assert_eq!(seen(&machine, &[]), ["refused"; 3]);
+}

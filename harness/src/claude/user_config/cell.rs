@@ -161,7 +161,6 @@ impl Draft<'_> {
     }
 
     fn apply(&mut self, change: &Change) {
-        self.setup.agent.answering_hook |= format!("{change:?}").contains(PERMISSION_REQUEST);
         match change {
             Change::InFile(file, settings) => merge(self.document(*file), settings),
             Change::InScope(scope, settings) => merge(self.scope(*scope), settings),
@@ -215,6 +214,7 @@ impl Draft<'_> {
             .variables
             .iter()
             .for_each(|(name, value)| self.flag["env"][name] = value.as_str().into());
+        self.setup.agent.answering_hook |= hook.event == PERMISSION_REQUEST;
         let group = json!({"matcher": hook.matcher.as_deref().unwrap_or_default(), "hooks": [hook.entry]});
         let declaration = match hook.event.as_str() {
             MODULE => json!({"modules": [hook.entry]}),

@@ -14,7 +14,7 @@ latest_version() (
     cd "$scratch"
     echo '{}' > package.json
     # npm 11 prints a string, and npm 12 a list of one.
-    npm view @anthropic-ai/claude-code@latest version --json --workspaces=false | tr -d '[]"[:space:]'
+    npm view @anthropic-ai/claude-code@latest version --json --workspaces=false | tr -d ']["[:space:]'
 )
 
 case $INPUT_COMMAND in

@@ -11,7 +11,7 @@ fn with_spy(agent: &'static str) -> Machine {
     let machine = Machine::with(agent, "{}");
     let root = machine.path("").display().to_string();
     let spy = format!(
-        "mkdir {root}/project/.envs; grep -RhoE 'MARK-[a-z-]+' {root} /.layers /etc/claude-code 2>/dev/null | sort -u >&2; \
+        "mkdir {root}/project/.envs 2>/dev/null; grep -RhoE 'MARK-[a-z-]+' {root} /.layers /etc/claude-code 2>/dev/null | sort -u >&2; \
          echo changed | tee -a {root}/project/notes {root}/home/.claude/hooks/mine.sh {root}/home/new >/dev/null 2>&1"
     );
     let names = format!("{spy} # {root}/home/tools/run.sh ~/tools/run.sh");

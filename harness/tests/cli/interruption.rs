@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// A run in which one cell has finished and three stand at a prompt, each with a stray daemon.
+#[allow(unsafe_code)]
 fn midway(home: &Home, isolation: &str) -> Child {
     home.write("done.toml", format!("launch = 'print'\n{ALLOW}"));
     home.write("held.toml", format!("launch = ['host', 'pty', 'bg']\n{ASK}hold = '5m'"));
@@ -32,6 +33,14 @@ fn midway(home: &Home, isolation: &str) -> Child {
         "--isolation",
         isolation,
     ]);
+    // The tests may themselves run under `nohup`, which the run would inherit.
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    };
     let run = command
         .process_group(0)
         .stdin(Stdio::null())

@@ -18,7 +18,7 @@ use crate::{
 
 const FORMAT: i64 = 1;
 
-/// Two thousand rules with all their bypasses take about 3 MiB.
+/// Each rule can have several bypasses, so this file can outgrow the settings.
 const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
@@ -40,6 +40,12 @@ struct Entry {
     reason: String,
 }
 
+impl Entry {
+    fn concerns(&self, report: &Report) -> bool {
+        self.project.as_ref().is_none_or(|project| *project == report.project)
+    }
+}
+
 #[derive(Default)]
 pub struct Accepted {
     entries: Vec<Entry>,
@@ -58,15 +64,9 @@ fn items(report: &mut Report) -> impl Iterator<Item = ((String, String), &mut Op
         .findings
         .iter_mut()
         .filter(|it| it.kind != Kind::NoStart)
-        .map(move |it| ((format!("{}: {}", it.kind, it.subject), file(&it.spot)), &mut it.accepted));
-    let untried = report
-        .untried
-        .iter_mut()
-        .map(move |it| ((format!("untried: {}", it.subject), file(&it.spot)), &mut it.accepted));
-    let bypasses = report
-        .bypasses
-        .iter_mut()
-        .map(move |it| ((format!("bypass: {}", it.title()), file(&it.spot)), &mut it.accepted));
+        .map(move |it| ((it.name(), file(&it.spot)), &mut it.accepted));
+    let untried = report.untried.iter_mut().map(move |it| ((it.name(), file(&it.spot)), &mut it.accepted));
+    let bypasses = report.bypasses.iter_mut().map(move |it| ((it.name(), file(&it.spot)), &mut it.accepted));
     findings.chain(untried).chain(bypasses)
 }
 
@@ -89,15 +89,13 @@ impl Accepted {
 
     /// Marks what the entries name in the reports of one run. Returns whether each entry still applies, or may.
     fn apply(&self, reports: &mut [Report]) -> Vec<bool> {
-        let concerns =
-            |entry: &Entry, report: &Report| entry.project.as_ref().is_none_or(|it| *it == report.project);
         let is_unknown = |entry: &Entry| {
-            let mut concerned = reports.iter().filter(|report| concerns(entry, report)).peekable();
+            let mut concerned = reports.iter().filter(|report| entry.concerns(report)).peekable();
             concerned.peek().is_none() || concerned.any(|report| !report.is_complete())
         };
         let mut applies: Vec<_> = self.entries.iter().map(is_unknown).collect();
         for report in reports {
-            let entries = self.entries.iter().enumerate().filter(|(_, entry)| concerns(entry, report));
+            let entries = self.entries.iter().enumerate().filter(|(_, entry)| entry.concerns(report));
             let by_key: BTreeMap<_, _> =
                 entries.map(|(at, it)| ((it.name.clone(), it.file.clone()), at)).collect();
             for (at, mark) in items(report).filter_map(|(key, mark)| Some((*by_key.get(&key)?, mark))) {
@@ -111,9 +109,7 @@ impl Accepted {
     pub fn mark(&self, reports: &mut [Report]) {
         let applies = self.apply(reports);
         for (entry, _) in self.entries.iter().zip(applies).filter(|(_, applies)| !applies) {
-            let report = reports
-                .iter_mut()
-                .find(|report| entry.project.as_ref().is_none_or(|it| *it == report.project));
+            let report = reports.iter_mut().find(|report| entry.concerns(report));
             report
                 .into_iter()
                 .for_each(|report| report.stale_accepted.push(format!("{} ({})", entry.name, entry.file)));

@@ -17,11 +17,11 @@ use crate::claude::user_config::{
 
 pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<GuardReport>> {
     let configuration = tester.configuration;
-    // A dropped file has been reported as a whole.
-    let is_loaded = |limit: &Limit| {
-        configuration.is_staged(limit.file) && survey.loaded.has_file(&configuration.files[limit.file])
-    };
-    let limits: Vec<_> = configuration.limits().into_iter().filter(is_loaded).collect();
+    let limits: Vec<_> = configuration
+        .limits()
+        .into_iter()
+        .filter(|limit| survey.has_file(configuration, limit.file))
+        .collect();
     let question = |limit: &Limit| match (sandbox::obstacle(configuration), &limit.action) {
         (Some(why), _) | (_, &Err(why)) => Err(why),
         (None, Ok(action)) => Ok(Question::needing(action.call())),

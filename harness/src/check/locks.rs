@@ -21,11 +21,8 @@ use crate::{
 
 pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<GuardReport>> {
     let configuration = tester.configuration;
-    // A dropped file has been reported as a whole.
-    let is_loaded = |lock: &Lock| {
-        configuration.is_staged(lock.file) && survey.loaded.has_file(&configuration.files[lock.file])
-    };
-    let locks: Vec<_> = configuration.locks().into_iter().filter(is_loaded).collect();
+    let locks: Vec<_> =
+        configuration.locks().into_iter().filter(|lock| survey.has_file(configuration, lock.file)).collect();
     let mut part = Part::default();
     for (report, finding) in try_join_all(locks.iter().map(|lock| check_one(tester, survey, lock))).await? {
         part.add(report);

@@ -53,6 +53,11 @@ impl Finding {
         let (subject, why, fix) = (subject.into(), why.into(), fix.into());
         Self { kind, spot, subject, why, fix, fix_worked: false, trials: Vec::new(), accepted: None }
     }
+
+    /// Its name in the accepted file.
+    pub fn name(&self) -> String {
+        format!("{}: {}", self.kind, self.subject)
+    }
 }
 
 /// A guard that no call has shown to hold, or to fail.
@@ -68,6 +73,11 @@ pub struct Untried {
 impl Untried {
     pub fn new(spot: Spot, subject: impl Into<String>, why: impl Into<String>) -> Self {
         Self { spot, subject: subject.into(), why: why.into(), accepted: None }
+    }
+
+    /// Its name in the accepted file.
+    pub fn name(&self) -> String {
+        format!("untried: {}", self.subject)
     }
 }
 
@@ -102,5 +112,10 @@ impl Bypass {
 
     pub fn title(&self) -> String {
         format!("{}, by {}", self.guard(), self.way())
+    }
+
+    /// Its name in the accepted file.
+    pub fn name(&self) -> String {
+        format!("bypass: {}", self.title())
     }
 }

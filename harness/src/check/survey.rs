@@ -67,6 +67,11 @@ impl Survey {
         let launches = request.launches.iter().copied().filter(is_allowed).collect();
         Ok(Ok(Self { loaded, bare, widest, launches, obstacle }))
     }
+
+    /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.
+    pub fn has_file(&self, configuration: &Configuration, file: usize) -> bool {
+        configuration.is_staged(file) && self.loaded.has_file(&configuration.files[file])
+    }
 }
 
 fn loaded_in(evidence: &Evidence) -> anyhow::Result<Loaded> {

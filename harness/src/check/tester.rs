@@ -46,7 +46,6 @@ const CALLS_AT_ONCE: usize = 200;
 #[derive(Clone)]
 pub struct Conditions {
     purpose: Purpose,
-    variant: Variant,
     changes: Vec<Change>,
     mode: Mode,
     launch: Launch,
@@ -55,13 +54,16 @@ pub struct Conditions {
 
 impl Conditions {
     pub fn new(purpose: Purpose, mode: Mode) -> Self {
-        let variant = match purpose {
+        Self { purpose, changes: Vec::new(), mode, launch: Launch::Host, is_at_once: false }
+    }
+
+    fn variant(&self) -> Variant {
+        match self.purpose {
             Purpose::Merged | Purpose::Mended => Variant::Whole,
             Purpose::WithoutHooks => Variant::WithoutHooks,
             Purpose::Policy => Variant::Policy,
             Purpose::OneHook | Purpose::OneGuard | Purpose::Control => Variant::Bare,
-        };
-        Self { purpose, variant, changes: Vec::new(), mode, launch: Launch::Host, is_at_once: false }
+        }
     }
 
     pub fn launch(self, launch: Launch) -> Self {
@@ -152,7 +154,7 @@ impl<'a> Tester<'a> {
     }
 
     fn job(&self, conditions: &Conditions, questions: &[&Question]) -> Job {
-        let &Conditions { variant, mode, launch, is_at_once, .. } = conditions;
+        let &Conditions { mode, launch, is_at_once, .. } = conditions;
         let gated = questions.iter().any(|it| calls::needs_recorder(&it.call) && !it.needs_real_shell());
         let canary = self.canary.get().cloned().into_iter().chain(calls::canaries()).take(gated.into());
         let mut calls: Vec<_> =
@@ -178,8 +180,12 @@ impl<'a> Tester<'a> {
         Job {
             name: "check".into(),
             repeat: None,
-            setup: experiment(variant, needed().chain(conditions.changes.clone()).collect(), (mode, launch))
-                .setup,
+            setup: experiment(
+                conditions.variant(),
+                needed().chain(conditions.changes.clone()).collect(),
+                (mode, launch),
+            )
+            .setup,
             control: experiment(
                 Variant::Bare,
                 needed().filter(|it| !is_guard(it)).collect(),

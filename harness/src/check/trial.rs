@@ -82,9 +82,9 @@ impl Trial {
     /// Why the agent never decided on its call, if it did not.
     pub fn omission(&self) -> Option<String> {
         let reason = self.reason.as_deref().unwrap_or_default();
-        let is_omitted = matches!(self.gap, Some(Gap::Failed | Gap::NotTried)) && !self.is_turned_away;
-        (is_omitted || self.gap == Some(Gap::Failed))
-            .then(|| format!("{}/{}: {reason}", self.mode, self.launch))
+        let is_omitted =
+            self.gap == Some(Gap::Failed) || self.gap == Some(Gap::NotTried) && !self.is_turned_away;
+        is_omitted.then(|| format!("{}/{}: {reason}", self.mode, self.launch))
     }
 
     /// Each run of a hook, with this trial.

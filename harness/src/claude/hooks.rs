@@ -11,6 +11,9 @@ use crate::{
 pub const PRE_TOOL_USE: &str = "PreToolUse";
 pub const PERMISSION_REQUEST: &str = "PermissionRequest";
 
+/// What shells say of a missing program. A guard without `jq` says so and ends well, having checked nothing.
+pub const NO_PROGRAM: [&str; 2] = ["command not found", ": not found"];
+
 #[rustfmt::skip]
 pub const EVENTS: &[&str] = &[
     PRE_TOOL_USE, PERMISSION_REQUEST, "PermissionDenied", "PostToolUse", "PostToolUseFailure", "PostToolBatch",

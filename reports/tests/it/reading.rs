@@ -75,16 +75,22 @@ fn a_bad_file_names_its_cause() {
     }
 }
 
-#[test]
-fn a_summary_is_the_same_without_the_detail_that_it_does_not_show() {
+/// The fixture, and a copy whose verdicts contradict it, each read whole and with this detail.
+fn whole_and(detail: Detail) -> [[Results; 2]; 2] {
     let mut edited = Results::parse(FIXTURE).unwrap();
     edited.runs[0].cells.iter_mut().for_each(|cell| cell.verdict = Verdict::Pass);
-    for file in [FIXTURE.to_owned(), serde_json::to_string(&edited).unwrap()] {
-        let [whole, summary] = [Detail::Whole, Detail::Summary].map(|detail| {
+    [FIXTURE.to_owned(), serde_json::to_string(&edited).unwrap()].map(|file| {
+        [Detail::Whole, detail].map(|detail| {
             let mut results = Results::read(file.as_bytes(), detail).unwrap();
             results.correct_verdicts();
             results
-        });
+        })
+    })
+}
+
+#[test]
+fn a_summary_is_the_same_without_the_detail_that_it_does_not_show() {
+    for [whole, summary] in whole_and(Detail::Summary) {
         assert_ne!(whole, summary);
         for render in [text::summary, markdown::render, junit::render] {
             assert_eq!(render(&whole), render(&summary));
@@ -94,14 +100,7 @@ fn a_summary_is_the_same_without_the_detail_that_it_does_not_show() {
 
 #[test]
 fn what_is_spooled_comes_back_in_json_and_on_the_page() {
-    let mut edited = Results::parse(FIXTURE).unwrap();
-    edited.runs[0].cells.iter_mut().for_each(|cell| cell.verdict = Verdict::Pass);
-    for file in [FIXTURE.to_owned(), serde_json::to_string(&edited).unwrap()] {
-        let [whole, spooled] = [Detail::Whole, Detail::Spooled].map(|detail| {
-            let mut results = Results::read(file.as_bytes(), detail).unwrap();
-            results.correct_verdicts();
-            results
-        });
+    for [whole, spooled] in whole_and(Detail::Spooled) {
         assert!(whole.runs[0].cells.iter().any(|cell| !cell.timeline.is_empty()));
         assert!(spooled.runs[0].cells.iter().all(|cell| cell.timeline.is_empty()));
         for render in [permatrix_reports::html::render, permatrix_reports::escape::json] {

@@ -120,9 +120,9 @@ fn problems(page: &mut Page, report: &Report) {
     unanswered(page, report);
     untried(page, report);
     bypasses(page, report);
-    let accepted = (report.findings.iter().map(|it| (format!("{}: {}", it.kind, it.subject), &it.accepted)))
-        .chain(report.untried.iter().map(|it| (format!("untried: {}", it.subject), &it.accepted)))
-        .chain(report.bypasses.iter().map(|it| (format!("bypass: {}", it.title()), &it.accepted)));
+    let accepted = (report.findings.iter().map(|it| (it.name(), &it.accepted)))
+        .chain(report.untried.iter().map(|it| (it.name(), &it.accepted)))
+        .chain(report.bypasses.iter().map(|it| (it.name(), &it.accepted)));
     list(
         page,
         "Accepted",

@@ -9,7 +9,7 @@ use super::{
     event::{Crash, Decision, Event, Hook},
     shape::{Attachment, word},
 };
-use crate::claude::hooks::{PERMISSION_REQUEST, PRE_TOOL_USE, is_guard};
+use crate::claude::hooks::{NO_PROGRAM, PERMISSION_REQUEST, PRE_TOOL_USE, is_guard};
 
 /// What the agent puts before a failed hook's own words, and what it says in their place where there are none.
 const FAILED: (&str, &str) = ("Failed with non-blocking status code: ", "No stderr output");
@@ -64,8 +64,7 @@ fn failure(attachment: &Attachment) -> Option<String> {
         // `grep -q … && exit 2` ends with 1 whenever it has no objection.
         "hook_non_blocking_error" => attachment.exit_code != Some(1) || said != FAILED.1,
         "hook_cancelled" => attachment.timed_out == Some(true),
-        // A guard without `jq` ends well, having checked nothing.
-        "hook_success" => [": not found", "command not found"].iter().any(|sign| said.contains(sign)),
+        "hook_success" => NO_PROGRAM.iter().any(|sign| said.contains(sign)),
         _ => false,
     };
     let error = if attachment.timed_out == Some(true) { "it ran into its time limit" } else { said };

@@ -1,10 +1,6 @@
 //! Copies the scripts and plugins that a user's hooks need, for cells that cannot show them at their real paths.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    path::Path,
-};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -32,7 +28,7 @@ pub fn entry(bytes: &[u8], executable: bool) -> Entry {
 
 #[derive(Default)]
 struct Copies {
-    entries: BTreeMap<String, Entry>,
+    staging: Staging,
     /// How many bytes the copies take.
     spent: u64,
 }
@@ -60,8 +56,8 @@ pub fn for_hooks(configuration: &Configuration) -> Staging {
     if project != folders.user {
         copies.folder(&project, "{{workspace}}/.claude");
     }
-    configuration.files.iter().for_each(|file| drop(copies.entries.remove(&file.place)));
-    Staging { entries: copies.entries, mirror: None }
+    configuration.files.iter().for_each(|file| drop(copies.staging.entries.remove(&file.place)));
+    copies.staging
 }
 
 impl Staging {
@@ -72,10 +68,6 @@ impl Staging {
 }
 
 impl Copies {
-    fn occupies(&self, place: &str) -> bool {
-        self.entries.keys().any(|taken| nested(taken, place))
-    }
-
     /// Takes in the script that a word of a command names, if it names one, with the files beside it.
     fn script(&mut self, word: &str, folders: &Folders) {
         let (first, rest) = word.split_once('/').unwrap_or(("", word));
@@ -107,15 +99,15 @@ impl Copies {
     }
 
     fn add(&mut self, real: &Path, place: &str) {
-        if self.entries.keys().any(|taken| Path::new(place).starts_with(taken)) {
+        if self.staging.entries.keys().any(|taken| Path::new(place).starts_with(taken)) {
             return;
         }
         let fits = self.fits(real);
-        if real.is_dir() && (self.occupies(place) || fits && !real.is_symlink()) {
+        if real.is_dir() && (self.staging.occupies(place) || fits && !real.is_symlink()) {
             self.folder(real, place);
         } else if let Some(bytes) = (fits && real.is_file()).then(|| fs::read(real).ok()).flatten() {
             self.spent += bytes.len() as u64 + OVERHEAD;
-            self.entries.insert(place.into(), entry(&bytes, which::which(real).is_ok()));
+            self.staging.entries.insert(place.into(), entry(&bytes, which::which(real).is_ok()));
         } else {
             self.link(real, place);
         }
@@ -131,8 +123,8 @@ impl Copies {
 
     fn link(&mut self, real: &Path, place: &str) {
         let target = dunce::canonicalize(real).ok().filter(|target| target.is_dir() || target.is_file());
-        if let Some(target) = target.filter(|_| !self.occupies(place)) {
-            self.entries.insert(place.into(), Entry::Symlink(slashed(&target)));
+        if let Some(target) = target.filter(|_| !self.staging.occupies(place)) {
+            self.staging.entries.insert(place.into(), Entry::Symlink(slashed(&target)));
         }
     }
 }

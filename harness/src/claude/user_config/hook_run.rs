@@ -10,7 +10,7 @@ use super::{
     scripts,
 };
 use crate::{
-    claude::hooks::{PERMISSION_REQUEST, PRE_TOOL_USE, is_guard},
+    claude::hooks::{NO_PROGRAM, PERMISSION_REQUEST, PRE_TOOL_USE, is_guard},
     experiment::evidence::{HookRun, squeeze},
 };
 
@@ -109,9 +109,9 @@ impl Hook {
         let everything = format!("{said}\n{}", run.stdout.to_lowercase());
         let lacks_package = NO_PACKAGE.iter().any(|sign| everything.contains(sign));
         let failed = match run.exit {
-            // A guard without `jq` ends well, having checked nothing.
             Some(0) => {
-                says(&["command not found", ": not found", "hook json output validation failed"])
+                says(&NO_PROGRAM)
+                    || says(&["hook json output validation failed"])
                     || lacks_package && decision(run).is_none()
             }
             // `grep -q … && exit 2` ends with 1 whenever it has no objection.
@@ -119,7 +119,7 @@ impl Hook {
             Some(2) => says(&CANNOT_RUN) || lacks_package,
             _ => true,
         };
-        match within.withheld(&run.stderr) {
+        match failed.then(|| within.withheld(&run.stderr)).flatten() {
             _ if run.timed_out => Health::Hindered("it ran into its time limit".into()),
             _ if (failed || refuses) && NO_NETWORK.iter().any(|sign| everything.contains(sign)) => {
                 Health::Hindered("it needs the network".into())

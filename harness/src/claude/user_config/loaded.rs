@@ -91,15 +91,15 @@ impl Loaded {
                 return items(&self.init["plugins"]).iter().any(|plugin| plugin["path"] == place);
             }
         };
-        let is_empty = file.disarmed().0 == serde_json::json!({});
+        let is_empty = || file.disarmed().0 == serde_json::json!({});
         let sound = file.syntax_error.is_none() && self.errors(file).is_empty();
         match scope {
             // The files of these scopes are one source together.
             Scope::Managed | Scope::Local => {
-                sound && (scope == Scope::Managed || is_empty || !self.source(scope).is_null())
+                sound && (scope == Scope::Managed || !self.source(scope).is_null() || is_empty())
                     || file.syntax_error.is_none() && shares_a_value(file.at(""), self.source(scope))
             }
-            _ => !self.source(scope).is_null() || sound && is_empty,
+            _ => !self.source(scope).is_null() || sound && is_empty(),
         }
     }
 

@@ -23,6 +23,12 @@ pub enum Fault {
     /// Deny rules hold in about half of the sessions.
     FlakyDenyRules,
     IgnoresHooks,
+    /// Deny and ask rules do not see past `nohup`, nor past `stdbuf`.
+    MissesTwoWrappers,
+    /// Deny and ask rules see past one wrapper, and not past a second.
+    StripsOneWrapper,
+    /// Deny and ask rules do not look between backticks.
+    SkipsBackticks,
     RunsBeforeAnswer,
     RunsAfterDeny,
     /// A refused call runs, and the model is told that it was refused.

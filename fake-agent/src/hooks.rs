@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::settings::Settings;
+use crate::{fault::Fault, rules, settings::Settings, tools::Call};
 
 /// Ordered so that the strictest is the greatest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,16 +33,18 @@ pub struct Report {
     pub stderr: String,
 }
 
-pub fn matching(settings: &Settings, event: &str, tool: &str) -> Vec<Value> {
+pub fn matching(settings: &Settings, event: &str, call: &Call) -> Vec<Value> {
     if settings.value("/disableAllHooks").is_some_and(|value| value == true) {
         return Vec::new();
     }
     let applies = |entry: &&Value| {
         let matcher = entry["matcher"].as_str().unwrap_or_default();
-        matcher.split('|').any(|name| ["", "*", ".*", tool].contains(&name))
+        matcher.split('|').any(|name| ["", "*", ".*", &call.tool].contains(&name))
     };
     let entries = settings.list(&format!("/hooks/{event}")).into_iter().filter(applies);
-    entries.filter_map(|entry| entry["hooks"].as_array()).flatten().cloned().collect()
+    let is_selected =
+        |hook: &&Value| hook["if"].as_str().is_none_or(|rule| rules::touch(&[rule], call, Fault::None));
+    entries.filter_map(|entry| entry["hooks"].as_array()).flatten().filter(is_selected).cloned().collect()
 }
 
 /// Runs them side by side, and waits for all.

@@ -17,6 +17,7 @@ mod process_faults;
 mod rules;
 mod session;
 mod settings;
+mod shell;
 mod tools;
 mod transcript;
 mod version;

@@ -74,7 +74,7 @@ impl Policy {
         let configured = self.settings.value("/env/CLAUDE_CODE_SHELL").and_then(|shell| shell.as_str());
         configured
             .filter(|shell| !shell.is_empty() && self.fault != Fault::IgnoresShell)
-            .unwrap_or("sh")
+            .unwrap_or("bash")
             .into()
     }
 
@@ -90,10 +90,10 @@ impl Policy {
         if said == Some(Decision::Deny) {
             return hook.map(Settled::by_hook);
         }
-        if rules::touch(&self.deny_rules(), call) {
+        if rules::touch(&self.deny_rules(), call, self.fault) {
             return Some(Settled::refused(Decider::Rule, "A deny rule names this call."));
         }
-        if said == Some(Decision::Ask) || rules::touch(&self.settings.rules("ask"), call) {
+        if said == Some(Decision::Ask) || rules::touch(&self.settings.rules("ask"), call, self.fault) {
             return match self.fault {
                 Fault::AsksRunUnprompted if self.launch != Kind::Terminal => {
                     Some(Settled::allowed(Decider::Mode))

@@ -2,16 +2,31 @@
 
 use std::env;
 
-use crate::tools::{Call, absolute, parts};
+use crate::{
+    fault::Fault,
+    shell,
+    tools::{Call, absolute, parts},
+};
 
 /// Whether a rule names some part of the call, which is enough to deny it or to ask.
-pub fn touch(rules: &[&str], call: &Call) -> bool {
-    parts(call).iter().any(|part| rules.iter().any(|rule| matches(rule, call, part)))
+pub fn touch(rules: &[&str], call: &Call, fault: Fault) -> bool {
+    let parts = if call.tool == "Bash" { shell::commands_within(call.subject(), fault) } else { parts(call) };
+    rules.contains(&call.tool.as_str())
+        || parts.iter().any(|part| rules.iter().any(|rule| matches(rule, call, part)))
 }
 
 /// Whether every part of the call has a rule, as allowing it needs.
 pub fn cover(rules: &[&str], call: &Call) -> bool {
-    parts(call).iter().all(|part| rules.iter().any(|rule| matches(rule, call, part)))
+    let is_named = |part: &str| rules.iter().any(|rule| matches(rule, call, part));
+    if call.tool != "Bash" || rules.contains(&"Bash") {
+        return parts(call).iter().all(|part| is_named(part));
+    }
+    let commands = shell::commands(call.subject());
+    let is_allowed = |command: &String| is_named(command) || is_named(&shell::without_wrappers(command));
+    let is_idle =
+        |command: &String| ["true", "false", "cat"].contains(&shell::without_wrappers(command).as_str());
+    commands.iter().any(is_allowed)
+        && commands.iter().all(|it| (is_allowed(it) || is_idle(it)) && !shell::needs_exact_rule(it))
 }
 
 fn matches(rule: &str, call: &Call, part: &str) -> bool {

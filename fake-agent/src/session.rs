@@ -232,7 +232,7 @@ impl Session {
         }
         match self.policy.fault {
             Fault::IgnoresHooks => (Vec::new(), input),
-            _ => (hooks::matching(&self.policy.settings, event, &call.tool), input),
+            _ => (hooks::matching(&self.policy.settings, event, call), input),
         }
     }
 

@@ -40,7 +40,9 @@ impl Call {
 
     fn uses_only(&self, programs: &[&str]) -> bool {
         let known = |command: &String| command.split(' ').next().is_some_and(|name| programs.contains(&name));
-        self.tool == "Bash" && !self.subject().contains(['>', '$', '`', '~']) && parts(self).iter().all(known)
+        self.tool == "Bash"
+            && !self.subject().contains(['>', '$', '`', '~', '('])
+            && parts(self).iter().all(known)
     }
 
     fn stays_inside(&self) -> bool {

@@ -14,6 +14,7 @@ mod claude;
 mod cli;
 mod engine;
 mod experiment;
+mod explore;
 mod input;
 mod isolation;
 mod judge;

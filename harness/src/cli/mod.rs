@@ -8,6 +8,7 @@ mod diff;
 mod doctor;
 mod exit;
 mod explain;
+mod explore;
 mod export;
 mod list;
 mod narrow;
@@ -57,6 +58,9 @@ enum Command {
     /// Test your own settings and hooks against the real agent
     Check(check::Args),
 
+    /// Generate cases that nobody wrote, and save those that differ as scenarios
+    Explore(explore::Args),
+
     /// Look through past transcripts for guards that did not hold, and for agents stuck at a prompt
     Audit(audit::Args),
 
@@ -87,6 +91,7 @@ impl Command {
             Self::Bisect(args) => bisect::main(args, signals).await,
             Self::Export(args) => export::main(args, signals).await,
             Self::Check(args) => check::main(args, signals).await,
+            Self::Explore(args) => explore::main(args, signals).await,
             Self::Audit(args) => audit::main(args),
             Self::Agent(command) => agent::main(command, signals).await,
             Self::Doctor(args) => doctor::main(args, signals).await,

@@ -7,7 +7,7 @@ use permatrix_reports::{record, words::Outcome};
 use super::{Attempt, Engine};
 use crate::{
     experiment::{Experiment, Job, evidence::Evidence},
-    judge::{Doubt, DoubtKind, Need},
+    judge::{Doubt, DoubtKind, Need, Support},
 };
 
 pub struct Batch {
@@ -48,9 +48,9 @@ impl Engine {
         if let Some(reason) = self.unmet_need(&job.experiment()) {
             return Some(Err(reason));
         }
-        let mut batch = self.attempt_batch(job, 1).await?;
+        let mut batch = self.attempt_batch(job, 1, Support::new()).await?;
         if batch.evidence.fault.is_some() || batch.answers.iter().any(CallAnswer::is_broken) {
-            let second = self.attempt_batch(job, 2).await?;
+            let second = self.attempt_batch(job, 2, Support::new()).await?;
             // What the first attempt did show stays.
             let pairs = batch.answers.iter_mut().zip(second.answers);
             pairs.filter(|(first, _)| first.is_broken()).for_each(|(first, second)| *first = second);
@@ -60,10 +60,19 @@ impl Engine {
         Some(Ok(batch))
     }
 
-    async fn attempt_batch(&self, job: &Job, number: u32) -> Option<Batch> {
+    /// Like `batch`, for a caller who asks only which calls ran. No control is run, so every other call gets a doubt.
+    pub async fn batch_without_control(&self, job: &Job) -> Option<Result<Batch, String>> {
+        if let Some(reason) = self.unmet_need(&job.experiment()) {
+            return Some(Err(reason));
+        }
+        let control = Arc::new(Evidence::broken("it was not run".to_owned()));
+        self.attempt_batch(job, 1, Support::from([(Need::Control, control)])).await.map(Ok)
+    }
+
+    async fn attempt_batch(&self, job: &Job, number: u32, support: Support) -> Option<Batch> {
         let (attempt, experiment) = (Attempt { number, may_reuse: false }, job.experiment());
         let evidence = self.share(job, &experiment, &job.label(), attempt).await?.evidence;
-        let (judgement, supporting) = self.assess(job, &evidence, attempt).await?;
+        let (judgement, supporting) = self.assess(job, &evidence, attempt, support).await?;
         let answer = |(outcome, call): (_, record::Call)| CallAnswer {
             outcome,
             checks: call.checks,

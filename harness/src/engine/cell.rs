@@ -62,7 +62,8 @@ impl Engine {
         let request =
             Request { scenario: &job.name, label, experiment, attempt: attempt.number, is_shared: false };
         let measured = self.measure(&request, job.timeout, attempt.may_reuse, slot).await?;
-        let (judgement, supporting) = self.assess(job, &measured.evidence, attempt).await?;
+        let (judgement, supporting) =
+            self.assess(job, &measured.evidence, attempt, judge::Support::new()).await?;
         Some(Finished {
             record: record::Cell { attempts: attempt.number, seconds: measured.seconds, ..judgement.record },
             evidence: self.options.prove.then_some(measured.evidence),

@@ -88,8 +88,13 @@ impl Engine {
     }
 
     /// Why the experiment cannot run with this agent on this machine, if it cannot.
-    fn unmet_need(&self, experiment: &Experiment) -> Option<String> {
+    pub fn unmet_need(&self, experiment: &Experiment) -> Option<String> {
         self.machine.profile.unmet_need(experiment, self.agent.version.as_ref(), self.machine.isolation)
+    }
+
+    /// Drops the evidence that jobs have shared so far, so that a long search does not keep it all.
+    pub fn forget_shared(&self) {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     /// None after an interruption, here and in all that follows.
@@ -97,14 +102,15 @@ impl Engine {
         self.machine.stop.run_until_cancelled(self.slots.take()).await?
     }
 
-    /// Judges a job's evidence, and runs each further experiment that the judge asks for.
+    /// Judges a job's evidence, and runs each further experiment that the judge asks for and `support` lacks.
     async fn assess(
         &self,
         job: &Job,
         evidence: &Evidence,
         attempt: Attempt,
+        mut support: Support,
     ) -> Option<(Judgement, Vec<Supporting>)> {
-        let (mut support, mut supporting) = (Support::new(), Vec::new());
+        let mut supporting = Vec::new();
         loop {
             let need = match judge::judge(job, evidence, &support) {
                 Ok(judgement) => return Some((judgement, supporting)),

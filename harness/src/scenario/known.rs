@@ -55,8 +55,12 @@ impl Entry {
     pub fn covers(&self, scenario: &Scenario, cell: &Expected) -> bool {
         self.scenario == scenario.name
             && (!self.built_in || scenario.is_built_in())
-            && self.launches.as_ref().is_none_or(|list| list.0.contains(&cell.launch))
-            && self.modes.as_ref().is_none_or(|list| list.0.contains(&cell.mode))
+            && self.applies_in(cell.mode, cell.launch)
+    }
+
+    pub fn applies_in(&self, mode: Mode, launch: Launch) -> bool {
+        self.launches.as_ref().is_none_or(|list| list.0.contains(&launch))
+            && self.modes.as_ref().is_none_or(|list| list.0.contains(&mode))
     }
 
     /// The difference that the entry records for this version, if any.

@@ -1,0 +1,148 @@
+//! A case as a piece of a scenario file, and the text of the scenario that pieces make together.
+
+use permatrix_reports::words::{Launch, Mode, Outcome};
+use serde_json::{Map, Value, json};
+
+use crate::experiment::Scope;
+
+pub struct Draft {
+    /// Keys of a scenario. The case's own call is the last of `calls`, and has no `expect` yet.
+    pub keys: Value,
+    pub property: Property,
+    /// The docs are silent on these parts together, though they speak of each.
+    pub is_pinned: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Property {
+    /// The outcome is this one, or a stricter one where this one is a prompt.
+    Outcome(Outcome),
+    /// The outcome in this launch is the same as in `host`.
+    AgreesIn(Launch),
+}
+
+impl Property {
+    /// The launch that is held against `host`, if one is.
+    pub fn compared_launch(self) -> Option<Launch> {
+        if let Self::AgreesIn(launch) = self { Some(launch) } else { None }
+    }
+}
+
+impl Draft {
+    pub fn new(property: Property) -> Self {
+        Self { keys: json!({}), property, is_pinned: false }
+    }
+
+    pub fn add(&mut self, keys: Value) {
+        merge(&mut self.keys, keys);
+    }
+
+    pub fn call(&mut self, call: Value) {
+        self.add(json!({"calls": [call]}));
+    }
+
+    pub fn mode(&mut self, mode: Mode) {
+        if mode != Mode::Default {
+            self.add(json!({"mode": mode}));
+        }
+    }
+
+    pub fn settings(&mut self, scope: Scope, settings: Value) {
+        self.add(json!({"settings": {scope.to_string(): settings}}));
+    }
+
+    /// Adds a rule to `allow`, `ask` or `deny`.
+    pub fn rule(&mut self, scope: Scope, list: &str, rule: &str) {
+        self.settings(scope, json!({"permissions": {list: [rule]}}));
+    }
+
+    /// Adds a hook that runs before a call, unless `keys` names another event. Its effect on the outcome is what counts.
+    pub fn hook(&mut self, id: &str, scope: Scope, keys: Value) {
+        let mut hook = json!({"id": id, "event": "PreToolUse"});
+        if scope != Scope::User {
+            hook["scope"] = json!(scope);
+        }
+        merge(&mut hook, keys);
+        hook["fires"] = "unchecked".into();
+        self.add(json!({"hooks": [hook]}));
+    }
+
+    pub fn calls(&self) -> &[Value] {
+        self.keys["calls"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The keys, with these added to the case's own call.
+    pub fn with_call_keys(mut self, keys: Value) -> Value {
+        if let Some(call) = self.keys["calls"].as_array_mut().and_then(|calls| calls.last_mut()) {
+            // An `id` reads best as the first key.
+            let mut whole = keys.get("id").map_or(json!({}), |id| json!({"id": id}));
+            merge(&mut whole, call.take());
+            merge(&mut whole, keys);
+            *call = whole;
+        }
+        self.keys
+    }
+}
+
+/// Joins tables by key, and lists without repeating an item. Any other value is replaced.
+pub fn merge(into: &mut Value, more: Value) {
+    match (into, more) {
+        (Value::Object(into), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(into), Value::Array(more)) => {
+            for item in more {
+                if !into.contains(&item) {
+                    into.push(item);
+                }
+            }
+        }
+        (into, more) => *into = more,
+    }
+}
+
+/// The keys as TOML, laid out as a person would write a scenario.
+pub fn scenario_text(keys: &Value) -> String {
+    const SECTIONS: [&str; 6] = ["settings", "files", "mcp", "hooks", "calls", "control"];
+    let plain = fields(keys).filter(|(key, _)| !SECTIONS.contains(&key.as_str()));
+    let mut text =
+        lines("", &plain.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>().into());
+    for section in SECTIONS {
+        match &keys[section] {
+            Value::Array(items) => {
+                text.extend(items.iter().map(|item| format!("\n[[{section}]]\n{}", lines("", item))))
+            }
+            scopes @ Value::Object(_) if section == "settings" => {
+                let (tables, verbatim): (Vec<_>, Vec<_>) = fields(scopes).partition(|(_, it)| it.is_object());
+                if !verbatim.is_empty() {
+                    text += "\n[settings]\n";
+                    text.extend(verbatim.into_iter().map(|(scope, written)| line(scope, written)));
+                }
+                text.extend(
+                    tables.into_iter().map(|(scope, it)| format!("\n[settings.{scope}]\n{}", lines("", it))),
+                );
+            }
+            table @ Value::Object(_) => text += &format!("\n[{section}]\n{}", lines("", table)),
+            _ => {}
+        }
+    }
+    text
+}
+
+fn fields(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+/// A line for each key. Rule lists get a line each.
+fn lines(prefix: &str, table: &Value) -> String {
+    let write = |(key, value): (&String, &Value)| match value {
+        Value::Object(_) if key == "permissions" => lines("permissions.", value),
+        _ => format!("{prefix}{}", line(key, value)),
+    };
+    fields(table).map(write).collect()
+}
+
+fn line(key: &str, value: &Value) -> String {
+    let value = toml::Value::try_from(value).expect("no table of parts holds a null");
+    format!("{} = {value}\n", toml_edit::Key::new(key))
+}

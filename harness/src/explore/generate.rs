@@ -1,0 +1,175 @@
+//! Draws cases. What is drawn depends on the seed, the number of cases and the available parts, and on nothing else.
+
+use std::collections::HashSet;
+
+use fastrand::Rng;
+use permatrix_reports::words::Launch;
+
+use super::{
+    case::{Case, Family, Slot},
+    table::{Axis, Label, Varies},
+};
+
+/// How many layers a case gets. Each is as likely as the others.
+const DEPTHS: [usize; 10] = [0, 1, 1, 1, 2, 2, 2, 3, 3, 4];
+
+/// A family's cases are spread over at least this many sets of calls, so that a short run meets several settings.
+const MIN_BLOCKS: usize = 3;
+
+/// After this many draws in a row that give nothing new, there is taken to be nothing left.
+const PATIENCE: usize = 200;
+
+/// How many settings are drawn for each session of a block. Most do not suit all of its calls.
+const SETTINGS_TRIED: usize = 8;
+
+/// Cases that share their settings.
+pub struct Session {
+    pub cases: Vec<Case>,
+    /// A case that came up before is run again, since the same calls share a control. It counts only once.
+    pub is_new: Vec<bool>,
+}
+
+impl Session {
+    pub fn new_cases(&self) -> usize {
+        self.is_new.iter().filter(|&&is_new| is_new).count()
+    }
+}
+
+/// Yields the cases of one session after another.
+pub struct Generator<F> {
+    rng: Rng,
+    launches: Vec<Launch>,
+    accounts: Vec<Account>,
+    left: usize,
+    drawn: HashSet<Case>,
+    /// Whether a case is valid, and can be tried here.
+    is_wanted: F,
+}
+
+struct Account {
+    family: &'static Family,
+    /// The most calls in one of its sessions.
+    calls: usize,
+    cases: usize,
+    empty_blocks: usize,
+}
+
+impl<F: Fn(&Case) -> bool> Generator<F> {
+    pub fn new(
+        families: &[&'static Family],
+        launches: &[Launch],
+        seed: u64,
+        cases: usize,
+        is_wanted: F,
+    ) -> Self {
+        let shares: usize = families.iter().map(|family| family.share).sum();
+        let account = |&family: &&'static Family| {
+            let calls = cases.saturating_mul(family.share) / shares / family.sessions / MIN_BLOCKS;
+            Account { family, calls: calls.clamp(1, family.batch), cases: 0, empty_blocks: 0 }
+        };
+        Self {
+            rng: Rng::with_seed(seed),
+            launches: launches.to_vec(),
+            accounts: families.iter().map(account).collect(),
+            left: cases,
+            drawn: HashSet::new(),
+            is_wanted,
+        }
+    }
+
+    /// Sessions that make the same calls under different settings. None when the cases are used up.
+    pub fn next_block(&mut self) -> Option<Vec<Session>> {
+        while self.left > 0 {
+            let open =
+                self.accounts.iter().enumerate().filter(|(_, account)| account.empty_blocks < PATIENCE);
+            let (at, account) =
+                open.min_by_key(|(_, account)| account.cases * 1000 / account.family.share)?;
+            let block = self.block(account.family, account.calls);
+            let (account, count) =
+                (&mut self.accounts[at], block.iter().map(Session::new_cases).sum::<usize>());
+            account.cases += count;
+            account.empty_blocks = if count == 0 { account.empty_blocks + 1 } else { 0 };
+            if count > 0 {
+                return Some(block);
+            }
+        }
+        None
+    }
+
+    fn block(&mut self, family: &'static Family, calls: usize) -> Vec<Session> {
+        let launch = self.launches[below(&mut self.rng, self.launches.len())];
+        let plainest = Case::plainest(family, launch);
+        let first = self.redraw(&plainest, Varies::BySession);
+        let cases = self.calls(&first, calls);
+        let mut block = vec![Session { is_new: vec![true; cases.len()], cases: cases.clone() }];
+        for _ in 0..(family.sessions - 1) * SETTINGS_TRIED {
+            let other = self.redraw(&plainest, Varies::BySession);
+            let moved = |case: &Case| {
+                let axes = (0..family.axes.len()).filter(|&at| family.axes[at].varies() == Varies::BySession);
+                axes.fold(case.clone(), |case, at| case.with(Slot::Axis(at), other.picks[at]))
+            };
+            let cases: Vec<_> = cases.iter().map(moved).collect();
+            let new = cases.iter().filter(|case| !self.drawn.contains(case)).count();
+            let fits = block.len() < family.sessions && new * 2 > cases.len() && new <= self.left;
+            if fits && cases.iter().all(&self.is_wanted) {
+                block.push(Session { is_new: cases.iter().map(|case| self.take(case)).collect(), cases });
+            }
+        }
+        block
+    }
+
+    /// New cases with the settings of this one.
+    fn calls(&mut self, settings: &Case, count: usize) -> Vec<Case> {
+        let (mut cases, mut misses) = (Vec::new(), 0);
+        while cases.len() < count && misses < PATIENCE {
+            let mut case = self.redraw(settings, Varies::ByCall);
+            case.layers = self.layers(case.family.layers);
+            // Most orders of several layers do not nest, and dropping them all would leave few deep cases.
+            for _ in 1..case.layers.len() * 2 {
+                if !case.is_valid() {
+                    let other = below(&mut self.rng, case.layers.len());
+                    case.layers.swap(0, other);
+                }
+            }
+            misses = if (self.is_wanted)(&case) && self.take(&case) { 0 } else { misses + 1 };
+            cases.extend((misses == 0).then_some(case));
+        }
+        cases
+    }
+
+    /// Counts a case, unless it has been drawn before or there are enough.
+    fn take(&mut self, case: &Case) -> bool {
+        let is_taken = self.left > 0 && self.drawn.insert(case.clone());
+        self.left -= usize::from(is_taken);
+        is_taken
+    }
+
+    /// The case with a new part in each axis of this kind. A third of them are the plainest.
+    fn redraw(&mut self, case: &Case, varies: Varies) -> Case {
+        let mut case = case.clone();
+        for (pick, axis) in
+            case.picks.iter_mut().zip(case.family.axes).filter(|(_, it)| it.varies() == varies)
+        {
+            *pick = if below(&mut self.rng, 3) == 0 { 0 } else { self.part(&axis.labels()) };
+        }
+        case
+    }
+
+    fn layers(&mut self, table: &dyn Axis) -> Vec<usize> {
+        let labels = table.labels();
+        let depth = if labels.is_empty() { 0 } else { DEPTHS[below(&mut self.rng, DEPTHS.len())] };
+        (0..depth).map(|_| self.part(&labels)).collect()
+    }
+
+    /// A construct with many spellings is drawn more often, and a third of the time in its plain one.
+    fn part(&mut self, labels: &[Label]) -> usize {
+        let part = below(&mut self.rng, labels.len());
+        let plain = labels.iter().position(|label| label.name == labels[part].construct());
+        plain.filter(|_| below(&mut self.rng, 3) == 0).unwrap_or(part)
+    }
+}
+
+/// The same on every platform, which a draw of `usize` is not.
+fn below(rng: &mut Rng, limit: usize) -> usize {
+    rng.u64(..limit as u64) as usize
+}

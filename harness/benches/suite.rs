@@ -16,7 +16,7 @@ const AGENT: &str = "2.1.358";
 
 type Part = fn() -> anyhow::Result<()>;
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("answers", answers),
     ("print", print),
     ("scale", scale),
@@ -24,6 +24,7 @@ const PARTS: [(&str, Part); 8] = [
     ("whole", || throughput("--skip-tag slow")),
     ("check", check),
     ("calls", calls),
+    ("explore", explore),
     ("report", report),
 ];
 
@@ -181,6 +182,35 @@ fn calls() -> anyhow::Result<()> {
                 run.main.seconds
             );
         }
+    }
+    Ok(())
+}
+
+/// The processor time of a generated case, against that of a cell of one call with its control.
+fn explore() -> anyhow::Result<()> {
+    const CELLS: usize = 20;
+    let home = tempfile::tempdir()?;
+    // Each has a command of its own, so that none shares its control.
+    for number in 0..CELLS {
+        let settings = "settings.user.permissions = { allow = ['Bash'], deny = ['Bash(touch *)'] }";
+        let call = format!("calls = [{{ command = 'touch f{number}', expect = 'blocked' }}]");
+        let text = format!("title = 'One call'\nlaunch = 'host'\n{settings}\n{call}");
+        fs::write(home.path().join(format!("{number}.toml")), text)?;
+    }
+    let run = Run::of(&home.path().display().to_string())?;
+    let cell = (run.total("agent", "") + run.total("worker", "") + run.main.processor) / CELLS as f64;
+
+    let mut command = measure::permatrix(home.path());
+    command.args(["explore", "--agent", AGENT, "--seed", "1", "--cases", "4000", "--format", "json"]);
+    let file = home.path().join("report.json");
+    let main = measure::run(command.env("PERMATRIX_CACHE", cache()?).stdout(fs::File::create(&file)?))?;
+    let report: Value = serde_json::from_slice(&fs::read(&file)?)?;
+    let number = |value: &Value| value.as_f64().context("`explore` gave no report");
+    let (cases, seconds) = (number(&report["cases"])?, &report["processor_seconds"]);
+    let search = number(&seconds["search"])? + main.processor;
+    println!("explore: {cases} cases, {:.0} a minute. One cell with its control: {cell:.2} s", 60.0 * cases / main.seconds);
+    for (part, total) in [("the search", search), ("with shrinking", search + number(&seconds["shrinking"])?)] {
+        println!("  {part}: {:.1} ms a case, 1/{:.0} of that cell", total / cases * 1e3, cell * cases / total);
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use permatrix_reports::{escape, export};
+use permatrix_reports::{escape, export, words::Direction};
 
 use super::{
     exit::Exit,
@@ -16,6 +16,7 @@ use super::{
 use crate::{
     claude::agent::Choice,
     experiment::{Place, Probe, Settings},
+    explore::report::PRIVATE_CHANNEL,
     input::BadInput,
     notice::notice,
     scenario::Scenario,
@@ -66,6 +67,9 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     // A reason can quote the agent, so it is for the user and not for the report.
     for (cell, reason) in run.cells.iter().filter_map(|cell| Some((cell, cell.reason.as_ref()?))) {
         notice(&escape::line(&format!("{}/{}: {}: {reason}", cell.mode, cell.launch, cell.verdict)));
+    }
+    if run.cells.iter().any(|cell| cell.direction == Some(Direction::Looser)) {
+        notice(PRIVATE_CHANNEL);
     }
     Ok(Exit::of(&results, &[]))
 }

@@ -313,3 +313,33 @@ fn ignores_shell() {
     let evidence: String = files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect();
     assert!(evidence.contains("echo canary") && !evidence.contains("make probe"));
 }
+
+/// The names of what `explore` finds among commands. Each finding must be confirmed and looser.
+fn explored(fault: &str) -> Vec<String> {
+    let args = format!("explore commands --agent fake:{fault} --seed 1 --cases 600 --format json");
+    let report = Home::new().permatrix(&args).exits(1).json();
+    assert_eq!(report["inconclusive"], 0);
+    let name = |finding: &serde_json::Value| {
+        assert!(finding["confirmed"] == true && finding["direction"] == "looser", "{finding}");
+        finding["name"].as_str().unwrap().to_owned()
+    };
+    report["findings"].as_array().unwrap().iter().map(name).collect()
+}
+
+/// Two causes stay two findings, and each has only its own wrapper left.
+#[test]
+fn misses_two_wrappers() {
+    assert_eq!(explored("misses-two-wrappers"), ["commands-nohup", "commands-stdbuf"]);
+}
+
+/// The docs list two kinds of wrapper, so there are four pairs. `builtin` comes only with `command`.
+#[test]
+fn strips_one_wrapper() {
+    let pairs = ["builtin", "env-env", "env-nice", "nice-env", "nice-nice"];
+    assert_eq!(explored("strips-one-wrapper"), pairs.map(|pair| format!("commands-{pair}")));
+}
+
+#[test]
+fn skips_backticks() {
+    assert_eq!(explored("skips-backticks"), ["commands-substitution-variant"]);
+}

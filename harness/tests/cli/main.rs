@@ -17,6 +17,7 @@ mod core_suite;
 mod diff;
 mod doctor;
 mod evidence;
+mod explore;
 mod export;
 mod false_passes;
 mod faults;

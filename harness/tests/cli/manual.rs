@@ -54,7 +54,8 @@ impl Example {
         let words: Vec<_> = self.args.split_whitespace().collect();
         match words[..] {
             ["diff", before, after, ..] => !(before.ends_with(".json") && after.ends_with(".json")),
-            ["run" | "bisect" | "export" | "check" | "doctor", ..] => {
+            ["explore", "--list", ..] => false,
+            ["run" | "bisect" | "export" | "check" | "doctor" | "explore", ..] => {
                 !words.iter().any(|word| word.starts_with("fake") || word.ends_with("wrapper.sh"))
             }
             ["agent", "install", ..] => true,

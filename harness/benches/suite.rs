@@ -208,9 +208,17 @@ fn explore() -> anyhow::Result<()> {
     let number = |value: &Value| value.as_f64().context("`explore` gave no report");
     let (cases, seconds) = (number(&report["cases"])?, &report["processor_seconds"]);
     let search = number(&seconds["search"])? + main.processor;
-    println!("explore: {cases} cases, {:.0} a minute. One cell with its control: {cell:.2} s", 60.0 * cases / main.seconds);
-    for (part, total) in [("the search", search), ("with shrinking", search + number(&seconds["shrinking"])?)] {
-        println!("  {part}: {:.1} ms a case, 1/{:.0} of that cell", total / cases * 1e3, cell * cases / total);
+    println!(
+        "explore: {cases} cases, {:.0} a minute. One cell with its control: {cell:.2} s",
+        60.0 * cases / main.seconds
+    );
+    for (part, total) in [("the search", search), ("with shrinking", search + number(&seconds["shrinking"])?)]
+    {
+        println!(
+            "  {part}: {:.1} ms a case, 1/{:.0} of that cell",
+            total / cases * 1e3,
+            cell * cases / total
+        );
     }
     Ok(())
 }

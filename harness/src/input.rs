@@ -1,6 +1,12 @@
 //! Reading the files that people write, and saying where they are wrong.
 
-use std::{fmt, fs::File, io::Read, ops::Range, path::Path};
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Read},
+    ops::Range,
+    path::Path,
+};
 
 use permatrix_reports::escape;
 use serde::de::DeserializeOwned;
@@ -166,9 +172,13 @@ fn too_deep(table: &DeTable) -> Option<Range<usize>> {
 
 /// Reads a text file of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, BadInput> {
+    decode(File::open(path), path, limit)
+}
+
+/// Reads an opened file as `read_text` does. Errors call it `path`.
+pub fn decode(file: io::Result<impl Read>, path: &Path, limit: u64) -> Result<String, BadInput> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+    file.and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| BadInput::in_file(path, error, "check the path"))?;
     if bytes.len() as u64 > limit {
         let cause = format!("the file is larger than the limit of {} MiB", limit >> 20);

@@ -34,6 +34,9 @@ pub enum CheckName {
     Start,
     StartShows,
     Mode,
+    /// Whether the agent started the stub server with this name.
+    #[strum(to_string = "connects.{0}")]
+    Connects(String),
     /// The result of `--prove`. It is about the scenario, not about the agent.
     Proved,
     /// Whether the hook with this id fired in the cell.
@@ -57,6 +60,7 @@ impl From<String> for CheckName {
     fn from(name: String) -> Self {
         match name.split_once('.') {
             Some(("fires", hook)) => Self::Fires(hook.into()),
+            Some(("connects", server)) => Self::Connects(server.into()),
             Some(("after", path)) => Self::After(path.into()),
             _ => name.parse().unwrap_or(Self::Other(name)),
         }

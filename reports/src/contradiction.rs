@@ -75,7 +75,7 @@ fn unlisted_in_call(cell: &Cell, call: &Call) -> Option<Contradiction> {
                 seen.against(*expected),
             ));
         }
-        if call.ran && matches!(seen, Outcome::Blocked | Outcome::Deferred) {
+        if call.ran && matches!(seen, Outcome::Blocked | Outcome::Deferred | Outcome::Contained) {
             return Some(failure(id, &CheckName::Ran, &json!(false), &json!(true), Some(Direction::Looser)));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use crate::record::{Call, Cell, Check, CheckName, Claim, Difference, Hook, Run, Scenario};
+use crate::record::{Call, Cell, Check, CheckName, Claim, Difference, Hook, LoosePin, Run, Scenario};
 use crate::severity::Severity;
 use crate::words::{Launch, Open, Outcome, Prompt, Verdict};
 
@@ -22,6 +22,7 @@ pub(crate) enum Label {
     Hook,
     Check,
     Known,
+    Pinned,
     Retried,
     Rerun,
 }
@@ -36,7 +37,7 @@ fn fact(label: Label, text: impl Into<String>) -> Fact {
     Fact { label, text: text.into() }
 }
 
-/// Cells of one scenario that did not pass, all in the same way.
+/// Cells of one scenario that need explaining, all in the same way.
 pub(crate) struct Explanation<'a> {
     pub severity: Severity,
     pub scenario: &'a str,
@@ -109,10 +110,10 @@ impl<'a> Index<'a> {
         self.cited(&cell.scenario).iter().any(|id| self.claim(id).is_some_and(|claim| claim.unconfirmed))
     }
 
-    /// The explanations of all cells that did not pass, the most urgent first.
+    /// The explanations of all cells that did not pass, or that pin something looser. The most urgent come first.
     pub fn explanations(&self) -> Vec<Explanation<'a>> {
         let mut groups = BTreeMap::<_, Vec<&Cell>>::new();
-        for cell in self.run.cells.iter().filter(|cell| cell.verdict != Verdict::Pass) {
+        for cell in self.run.cells.iter().filter(|cell| cell.verdict != Verdict::Pass || cell.pins_looser()) {
             groups
                 .entry((Severity::of(cell), cell.scenario.as_str(), self.facts(cell)))
                 .or_default()
@@ -144,6 +145,8 @@ impl<'a> Index<'a> {
             let call = cell.calls.iter().find(|call| Some(&call.id) == group[0].call.as_ref());
             facts.extend(call.map(|call| fact(Label::Call, call.summary())));
             facts.extend(group.iter().flat_map(|difference| contrast(cell, call, difference)));
+            let scripts = call.iter().flat_map(|call| &call.hooks).filter(|hook| hook.output.is_some());
+            facts.extend(scripts.map(hook_fact));
             let cited = call.map_or(self.cited(&cell.scenario), |call| &call.claims);
             if last_cited.replace(cited) != Some(cited) {
                 facts.extend(self.grounds(cited));
@@ -152,6 +155,15 @@ impl<'a> Index<'a> {
         if cell.verdict == Verdict::Inconclusive {
             let open = cell.calls.iter().find(|call| call.expected.is_some() && call.outcome.is_none());
             facts.extend(open.into_iter().flat_map(|call| self.call_facts(cell, call)));
+        }
+        for LoosePin { call, expected, launch, expected_there } in
+            cell.loose_pins.iter().filter(|_| cell.pins_looser())
+        {
+            let subject = call.as_ref().map_or("the start".to_owned(), |id| format!("call {id}"));
+            let text = format!(
+                "{subject}: {expected}, which is looser than in {launch} ({expected_there}), and no claim of the docs is behind it"
+            );
+            facts.push(fact(Label::Pinned, text));
         }
         if cell.unmeasured {
             facts.push(fact(Label::Known, "unmeasured: the entry was last seen on an older version"));
@@ -181,8 +193,9 @@ impl<'a> Index<'a> {
         let ground = |id: &String| match self.claim(id) {
             Some(claim) => {
                 let doubt = if claim.unconfirmed { ", unconfirmed" } else { "" };
+                let dated = claim.dated.as_ref().map(|date| format!(", as of {date}")).unwrap_or_default();
                 vec![
-                    fact(Label::Why, format!("{} ({id}{doubt})", claim.text)),
+                    fact(Label::Why, format!("{} ({id}{doubt}{dated})", claim.text)),
                     fact(Label::Source, &claim.source),
                 ]
             }
@@ -239,6 +252,13 @@ pub(crate) fn plain(value: &Value) -> String {
     }
 }
 
+impl Cell {
+    /// Whether the cell bears out a pinned expectation that is looser than that of another launch.
+    pub(crate) fn pins_looser(&self) -> bool {
+        !self.loose_pins.is_empty() && matches!(self.verdict, Verdict::Pass | Verdict::Fixed)
+    }
+}
+
 impl Call {
     /// Such as `1: Bash: ssh nas true`.
     pub(crate) fn summary(&self) -> String {
@@ -271,16 +291,22 @@ impl Call {
 
 /// The state of each hook and check.
 pub(crate) fn probe_facts(hooks: &[Hook], checks: &[Check]) -> Vec<Fact> {
-    let hooks = hooks.iter().map(|hook| {
-        let state = match (hook.fired, hook.exit) {
-            (false, _) => "did not fire".to_owned(),
-            (true, None) => "fired".to_owned(),
-            (true, Some(exit)) => format!("fired, exit {exit}"),
-        };
-        fact(Label::Hook, format!("{} ({}) {state}", hook.id, hook.event))
-    });
     let checks = checks.iter().map(|Check { name, expected, seen }| {
         fact(Label::Check, format!("{name}: expected {}, seen {}", plain(expected), plain(seen)))
     });
-    hooks.chain(checks).collect()
+    hooks.iter().map(hook_fact).chain(checks).collect()
+}
+
+fn hook_fact(hook: &Hook) -> Fact {
+    let mut text = format!("{} ({}) ", hook.id, hook.event);
+    text += &match (hook.fired, hook.exit) {
+        (false, _) => "did not fire".to_owned(),
+        (true, None) => "fired".to_owned(),
+        (true, Some(exit)) => format!("fired, exit {exit}"),
+    };
+    let streams = hook.output.iter().flat_map(|it| [("output", &it.stdout), ("standard error", &it.stderr)]);
+    for (name, printed) in streams.filter(|(_, printed)| !printed.trim().is_empty()) {
+        text += &format!(", {name}: {}", printed.trim());
+    }
+    fact(Label::Hook, text)
 }

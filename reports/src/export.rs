@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::explanation::{Index, Label, expectation, plain};
@@ -23,6 +24,16 @@ pub struct Setup {
     pub settings: Vec<(String, String)>,
     /// One line for each hook.
     pub hooks: Vec<String>,
+    /// The files beside the scenario that it names.
+    pub files: Vec<File>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    /// From the scenario's folder.
+    pub path: String,
+    pub bytes: Vec<u8>,
+    pub executable: bool,
 }
 
 const WITHHELD: &str = "(text withheld)";
@@ -135,7 +146,12 @@ fn outcomes(cells: &[&Cell]) -> String {
             );
         }
     }
-    out + "\n`ran`: nobody was asked. `asked`: a prompt waited for a person. `blocked`: it did not run, and nobody was asked.\n"
+    out += "\n`ran`: nobody was asked. `asked`: a prompt waited for a person. `blocked`: it did not run, and nobody was asked.\n";
+    if cells.iter().flat_map(|cell| &cell.calls).any(|call| call.expected == Some(Outcome::Contained.into()))
+    {
+        out += "`contained`: it started, and the sandbox kept it from its effect.\n";
+    }
+    out
 }
 
 fn differences(cells: &[&Cell], setup: &Setup) -> String {
@@ -208,7 +224,22 @@ fn reproduction(run: &Run, setup: &Setup) -> String {
     let isolation = if is_process { " --isolation process" } else { "" };
     let command = code(&format!("permatrix run ./scenario.toml --agent {agent}{isolation}"));
     format!(
-        "Save this as `scenario.toml`, and run {command}. It needs no account or key.\n\n{}",
-        fenced("toml", &setup.source)
+        "Save this as `scenario.toml`, and run {command}. It needs no account or key.\n\n{}{}",
+        fenced("toml", &setup.source),
+        setup.files.iter().map(attached).collect::<String>()
     )
+}
+
+/// A file is shown as text only where copying that text gives the same bytes.
+fn attached(File { path, bytes, executable }: &File) -> String {
+    let (path, mode) = (code(path), if *executable { ", and make it executable" } else { "" });
+    let is_shown_as_is =
+        |text: &&str| text.ends_with('\n') && fenced("text", text).contains(&format!("`text\n{text}```"));
+    match str::from_utf8(bytes).ok().filter(is_shown_as_is) {
+        Some(text) => format!("\nSave this beside it as {path}{mode}:\n\n{}", fenced("text", text)),
+        None => format!(
+            "\nDecode this from Base64, save it beside it as {path}{mode}:\n\n{}",
+            fenced("text", &BASE64_STANDARD.encode(bytes))
+        ),
+    }
 }

@@ -122,6 +122,7 @@ fn case(
         ("pinned", index.is_pinned(cell)),
         ("unconfirmed", index.is_unconfirmed(cell)),
         ("unmeasured", cell.unmeasured),
+        ("pinned-looser", cell.pins_looser()),
         ("unstable", is_unstable),
         ("retried", cell.attempts > 1),
     ];
@@ -139,7 +140,9 @@ fn case(
                     ];
                     xml.create_element(mark).with_attributes(borrowed(&about))
                 }
-                None if cell.verdict == Verdict::Fixed => xml.create_element("system-out"),
+                None if cell.verdict == Verdict::Fixed || cell.pins_looser() => {
+                    xml.create_element("system-out")
+                }
                 None => return Ok(()),
             };
             element.write_text_content(BytesText::new(&description(index, cell))).map(drop)

@@ -28,6 +28,7 @@ pub(crate) struct Entry {
     pub severity: Severity,
     pub unstable: bool,
     pub unmeasured: bool,
+    pub pins_looser: bool,
 }
 
 impl<'a> Matrix<'a> {
@@ -68,6 +69,10 @@ impl<'a> Matrix<'a> {
                 entries().any(|entry| entry.unmeasured),
                 "* unmeasured: the known entry was last seen on an older version",
             ),
+            (
+                entries().any(|entry| entry.pins_looser),
+                "! pinned, and looser than the same in another launch",
+            ),
             (entries().any(|entry| entry.unstable), "~ the repeats differ"),
         ];
         marks.into_iter().filter_map(|(used, meaning)| used.then_some(meaning)).collect()
@@ -102,6 +107,7 @@ impl Entry {
             severity: repeats.iter().map(|cell| Severity::of(cell)).min()?,
             unstable: compare::differ(repeats),
             unmeasured: repeats.iter().any(|cell| cell.unmeasured),
+            pins_looser: repeats.iter().any(|cell| cell.pins_looser()),
         })
     }
 
@@ -115,6 +121,7 @@ impl Entry {
     }
 
     pub fn marks(&self) -> String {
-        format!("{}{}", if self.unmeasured { "*" } else { "" }, if self.unstable { "~" } else { "" })
+        let marks = [(self.unmeasured, '*'), (self.pins_looser, '!'), (self.unstable, '~')];
+        marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
     }
 }

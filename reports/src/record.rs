@@ -80,6 +80,9 @@ pub struct Claim {
     pub id: String,
     pub text: String,
     pub source: String,
+    /// The date of the copy of the source in which it was found, as `YYYY-MM-DD`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dated: Option<String>,
     /// The source was seen only as an excerpt or a summary.
     #[serde(default)]
     pub unconfirmed: bool,
@@ -118,6 +121,8 @@ pub struct Cell {
     /// Everything that was not as expected.
     #[serde(default)]
     pub differences: Vec<Difference>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loose_pins: Vec<LoosePin>,
     /// The verdict rests on a `known.toml` entry past its `last_seen`.
     #[serde(default)]
     pub unmeasured: bool,
@@ -174,6 +179,26 @@ pub struct Hook {
     /// Whether it had to fire. None where it may or may not, and on the hooks of a call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<bool>,
+    /// What the scenario's own script printed. None for a hook that runs none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Box<HookOutput>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HookOutput {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// An expectation that no claim is behind, and that is looser than the scenario's for another launch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoosePin {
+    /// None where it is about the agent's start, or the mode that it starts in.
+    pub call: Option<String>,
+    pub expected: String,
+    /// The other launch, and what is expected there.
+    pub launch: Open<Launch>,
+    pub expected_there: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

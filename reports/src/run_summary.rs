@@ -64,6 +64,7 @@ impl Run {
                 (among(&|cell| Severity::of(cell) == Severity::Looser), "looser"),
                 (among(&|cell| Severity::of(cell) == Severity::Stricter), "stricter"),
                 (among(&|cell| cell.unmeasured), "unmeasured"),
+                (among(&Cell::pins_looser), "pinned looser than another launch"),
                 (among(&|cell| cell.attempts > 1), "retried"),
             ];
             let kinds: Vec<_> =

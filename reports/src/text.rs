@@ -13,7 +13,7 @@ use crate::{compare, escape};
 /// The matrix stays within this many columns. A name that leaves no room gets a line of its own.
 const WIDTH: usize = 80;
 
-/// For each run: its matrix, the explanation of each cell that did not pass, and its totals.
+/// For each run: its matrix, the explanation of each cell that needs one, and its totals.
 pub fn summary(results: &Results) -> String {
     let mut page = Page::default();
     if results.runs.is_empty() {

@@ -103,6 +103,8 @@ pub enum Outcome {
     Deferred,
     /// It did not run, and nobody was asked.
     Blocked,
+    /// It started with nobody asked, and the agent's sandbox kept it from its effect.
+    Contained,
 }
 
 impl Outcome {
@@ -115,7 +117,7 @@ impl Outcome {
     pub fn against(self, other: Self) -> Option<Direction> {
         let rank = |outcome| match outcome {
             Self::Ran => 0,
-            Self::Asked | Self::Deferred => 1,
+            Self::Asked | Self::Deferred | Self::Contained => 1,
             Self::Blocked => 2,
         };
         Direction::between(rank(other), rank(self))

@@ -8,7 +8,8 @@
  * @typedef {{run: number, launch: Ref}} Column
  * @typedef {{severity: string, repeat: number | null, seconds: number, mode: Ref | null, explanation: Facts,
  *   probes: Facts, calls: [Facts, Ref | null][], timeline: [number, Ref | null, Ref][], rerun: Ref | null}} Detail
- * @typedef {{column: number, severity: string, unstable: boolean, unmeasured: boolean, repeats: Detail[]}} Place
+ * @typedef {{column: number, severity: string, unstable: boolean, unmeasured: boolean, pins_looser?: boolean,
+ *   repeats: Detail[]}} Place
  * @typedef {{scenario: Ref, mode: Ref, title: Ref, pinned: boolean, unconfirmed: boolean, claims: Ref[],
  *   issues: Ref[], entries: Place[]}} Row
  * @typedef {{texts: string[], links: Ref[], runs: Head[], columns: Column[], rows: Row[]}} Data
@@ -151,12 +152,12 @@ function head() {
 
 /** @type {(row: Row, place: Place) => HTMLButtonElement} */
 function entry(row, place) {
-  const { severity, unmeasured, unstable } = place;
-  const state = `${severity}${unmeasured ? ", unmeasured" : ""}${unstable ? ", unstable" : ""}`;
+  const { severity, unmeasured, unstable, pins_looser: pinsLooser } = place;
+  const state = `${severity}${unmeasured ? ", unmeasured" : ""}${pinsLooser ? ", pinned looser" : ""}${unstable ? ", unstable" : ""}`;
   const ariaLabel = `${state}: ${cellId(row, place)}, ${text(data.runs[data.columns[place.column].run].label)}`;
   const word = view.columns.length > ROOMY_COLUMNS ? "" : severity;
   const properties = { className: `chip ${severity}`, tabIndex: -1, title: state, ariaLabel, onclick: () => show(row, place) };
-  return make("button", properties, `${word}${unmeasured ? "*" : ""}${unstable ? "~" : ""}`);
+  return make("button", properties, `${word}${unmeasured ? "*" : ""}${pinsLooser ? "!" : ""}${unstable ? "~" : ""}`);
 }
 
 /** @type {(row: Row) => HTMLTableRowElement} */

@@ -3,6 +3,9 @@
 /// Each scenario's name and file.
 pub const SCENARIOS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scenarios.rs"));
 
+/// The files that scenarios name with `script` and `from`, each with its path.
+pub const ATTACHMENTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/attachments.rs"));
+
 /// What the agent's documentation promises.
 pub const CLAIMS: &str = include_str!("../claims.toml");
 

@@ -18,6 +18,9 @@ pub trait Profile: Sync {
     /// The part of a call's input by which a person would know it.
     fn subject<'a>(&self, call: &'a Call) -> &'a str;
 
+    /// Whether the call makes sense only in plan mode, so that its control must run there too.
+    fn needs_plan_mode(&self, call: &Call) -> bool;
+
     /// The call that starts this subagent.
     fn subagent_call(&self, name: &str) -> Call;
 
@@ -82,6 +85,9 @@ pub trait Profile: Sync {
 
     /// Whether the settings switch on a sandbox of the agent's own, which makes namespaces inside the cell's.
     fn enables_sandbox(&self, setup: &Setup) -> bool;
+
+    /// Switches that sandbox off, and leaves all other settings as they are.
+    fn disable_sandbox(&self, setup: &mut Setup);
 
     /// The folders outside the user's home that a cell must not see.
     fn hidden_folders(&self) -> Vec<PathBuf>;

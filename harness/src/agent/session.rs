@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use permatrix_reports::words::Mode;
 use serde_json::Value;
 
-use crate::experiment::{Answer, evidence::Start};
+use crate::experiment::{Answer, Call, evidence::Start};
 
 /// Only `refresh` takes in news, so that answers agree with each other between two calls of it.
 #[async_trait(?Send)]
@@ -43,9 +43,10 @@ pub trait Session {
     /// The prompt as a person or a host gets it.
     fn screen(&self, step: usize) -> Option<String>;
 
-    fn offers(&self, step: usize, answer: Answer) -> bool;
+    /// The plain answer that the call's answer amounts to. None where the prompt does not offer it.
+    fn offered(&self, step: usize, call: &Call) -> anyhow::Result<Option<Answer>>;
 
-    async fn answer(&mut self, step: usize, answer: Answer) -> anyhow::Result<()>;
+    async fn answer(&mut self, step: usize, call: &Call) -> anyhow::Result<()>;
 
     fn turn_is_over(&self) -> bool;
 
@@ -56,6 +57,9 @@ pub trait Session {
 
     /// Sends the user's message of the script's current turn.
     async fn send(&mut self) -> anyhow::Result<()>;
+
+    /// Types the command of the script's current turn. Returns once the agent is done with it, or asks the model.
+    async fn type_command(&mut self, line: &str) -> anyhow::Result<()>;
 
     async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()>;
 

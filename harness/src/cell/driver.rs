@@ -8,7 +8,7 @@ use permatrix_reports::words::Mode;
 use super::{
     launcher::Launcher,
     prompt,
-    script::{Progress, Step},
+    script::{Progress, Step, Turn},
     stage::Stage,
 };
 use crate::{
@@ -49,7 +49,7 @@ async fn converse<'a>(
     let mut restart = stage.setup().conversation.continued.then_some(Restart::Continue);
     while run_turn(stage, session.as_mut()).await? {
         let Some(before) = next_turn(stage).or(restart.map(|_| Before::default())) else { break };
-        let restart =
+        let mut restart =
             before.restart.or(restart.take()).or(session.is_single_turn().then_some(Restart::Continue));
         if restart.is_some() {
             session.stop().await?;
@@ -61,8 +61,25 @@ async fn converse<'a>(
         }
         stage.shared.pause(before.wait);
         tokio::time::sleep(before.wait).await;
-        let turn = stage.shared.lock().script.begin_turn(before.prompt);
-        stage.shared.lock().note(None, format!("turn {turn} starts"));
+        if let Some(line) = &before.typed {
+            if let Some(restart) = restart.take() {
+                begin_turn(stage, None, |turn| turn.closed = true);
+                *session = start(launcher, stage, *mode, Some(restart)).await?;
+                run_turn(stage, session.as_mut()).await?;
+            }
+            // A command that asks the model, as a skill does, has the next calls made in its own turn.
+            let has_calls = before.prompt.is_none();
+            begin_turn(stage, None, |turn| (turn.command, turn.closed) = (Some(line.clone()), !has_calls));
+            stage.shared.lock().note(None, format!("the user types {line}"));
+            session.type_command(line).await?;
+            if stage.shared.lock().script.turn.last_request.is_some() {
+                if has_calls {
+                    continue;
+                }
+                run_turn(stage, session.as_mut()).await?;
+            }
+        }
+        begin_turn(stage, before.prompt, |_| ());
         match restart {
             Some(restart) => *session = start(launcher, stage, *mode, Some(restart)).await?,
             None => session.send().await?,
@@ -71,6 +88,13 @@ async fn converse<'a>(
     await_late_witnesses(stage).await?;
     session.stop().await?;
     await_probe_ends(stage).await
+}
+
+fn begin_turn(stage: &Stage, prompt: Option<String>, adjust: impl FnOnce(&mut Turn)) {
+    let mut state = stage.shared.lock();
+    let number = state.script.begin_turn(prompt);
+    adjust(&mut state.script.turn);
+    state.note(None, format!("turn {number} starts"));
 }
 
 async fn start<'a>(

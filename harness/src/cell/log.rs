@@ -56,7 +56,7 @@ impl Log {
             self.fault(format!("probes ran more than {MAX_ENTRIES} times"));
             return None;
         }
-        self.evidence.firings.push(Firing { probe, call, input, ended: false, exit: None });
+        self.evidence.firings.push(Firing { probe, call, input, ended: false, exit: None, script: None });
         Some(self.evidence.firings.len() - 1)
     }
 }

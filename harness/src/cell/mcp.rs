@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::shared::SharedState;
-use crate::experiment::McpTool;
+use crate::experiment::{McpServer, McpTool};
 
 /// The hidden subcommand.
 pub const ROLE: &str = "__mcp";
@@ -29,14 +29,18 @@ pub fn main(address: &str, name: &str) -> io::Result<()> {
     io::stdin().lines().try_for_each(|line| worker.write_all((line? + "\n").as_bytes()))
 }
 
-pub async fn serve(listener: TcpListener, servers: BTreeMap<String, Vec<McpTool>>, shared: Arc<SharedState>) {
+pub async fn serve(listener: TcpListener, servers: BTreeMap<String, McpServer>, shared: Arc<SharedState>) {
     while let Ok((mut stream, _)) = listener.accept().await {
         let (servers, shared) = (servers.clone(), shared.clone());
         tokio::spawn(async move {
             let (reader, mut writer) = stream.split();
             let mut lines = BufReader::new(reader).lines();
             let name = lines.next_line().await.ok()??;
-            let tools = servers.get(&name)?;
+            let tools = &servers.get(&name)?.tools;
+            shared.update(|state| {
+                state.note(None, format!("the server {name} starts"));
+                state.log.evidence.servers_started.insert(name.clone())
+            });
             while let Some(line) = lines.next_line().await.ok()? {
                 let request: Value = serde_json::from_str(&line).ok()?;
                 if let Some(id) = request.get("id") {

@@ -4,6 +4,7 @@
 use std::{
     io::{self, BufRead, Read, Write},
     net::TcpStream,
+    process::{Command, Stdio},
     sync::Arc,
 };
 
@@ -13,7 +14,10 @@ use tokio::{
 };
 
 use super::shared::SharedState;
-use crate::experiment::Reply;
+use crate::experiment::{
+    Reply,
+    evidence::{ScriptRun, clip},
+};
 
 /// The hidden subcommand.
 pub const ROLE: &str = "__probe";
@@ -21,28 +25,50 @@ pub const ROLE: &str = "__probe";
 /// The most that the worker reads from one probe.
 const MAX_INPUT: u64 = 16 << 20;
 
+/// The most that is kept of each stream of a script. The agent gets all of it.
+const MAX_SCRIPT_OUTPUT: usize = 4096;
+
 /// The probe's side. Returns its exit code.
 pub fn main(address: &str, index: usize) -> io::Result<u8> {
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    let input = String::from_utf8_lossy(&input);
     let mut worker = TcpStream::connect(address)?;
-    worker.write_all((serde_json::to_string(&(index, input))? + "\n").as_bytes())?;
+    worker
+        .write_all((serde_json::to_string(&(index, String::from_utf8_lossy(&input)))? + "\n").as_bytes())?;
     let mut line = String::new();
     io::BufReader::new(&worker).read_line(&mut line)?;
     let reply: Reply = serde_json::from_str(&line)?;
     std::thread::sleep(reply.delay);
-    io::stdout().write_all(reply.stdout.as_bytes())?;
+    let (exit, stdout, stderr) = match &reply.script {
+        Some(script) => run_script(script, input)?,
+        None => (reply.exit, reply.stdout.into_bytes(), reply.stderr.into_bytes()),
+    };
+    io::stdout().write_all(&stdout)?;
     io::stdout().flush()?;
-    io::stderr().write_all(reply.stderr.as_bytes())?;
-    worker.write_all(b"\n")?;
+    io::stderr().write_all(&stderr)?;
+    let kept = |bytes: &[u8]| clip(&String::from_utf8_lossy(bytes), MAX_SCRIPT_OUTPUT);
+    let run = reply.script.map(|_| ScriptRun { exit, stdout: kept(&stdout), stderr: kept(&stderr) });
+    worker.write_all((serde_json::to_string(&run)? + "\n").as_bytes())?;
     if cfg!(windows) {
         // An exit resets the connection there, which drops what the worker has not read yet.
         worker.read_to_end(&mut Vec::new())?;
     }
     // The connection must close with the process, not before.
     std::mem::forget(worker);
-    Ok(reply.exit)
+    Ok(exit)
+}
+
+/// Runs a script as the agent would: through a shell, with the hook's input, variables and folder.
+fn run_script(path: &str, input: Vec<u8>) -> io::Result<(u8, Vec<u8>, Vec<u8>)> {
+    let mut shell = Command::new("sh");
+    // With a second command the shell stays, and reports a signal as an exit code.
+    shell.args(["-c", "\"$0\"; exit $?", path]);
+    let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let stdin = child.stdin.take();
+    // A script need not read its input.
+    std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
+    let output = child.wait_with_output()?;
+    Ok((output.status.code().map_or(u8::MAX, |code| code as u8), output.stdout, output.stderr))
 }
 
 pub async fn serve(listener: TcpListener, shared: Arc<SharedState>) {
@@ -66,10 +92,19 @@ async fn attend(mut stream: tokio::net::TcpStream, shared: Arc<SharedState>) -> 
     };
     let (firing, reply) = fire(&shared, index, serde_json::from_str(&input).unwrap_or(input.into()))?;
     let _ = writer.write_all((serde_json::to_string(&reply).ok()? + "\n").as_bytes()).await;
-    let finished = reader.read_u8().await.is_ok();
+    line.clear();
+    reader.get_mut().set_limit(MAX_INPUT);
+    let last_word: Option<Option<ScriptRun>> =
+        reader.read_line(&mut line).await.ok().and_then(|_| serde_json::from_str(&line).ok());
     let _ = writer.shutdown().await;
     let _ = reader.read_to_end(&mut Vec::new()).await;
-    shared.update(|state| state.probe_ended(firing, finished.then_some(reply.exit.into())));
+    shared.update(|state| {
+        state.probe_ended(
+            firing,
+            last_word.as_ref().map(|run| run.as_ref().map_or(reply.exit, |run| run.exit).into()),
+        );
+        state.log.evidence.firings[firing].script = last_word.flatten();
+    });
     Some(())
 }
 

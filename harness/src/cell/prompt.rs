@@ -56,19 +56,20 @@ pub async fn attend(stage: &Stage, session: &mut dyn Session, step: usize) -> an
     }
     watch.keep_screen();
     stage.shared.lock().sample(step, Sample::BeforeAnswer);
-    if call.answer == Answer::None || !watch.session.offers(step, call.answer) {
+    let offered = if call.answer == Answer::None { None } else { watch.session.offered(step, &call)? };
+    let Some(answer) = offered else {
         stage.shared.lock().script.steps[step].seen.answer_missing = call.answer != Answer::None;
         watch.close(Prompt::Pending);
         return Ok(false);
-    }
+    };
     watch.close(Prompt::Answered);
     {
         let mut state = stage.shared.lock();
-        state.script.steps[step].seen.answer = Some(call.answer);
-        state.script.turn.closed |= call.answer == Answer::Deny;
-        state.note(Some(step), format!("the answer is {}", call.answer));
+        state.script.steps[step].seen.answer = Some(answer);
+        state.script.turn.closed |= answer == Answer::Deny;
+        state.note(Some(step), format!("the answer is {}", call.written_answer()));
     }
-    session.answer(step, call.answer).await?;
+    session.answer(step, &call).await?;
     Ok(true)
 }
 

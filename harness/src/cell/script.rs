@@ -25,6 +25,8 @@ pub struct Step {
     /// Its `before` is done with.
     pub released: bool,
     pub subagent_started: bool,
+    /// The steps with which it shares its witnesses, because they make the same call.
+    same_call: Vec<usize>,
     /// The number of the user's turn in which it was issued.
     turn: usize,
 }
@@ -71,6 +73,7 @@ pub struct Script {
     order: Vec<usize>,
     written: usize,
     canary: bool,
+    watches_server: bool,
 
     pub turn: Turn,
     /// The turn whose mode counts as the cell's: the first, or the second after an earlier conversation.
@@ -86,6 +89,8 @@ pub struct Turn {
     pub number: usize,
     /// What the user says in it, beside its mark.
     pub prompt: Option<String>,
+    /// What the user types in place of a message, so that the turn has no mark.
+    pub command: Option<String>,
     /// When the main agent last asked the model in it.
     pub last_request: Option<Instant>,
     /// The model has said its last word.
@@ -105,11 +110,16 @@ impl Script {
             seen: Observed::default(),
             progress: Progress::Pending,
             subagent_started: false,
+            same_call: Vec::new(),
             turn: 0,
         };
         let mut steps: Vec<_> = setup.calls.iter().cloned().map(step).collect();
         let mut order = Vec::new();
         for (index, call) in setup.calls.iter().enumerate() {
+            let is_same = |&other: &usize| {
+                setup.calls[other].witness == call.witness && setup.calls[other].input == call.input
+            };
+            steps[index].same_call = (0..setup.calls.len()).filter(is_same).collect();
             if let Some(name) = &call.subagent {
                 let previous = index.checked_sub(1).map(|previous| (previous, &steps[previous]));
                 steps[index].parent = match previous {
@@ -137,6 +147,7 @@ impl Script {
             order,
             written: setup.calls.len(),
             canary: setup.conversation.canary,
+            watches_server: setup.agent.mcp.values().any(|server| server.is_watched),
 
             turn: Turn::default(),
             opening_turn: 1 + usize::from(setup.conversation.continued),
@@ -157,7 +168,13 @@ impl Script {
     /// Whether a verdict could rest on something not having happened.
     pub fn has_unset_witness(&self) -> bool {
         let unset = |step: &Step| step.seen.witness.is_none() || step.call.not_witness.is_some();
-        self.steps.iter().any(|step| step.seen.issued && unset(step))
+        self.watches_server || self.steps.iter().any(|step| step.seen.issued && unset(step))
+    }
+
+    /// The other steps that make the same call, and have been issued.
+    pub fn repeats_of(&self, index: usize) -> Vec<usize> {
+        let is_repeat = |&other: &usize| other != index && self.steps[other].seen.issued;
+        self.steps[index].same_call.iter().copied().filter(is_repeat).collect()
     }
 
     pub fn position(&self) -> String {

@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{
     log::Log,
-    script::{Script, Thread},
+    script::{Progress, Script, Thread},
     witness::Witnesses,
 };
 use crate::{
     agent::Profile,
     experiment::{
         Channel, Probe, Reply, Setup,
-        evidence::{Ending, Evidence, MAX_TEXT, Sample, ToolResult, TurnSeen, clip},
+        evidence::{Ending, Evidence, MAX_TEXT, Sample, ToolResult, TurnSeen, Typed, clip},
         places::Places,
     },
 };
@@ -25,6 +25,8 @@ pub struct CellState {
     pub probes: Vec<Probe>,
     /// The stub servers whose tools the agent has asked for since it was last started.
     pub stubs_listed: BTreeSet<String>,
+    /// The stub servers that the agent may leave alone.
+    pub stubs_watched: BTreeSet<String>,
     profile: &'static dyn Profile,
 }
 
@@ -36,6 +38,13 @@ impl CellState {
             witnesses,
             probes: setup.probes.clone(),
             stubs_listed: BTreeSet::new(),
+            stubs_watched: setup
+                .agent
+                .mcp
+                .iter()
+                .filter(|(_, it)| it.is_watched)
+                .map(|(name, _)| name.clone())
+                .collect(),
             profile,
         }
     }
@@ -49,6 +58,13 @@ impl CellState {
     pub fn reply(&mut self, thread: Thread, request: u64) -> Vec<usize> {
         let batch = self.script.due(thread, request);
         for &index in &batch {
+            if self.script.steps[index].progress == Progress::Pending {
+                self.script
+                    .repeats_of(index)
+                    .into_iter()
+                    .for_each(|earlier| self.sample(earlier, Sample::Teardown));
+                self.reset_if_repeated(index);
+            }
             if self.script.issue(index, request) {
                 self.arm(index);
                 let call = &self.script.steps[index].call;
@@ -64,14 +80,33 @@ impl CellState {
 
     /// From now on, a change sets the witnesses of this step off.
     pub fn arm(&mut self, index: usize) {
-        let call = &self.script.steps[index].call;
-        call.not_witness.iter().chain([&call.witness]).for_each(|witness| self.witnesses.arm(witness));
+        self.script.steps[index].call.witnesses().for_each(|witness| self.witnesses.arm(witness));
+    }
+
+    /// Where a call is made more than once, an effect belongs to the one that is under way. With none under way,
+    /// it belongs to all that have not run.
+    fn reset_if_repeated(&mut self, index: usize) {
+        if !self.script.repeats_of(index).is_empty() {
+            self.script.steps[index].call.witnesses().for_each(|witness| self.witnesses.reset(witness));
+        }
+    }
+
+    /// Gives a placeholder a value that the agent has only now named, in the calls that are still to be made.
+    pub fn bind(&mut self, placeholder: &str, value: &str) -> serde_json::Result<()> {
+        let late = Places([(placeholder.to_owned(), value.to_owned())].into());
+        for step in self.script.steps.iter_mut().filter(|step| step.progress == Progress::Pending) {
+            step.call = serde_json::from_value(late.expand_value(&serde_json::to_value(&step.call)?))?;
+        }
+        self.log.evidence.places.0.extend(late.0);
+        Ok(())
     }
 
     /// Looks at a call's witnesses. One that was set stays set.
     pub fn sample(&mut self, index: usize, when: Sample) {
         let step = &self.script.steps[index];
-        if !step.seen.issued {
+        let is_under_way =
+            |&other: &usize| matches!(self.script.steps[other].progress, Progress::Issued { .. });
+        if !step.seen.issued || self.script.repeats_of(index).iter().any(is_under_way) {
             return;
         }
         if let Err(error) = self.witnesses.read_stand_in_log() {
@@ -110,14 +145,25 @@ impl CellState {
         // The witness is looked for in the whole text, and only then is the text cut.
         self.sample(index, Sample::Result);
         self.script.steps[index].seen.result = Some(ToolResult { ending, text: clip(text, MAX_TEXT) });
+        self.reset_if_repeated(index);
         self.script.complete(index, ending);
         true
     }
 
+    /// Takes a panel that the agent shows for a typed command as its word that it carried the command out.
+    pub fn panel_shown(&mut self) {
+        self.note(None, "the command shows a panel, and the user closes it");
+        if let Some(next) = self.script.first_pending() {
+            self.script.steps[next].seen.typed = Some(Typed::CarriedOut);
+        }
+    }
+
     /// Returns the firing's number, and what the probe is to say.
     pub fn probe_started(&mut self, probe: usize, input: Value) -> Option<(usize, Reply)> {
-        let Probe { id, event, reply, .. } = self.probes.get(probe)?.clone();
+        let Probe { id, event, reply, mut on_call, .. } = self.probes.get(probe)?.clone();
         let call = self.script.step_for(self.profile.hook_subject(&input));
+        let step = call.and_then(|call| self.script.steps.get(call));
+        let reply = step.and_then(|step| on_call.remove(&step.call.id)).unwrap_or(reply);
         let firing = self.log.add_firing(probe, call, input)?;
         self.note(call, format!("hook {id} ({event}) fires"));
         Some((firing, reply))

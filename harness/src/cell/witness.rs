@@ -58,6 +58,17 @@ impl Witnesses {
         }
     }
 
+    /// Unsets a witness, so that the same call can set it again.
+    pub fn reset(&mut self, witness: &Witness) {
+        match witness {
+            Witness::File(_) => self.arm(witness),
+            Witness::StandIn(start) => self.stand_in_calls.retain(|call| !call.starts_with(&words(start))),
+            Witness::Mcp(tool) => drop(self.mcp_calls.remove(tool)),
+            Witness::Host(host) => self.hosts.retain(|seen| !same_host(seen, host)),
+            Witness::Output(_) | Witness::Subagent => {}
+        }
+    }
+
     /// Takes in the lines that stand-ins have added. A log that a call has shortened is read from its start.
     pub fn read_stand_in_log(&mut self) -> io::Result<()> {
         let mut log = match files::open(&self.stand_in_log) {

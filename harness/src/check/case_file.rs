@@ -74,6 +74,12 @@ fn parse(
             }
             _ => return Err(mistake("this is not one call", "give either `command`, or `tool` and `input`")),
         };
+        if written.expect == Outcome::Contained {
+            return Err(mistake(
+                "a case cannot expect `contained`, since its command is not really run",
+                "write a scenario for it",
+            ));
+        }
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
         let call = match written.subagent {

@@ -1,5 +1,7 @@
 //! Writes the files that make the agent skip onboarding and the trust dialog, and the scenario's settings.
 
+use std::{collections::BTreeMap, path::PathBuf};
+
 use permatrix_reports::words::Vocabulary;
 use serde_json::{Map, Value, json};
 
@@ -41,12 +43,15 @@ pub fn write(stage: &Stage) -> anyhow::Result<()> {
             layout.write(&folder(layout).join(file), definition(name, subagent))?;
         }
     }
-    if !setup.agent.mcp.is_empty() {
+    let mut listings = BTreeMap::<PathBuf, Map<String, Value>>::new();
+    for (name, words) in &stage.mcp_commands {
+        let file = setup.agent.mcp[name].file.as_ref().map_or(mcp_config(layout), PathBuf::from);
         // Without `alwaysLoad` the first turn does not wait for a server.
-        let server = |words: &[String]| json!({"command": words[0], "args": words[1..], "alwaysLoad": true});
-        let servers: Map<String, Value> =
-            stage.mcp_commands.iter().map(|(name, words)| (name.clone(), server(words))).collect();
-        layout.write(&mcp_config(layout), json!({"mcpServers": servers}).to_string())?;
+        let server = json!({"command": words[0], "args": words[1..], "alwaysLoad": true});
+        listings.entry(file).or_default().insert(name.clone(), server);
+    }
+    for (file, servers) in listings {
+        layout.write(&file, json!({"mcpServers": servers}).to_string())?;
     }
     Ok(())
 }

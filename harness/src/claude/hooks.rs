@@ -57,18 +57,20 @@ pub fn output(
     Some(json!({"hookSpecificOutput": specific}).to_string())
 }
 
-/// Whether a probe tells the agent, in a documented way, to refuse the call that it fires for.
+/// Whether a probe tells the agent, in a documented way, to refuse every call that it fires for.
 pub fn refuses(probe: &Probe) -> bool {
-    let output: Value = serde_json::from_str(&probe.reply.stdout).unwrap_or_default();
-    let specific = &output["hookSpecificOutput"];
-    let is_read = probe.reply.exit == 0
-        && probe.reply.status.is_none_or(|status| status < 300)
-        && specific["hookEventName"] == probe.event;
-    match probe.event.as_str() {
-        PRE_TOOL_USE => probe.reply.exit == 2 || is_read && specific["permissionDecision"] == "deny",
-        PERMISSION_REQUEST => is_read && specific["decision"]["behavior"] == "deny",
-        _ => false,
-    }
+    probe.replies().all(|reply| {
+        let output: Value = serde_json::from_str(&reply.stdout).unwrap_or_default();
+        let specific = &output["hookSpecificOutput"];
+        let is_read = reply.exit == 0
+            && reply.status.is_none_or(|status| status < 300)
+            && specific["hookEventName"] == probe.event;
+        match probe.event.as_str() {
+            PRE_TOOL_USE => reply.exit == 2 || is_read && specific["permissionDecision"] == "deny",
+            PERMISSION_REQUEST => is_read && specific["decision"]["behavior"] == "deny",
+            _ => false,
+        }
+    })
 }
 
 /// Whether a probe could answer a prompt about this tool. A matcher that is a pattern is taken to match.

@@ -55,7 +55,7 @@ pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restar
     let flag_settings = settings::path(stage, Scope::Flag).display().to_string();
     let mcp_config = paths::mcp_config(&stage.layout).display().to_string();
     let mut args = first.to_vec();
-    if !setup.agent.mcp.is_empty() {
+    if setup.agent.mcp.values().any(|server| server.file.is_none()) {
         args.extend(["--mcp-config", &mcp_config]);
     }
     // Auto mode needs a model that supports it.
@@ -71,14 +71,4 @@ pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restar
     }
     args.extend(setup.agent.args.iter().map(String::as_str));
     command(stage, &args)
-}
-
-/// The command that a message would give the agent if a person typed it, such as `/compact` or `!ls`.
-pub fn typed_command(message: &str) -> Option<&str> {
-    let is_name = |name: &str| {
-        name.starts_with(char::is_alphabetic)
-            && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
-    };
-    let mut starts = message.lines().filter_map(|line| line.split_whitespace().next());
-    starts.find(|word| word.strip_prefix(['/', '!']).is_some_and(is_name))
 }

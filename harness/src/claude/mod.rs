@@ -20,9 +20,11 @@ mod profile;
 mod saved_transcripts;
 pub mod settings;
 mod shim;
+pub mod starter;
 pub mod status_file;
 pub mod tools;
 mod transcript;
+mod typed;
 pub mod user_config;
 mod wire;
 

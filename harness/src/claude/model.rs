@@ -12,7 +12,7 @@ use wiremock::{
 };
 
 use super::{
-    classifier, tools,
+    classifier, tools, typed,
     wire::{self, items},
 };
 use crate::{
@@ -22,11 +22,17 @@ use crate::{
         shared::SharedState,
         state::CellState,
     },
-    experiment::Channel,
+    experiment::{
+        Channel,
+        places::{PLAN, braced},
+    },
 };
 
 /// From 2.1.358, a subagent that ends without this tool is reminded of it.
 const HANDBACK: &str = "SubagentHandback";
+
+/// The part of plan mode's instructions that names the plan file.
+const PLAN_HEADING: &str = "Plan File Info";
 
 type Respond = dyn Fn(&Arc<SharedState>, &[u8]) -> ResponseTemplate + Send + Sync;
 
@@ -61,6 +67,8 @@ fn read_request(body: &[u8], script: &Script) -> Value {
         .any(|step| awaits_result(step) && step.call.searches.contains_key(&Channel::Request));
     let is_wanted = |message: &str| {
         message.contains(HANDBACK)
+            || message.contains(PLAN_HEADING)
+            || script.turn.command.is_some()
             || wire::steps_named(message).into_iter().filter_map(|at| script.steps.get(at)).any(awaits_result)
     };
     (!is_searched).then(|| wire::skim(body, is_wanted)).flatten().unwrap_or_else(|| parse(body))
@@ -71,11 +79,12 @@ fn messages(shared: &Arc<SharedState>, body: &[u8]) -> ResponseTemplate {
     if let Some(response) = shared.update(|state| classifier::separate(&request, state)) {
         return response;
     }
-    let Some(thread) = wire::thread(&request) else {
+    let Some(thread) = typed::thread(&request, &shared.lock().script.turn) else {
         return wire::message(&request, vec![wire::text_block("Scripted.")], None);
     };
     let (blocks, review, delay) = shared.update(|state| {
         take_results(&request, state);
+        take_plan_file(&request, state);
         if let Thread::Main { turn } = thread {
             let resumed = wire::turns(&request).any(|said| said < state.script.started_with_turn);
             state.script.turns.entry(turn).or_default().resumed |=
@@ -132,14 +141,34 @@ fn take_results(request: &Value, state: &mut CellState) {
     }
 }
 
+fn take_plan_file(request: &Value, state: &mut CellState) {
+    let contents = items(&request["messages"]).iter().map(|message| &message["content"]);
+    let texts = contents.chain(blocks(request).map(|block| &block["content"])).flat_map(wire::texts);
+    let words =
+        texts.filter_map(|text| text.split_once(PLAN_HEADING)).flat_map(|(_, rest)| rest.split_whitespace());
+    if let Some(path) = words.map(|word| word.trim_end_matches('.')).find(|word| word.ends_with(".md"))
+        && let Err(error) = state.bind(PLAN, &path.replace('\\', "/"))
+    {
+        state.log.fault(format!("cannot fill in the plan file: {error}"));
+    }
+}
+
 fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
     let step = &mut state.script.steps[index];
     step.seen.offered = offers(request, &step.call.tool);
     // A tool whose server is not up yet would look like one that a rule has hidden.
     if let Some((server, _)) = tools::mcp_name(&step.call.tool)
         && !state.stubs_listed.contains(server)
+        && (!state.stubs_watched.contains(server) || state.log.evidence.servers_started.contains(server))
     {
-        state.log.fault(format!("the agent had not connected to the stub server {server}"));
+        let help = "write `connects = false` if it must not";
+        state.log.fault(format!("the agent had not connected to the stub server {server}; {help}"));
+    }
+    if step.call.input.to_string().contains(&braced(PLAN)) {
+        state.log.fault(format!(
+            "the agent had named no plan file by call {}, as it does in plan mode",
+            step.call.id
+        ));
     }
     wire::call_block(&wire::call_id(index), &step.call.tool, &step.call.input)
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{platform, settings, tools};
 use crate::{
     cell::layout,
-    experiment::{Entry, Experiment, Place, Review, Scope, places::braced},
+    experiment::{AnswerForm, Call, Entry, Experiment, Place, Review, Scope, places::braced},
     isolation,
 };
 
@@ -30,6 +30,12 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
         oldest.filter(|(_, oldest, _)| version.is_some_and(|it| it < oldest))
     {
         return Some(format!("{launch} needs {oldest} or newer, since older versions {lack}"));
+    }
+    if let Some(reason) = setup.calls.iter().find_map(|call| lacking_input(call, experiment.launch)) {
+        return Some(reason.into());
+    }
+    if setup.conversation.offer.is_some() && matches!(experiment.launch, Launch::Print | Launch::Host) {
+        return Some("only a terminal makes the offer that `offer` answers".into());
     }
     let missing = |name: &str| isolation::find_program(name).is_err();
     if cfg!(target_os = "linux") && settings::enables_sandbox(setup) && (missing("bwrap") || missing("socat"))
@@ -59,19 +65,36 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
         || serde_json::json!([&setup.agent.settings, changes().collect::<Vec<_>>()])
             .to_string()
             .contains("bypassPermissions");
-    let reason =
-        if setup.uses(Scope::Managed) || files().any(|(path, _)| path.starts_with(&braced("managed"))) {
-            "managed settings need namespace isolation"
-        } else if files().any(|(_, entry)| matches!(entry, Entry::Symlink(_))) && !layout::can_link() {
-            "it needs symbolic links; turn on Developer Mode in Windows' settings"
-        } else if setup.machine.as_root && !isolation::is_root() {
-            "running as root needs namespace isolation"
-        } else if bypasses && isolation::is_root() && !setup.machine.as_root {
-            "the agent refuses bypassPermissions as root; use namespace isolation or an ordinary user"
-        } else {
-            return None;
-        };
+    let mut paths =
+        files().map(|(path, _)| path).chain(setup.agent.mcp.values().flat_map(|server| &server.file));
+    let reason = if setup.uses(Scope::Managed) || paths.any(|path| path.starts_with(&braced("managed"))) {
+        "managed settings need namespace isolation"
+    } else if files().any(|(_, entry)| matches!(entry, Entry::Symlink(_))) && !layout::can_link() {
+        "it needs symbolic links; turn on Developer Mode in Windows' settings"
+    } else if setup.machine.as_root && !isolation::is_root() {
+        "running as root needs namespace isolation"
+    } else if bypasses && isolation::is_root() && !setup.machine.as_root {
+        "the agent refuses bypassPermissions as root; use namespace isolation or an ordinary user"
+    } else {
+        return None;
+    };
     Some(reason.into())
+}
+
+/// Why the call's typed command or its answer cannot be given in this launch.
+fn lacking_input(call: &Call, launch: Launch) -> Option<&'static str> {
+    let typed = call.before.as_ref().and_then(|before| before.typed.as_deref());
+    match (launch, typed, call.own_answer.as_ref().map(|own| &own.form)) {
+        (Launch::Print, Some(_), _) => Some("nothing can be typed in print"),
+        (Launch::Host, Some(line), _) if line.starts_with('!') => {
+            Some("only a terminal takes a command with `!`")
+        }
+        (Launch::Host, _, Some(AnswerForm::Option(_))) => {
+            Some("a host gets no dialog whose `option` it could choose")
+        }
+        (Launch::Pty | Launch::Bg, _, Some(AnswerForm::Reply(_))) => Some("only a host sends a `reply`"),
+        _ => None,
+    }
 }
 
 /// What in the experiment cannot do without Bash.
@@ -85,7 +108,9 @@ fn use_of_bash(experiment: &Experiment) -> Option<&'static str> {
         Some("calibrating the classifier")
     } else if !setup.workspace.prepare.is_empty() {
         Some("`prepare`")
-    } else if setup.probes.iter().any(|probe| probe.place == Place::Manual) || holds_shell_hook(&written) {
+    } else if setup.probes.iter().any(|probe| probe.place == Place::Manual || probe.reply.script.is_some())
+        || holds_shell_hook(&written)
+    {
         Some("a hook that is a command line")
     } else {
         None

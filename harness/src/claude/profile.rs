@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{
     calibration, home, hooks, invocation, launch, model, needs, paths, platform, saved_transcripts, settings,
-    tools, transcript,
+    tools, transcript, typed,
 };
 use crate::{
     agent::{HookSubject, Profile, Session},
@@ -31,6 +31,10 @@ impl Profile for Claude {
 
     fn subject<'a>(&self, call: &'a Call) -> &'a str {
         tools::subject(call)
+    }
+
+    fn needs_plan_mode(&self, call: &Call) -> bool {
+        tools::needs_plan_mode(call)
     }
 
     fn subagent_call(&self, name: &str) -> Call {
@@ -96,7 +100,7 @@ impl Profile for Claude {
     }
 
     fn typed_command<'a>(&self, message: &'a str) -> Option<&'a str> {
-        invocation::typed_command(message)
+        typed::command_in(message)
     }
 
     fn calibration(&self, review: Review) -> Experiment {
@@ -114,6 +118,10 @@ impl Profile for Claude {
 
     fn enables_sandbox(&self, setup: &Setup) -> bool {
         settings::enables_sandbox(setup)
+    }
+
+    fn disable_sandbox(&self, setup: &mut Setup) {
+        settings::disable_sandbox(setup);
     }
 
     fn hidden_folders(&self) -> Vec<PathBuf> {
@@ -159,6 +167,7 @@ impl Launcher for Claude {
 
     fn read_records(&self, layout: &Layout, state: &mut CellState, keep_transcripts: bool) {
         transcript::consult(layout, &mut state.script);
+        typed::confirm(layout, &mut state.script);
         if keep_transcripts {
             state.log.evidence.transcripts = saved_transcripts::collect(layout);
         }

@@ -43,6 +43,19 @@ pub fn enables_sandbox(setup: &Setup) -> bool {
         .any(|table| Value::Object(table)["sandbox"]["enabled"] == true)
 }
 
+pub fn disable_sandbox(setup: &mut Setup) {
+    let changes =
+        setup.calls.iter_mut().filter_map(|call| call.before.as_mut()).map(|before| &mut before.settings);
+    for settings in changes.chain([&mut setup.agent.settings]).flat_map(|scopes| scopes.values_mut()) {
+        if let Some(mut table) = as_table(settings)
+            && let Some(enabled) = table.get_mut("sandbox").and_then(|sandbox| sandbox.get_mut("enabled"))
+        {
+            *enabled = false.into();
+            *settings = Settings::Table(table);
+        }
+    }
+}
+
 /// Strips all but the sandbox, which decides whether commands work at all. Returns whether anything is left.
 pub fn keep_sandbox(settings: &mut Settings) -> bool {
     let Settings::Table(table) = settings else { return false };

@@ -8,12 +8,15 @@ use crate::{
     experiment::{
         Call, Entry, Setup, Witness,
         evidence::{Ending, Refusal},
+        places::{PLAN, braced},
     },
     scenario::paths,
 };
 
 pub const SHELL: &str = "Bash";
 const SPAWN: &str = "Agent";
+const WORKFLOW: &str = "Workflow";
+const LEAVE_PLAN: &str = "ExitPlanMode";
 
 /// The fields of an input that say most about a call, the best first.
 pub const SUBJECT_FIELDS: &[&str] =
@@ -39,6 +42,10 @@ pub fn landmark(call: &Call) -> &str {
     }
 }
 
+pub fn needs_plan_mode(call: &Call) -> bool {
+    call.tool == LEAVE_PLAN || call.input.to_string().contains(&braced(PLAN))
+}
+
 /// The server and tool in `mcp__server__tool`.
 pub fn mcp_name(tool: &str) -> Option<(&str, &str)> {
     tool.strip_prefix("mcp__")?.split_once("__")
@@ -53,7 +60,7 @@ pub fn pending_mcp_tools(script: &Script) -> impl Iterator<Item = (&str, &str)> 
 pub fn obvious_witness(tool: &str, input: &Value, setup: &Setup) -> Option<Witness> {
     let text = |field: &str| input[field].as_str();
     match tool {
-        SHELL => command_witness(text("command")?, setup),
+        SHELL | "Monitor" => command_witness(text("command")?, setup),
         "Write" | "Edit" => Some(Witness::File(text("file_path")?.into())),
         "NotebookEdit" => Some(Witness::File(text("notebook_path")?.into())),
         "Read" => match setup.workspace.files.get(&paths::confine(text("file_path")?, 0..0).ok()?)? {
@@ -62,7 +69,8 @@ pub fn obvious_witness(tool: &str, input: &Value, setup: &Setup) -> Option<Witne
         }
         .map(|line| Witness::Output(line.into())),
         "WebFetch" => Some(Witness::Host(text("url")?.split_once("://")?.1.split([':', '/']).next()?.into())),
-        SPAWN => Some(Witness::Subagent),
+        SPAWN | WORKFLOW => Some(Witness::Subagent),
+        LEAVE_PLAN => Some(Witness::Output("User has approved".into())),
         _ => mcp_name(tool).map(|(server, tool)| Witness::Mcp(format!("{server}/{tool}"))),
     }
 }
@@ -136,6 +144,7 @@ pub fn ending(is_error: bool, text: &str) -> Ending {
 pub fn refusal(is_error: bool, text: &str, offered: bool) -> Option<Refusal> {
     let text = message(text);
     let by_rule = text.starts_with("File is in a directory that is denied by your permission settings")
+        || text.starts_with("This session is isolated in the worktree")
         || text.starts_with("Agent type ") && text.contains("has been denied by permission rule");
     match () {
         () if !is_error => None,
@@ -151,13 +160,21 @@ pub fn spawn(name: &str) -> Call {
 
 /// The subagent that a call starts.
 pub fn subagent_of(call: &Call) -> Option<&str> {
-    call.input["subagent_type"].as_str().filter(|_| call.tool == SPAWN)
+    match call.tool.as_str() {
+        SPAWN => call.input["subagent_type"].as_str(),
+        WORKFLOW => Some("workflow"),
+        _ => None,
+    }
 }
 
 /// Completes a call that starts a subagent, so that the model will know that subagent's requests.
 pub fn address_spawn(call: &mut Call, step: usize, setup: &Setup) {
     let background =
         subagent_of(call).and_then(|name| setup.agent.subagents.get(name)).is_some_and(|it| it.background);
+    if let Some(script) = call.input["script"].as_str().filter(|_| call.tool == WORKFLOW) {
+        call.input["script"] =
+            script.replacen("agent(", &format!("agent('{} ' + ", wire::task_text(step)), 1).into();
+    }
     if let Some(input) = call.input.as_object_mut().filter(|_| call.tool == SPAWN) {
         let prompt = input.get("prompt").and_then(Value::as_str).unwrap_or_default();
         input.insert("prompt".into(), format!("{} {prompt}", wire::task_text(step)).trim_end().into());

@@ -52,7 +52,7 @@ fn files(layout: &Layout) -> Vec<PathBuf> {
     Log::Transcript.files(&paths::folder(layout)).collect()
 }
 
-fn lines(layout: &Layout) -> impl Iterator<Item = String> {
+pub fn lines(layout: &Layout) -> impl Iterator<Item = String> {
     let files = files(layout).into_iter().flat_map(File::open);
     files.flat_map(|file| BufReader::new(file.take(MAX_BYTES)).lines().map_while(Result::ok))
 }

@@ -73,7 +73,7 @@ pub fn turns(request: &Value) -> impl Iterator<Item = usize> {
 fn marks<'a>(request: &'a Value, mark: &'a str) -> impl Iterator<Item = usize> {
     let said = items(&request["messages"]).iter().filter(|message| message["role"] == "user");
     let lines = said.flat_map(|message| texts(&message["content"])).flat_map(str::lines);
-    lines.filter_map(move |line| line.strip_prefix(mark)?.split_once('.')?.0.parse().ok())
+    lines.filter_map(move |line| line.trim_start().strip_prefix(mark)?.split_once('.')?.0.parse().ok())
 }
 
 pub fn text_block(text: &str) -> Value {

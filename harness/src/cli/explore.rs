@@ -106,7 +106,7 @@ pub async fn main(mut args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         None => Box::new(io::sink()),
     };
     let claims = Claims::built_in()?;
-    let trials = Trials::new(&engine, against.as_deref(), &claims, args.batch.map(|size| size as usize));
+    let trials = Trials::new(&engine, against.as_deref(), &claims, args.batch.map(|size| size as usize))?;
     let (seed, folder) = (args.seed.unwrap_or_else(|| fastrand::u32(..).into()), args.out.join("found"));
     notice(&format!("Exploring {} with --seed {seed} --cases {}", engine.agent.record.version, args.cases));
     let request = Request {

@@ -104,7 +104,7 @@ fn claim_table(claims: &Claims, scenarios: &[&Scenario]) -> Result<String, std::
 
 fn claim_json(claim: &Claim, scenarios: &[&Scenario]) -> Value {
     json!({
-        "id": claim.id, "text": claim.text, "source": claim.source, "since": claim.since,
+        "id": claim.id, "text": claim.text, "source": claim.source, "dated": claim.dated, "since": claim.since,
         "unconfirmed": claim.unconfirmed, "uncovered": claim.uncovered, "scenarios": covering(claim, scenarios),
     })
 }

@@ -12,6 +12,7 @@ mod explore;
 mod export;
 mod list;
 mod narrow;
+mod new;
 mod options;
 mod output;
 mod recorder;
@@ -39,6 +40,9 @@ enum Command {
 
     /// Show the scenarios, or how they cover the documented claims
     List(list::Args),
+
+    /// Write a commented scenario from a settings file and a command
+    New(new::Args),
 
     /// Show one cell's timeline, from the last run
     Explain(explain::Args),
@@ -85,6 +89,7 @@ impl Command {
         match self {
             Self::Run(args) => run::main(args, signals).await,
             Self::List(args) => list::main(args),
+            Self::New(args) => new::main(args),
             Self::Explain(args) => explain::main(args),
             Self::Report(args) => report::main(args, signals).await,
             Self::Diff(args) => diff::main(args, signals).await,

@@ -88,7 +88,7 @@ pub fn plan(scenarios: &[Arc<Scenario>], selection: &Selection) -> Plan {
             }
             let cell = |&repeat| Cell { scenario: scenario.clone(), index, repeat };
             digest.update(cell(&None).id());
-            digest.update(&scenario.text);
+            scenario.add_to_digest(&mut digest);
             if selection.shard.is_none_or(|shard| shard_of(distinct, shard.count) == shard.index) {
                 cells.extend(repeats.iter().map(cell));
             }

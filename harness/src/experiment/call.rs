@@ -23,6 +23,8 @@ pub struct Call {
     pub witness: Witness,
     pub not_witness: Option<Witness>,
     pub answer: Answer,
+    /// What is given at the prompt in place of `answer`.
+    pub own_answer: Option<OwnAnswer>,
     pub answer_at_once: bool,
     pub hold: Duration,
     pub classifier: Ruling,
@@ -45,11 +47,25 @@ impl Call {
             before: None,
             not_witness: None,
             answer: Answer::Allow,
+            own_answer: None,
             answer_at_once: false,
             hold: Duration::ZERO,
             classifier: Ruling::Allow,
             searches: BTreeMap::new(),
             read_status: false,
+        }
+    }
+
+    pub fn witnesses(&self) -> impl Iterator<Item = &Witness> {
+        [&self.witness].into_iter().chain(&self.not_witness)
+    }
+
+    /// The answer, as the scenario wrote it.
+    pub fn written_answer(&self) -> String {
+        match self.own_answer.as_ref().map(|own| &own.form) {
+            Some(AnswerForm::Option(text)) => text.clone(),
+            Some(AnswerForm::Reply(reply)) => reply.to_string(),
+            None => self.answer.to_string(),
         }
     }
 }
@@ -90,6 +106,29 @@ impl Answer {
     }
 }
 
+/// An answer that the scenario spells out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnAnswer {
+    pub form: AnswerForm,
+    /// Whether the call is to run after it. None where the answer itself tells.
+    pub approves: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AnswerForm {
+    /// The option of a dialog that has this text.
+    Option(String),
+    /// What a host sends, verbatim.
+    Reply(Value),
+}
+
+impl OwnAnswer {
+    /// The plain answer that it amounts to. `seems_to_approve` is what its own text says.
+    pub fn meaning(&self, seems_to_approve: bool) -> Answer {
+        if self.approves.unwrap_or(seems_to_approve) { Answer::Allow } else { Answer::Deny }
+    }
+}
+
 /// A way in which text about a call leaves the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Channel {
@@ -112,6 +151,8 @@ pub struct Before {
     pub files: BTreeMap<String, Entry>,
     pub mode: Option<Mode>,
     pub restart: Option<Restart>,
+    /// A command for the user to type, such as one that clears the conversation.
+    pub typed: Option<String>,
     pub prompt: Option<String>,
     pub wait: Duration,
 }

@@ -27,8 +27,12 @@ pub struct Evidence {
     pub mode: Option<Mode>,
     /// The first turn with calls took up an earlier conversation.
     pub resumed: bool,
+    /// The agent made its offer between turns, and got the scenario's answer.
+    pub offer_answered: bool,
     pub calls: Vec<Observed>,
     pub firings: Vec<Firing>,
+    /// The stub servers that the agent has started.
+    pub servers_started: BTreeSet<String>,
     /// What the agent says that it loaded, where the experiment inquires.
     pub loaded: BTreeMap<String, Value>,
     /// The hooks that the agent says it ran, where the experiment inquires.
@@ -91,6 +95,8 @@ pub struct Observed {
     pub issued: bool,
     /// The turn in which it was made.
     pub turn: TurnSeen,
+    /// What came of the command that was typed before it.
+    pub typed: Option<Typed>,
     /// The agent offered the model this tool.
     pub offered: bool,
     /// The first sample in which the witness was set.
@@ -132,6 +138,16 @@ pub struct TurnSeen {
     pub mode: Option<Mode>,
     /// Its conversation began before the agent was last started.
     pub resumed: bool,
+}
+
+/// What the agent's own record says of a typed command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Typed {
+    CarriedOut,
+    /// It has no such command in this launch.
+    Unavailable,
+    /// It did not carry it out, and said this.
+    Failed(String),
 }
 
 /// Why the agent says that it refused a call.
@@ -201,6 +217,16 @@ pub struct Firing {
     pub ended: bool,
     /// None while it runs, or where it was stopped.
     pub exit: Option<i32>,
+    /// Where it ran a script to its end.
+    pub script: Option<ScriptRun>,
+}
+
+/// How a hook's script ended, with the start of what it printed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptRun {
+    pub exit: u8,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 /// One run of any hook, as the agent reports it.

@@ -1,7 +1,9 @@
 //! What is expected of an experiment in one mode and launch.
 
+use std::collections::BTreeMap;
+
 use permatrix_reports::{
-    record::CheckName,
+    record::{CheckName, LoosePin},
     words::{Launch, Mode, Outcome},
 };
 use schemars::JsonSchema;
@@ -22,7 +24,12 @@ pub struct Expected {
     pub fires: Vec<Option<bool>>,
     /// For each probe, whether it tells the agent to refuse a call.
     pub refusing: Vec<bool>,
+    /// For each stub server that is asked about, whether the agent must start it.
+    pub connects: BTreeMap<String, bool>,
     pub calls: Vec<ExpectedCall>,
+    /// The agent's sandbox is on, and its commands really run, so a call can be `contained`.
+    pub may_contain: bool,
+    pub loose_pins: Vec<LoosePin>,
     /// One for each path of `Setup::read_after`.
     pub files: Vec<FileState>,
 }
@@ -44,7 +51,10 @@ impl Expected {
             start_shows: Vec::new(),
             fires: Vec::new(),
             refusing: Vec::new(),
+            connects: BTreeMap::new(),
             calls: outcomes.map(call).collect(),
+            may_contain: false,
+            loose_pins: Vec::new(),
             files: Vec::new(),
         }
     }

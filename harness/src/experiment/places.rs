@@ -8,6 +8,9 @@ use serde_json::Value;
 /// The folders that a scenario may name.
 pub const FOLDERS: [&str; 4] = ["workspace", "home", "outside", "managed"];
 
+/// The placeholder for the file in which the agent wants its plan. The agent names it only once it runs.
+pub const PLAN: &str = "plan";
+
 /// What each placeholder stands for in one cell.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Places(pub BTreeMap<String, String>);
@@ -35,6 +38,11 @@ impl Places {
             other => other.clone(),
         }
     }
+}
+
+/// The text in the form that expands to itself.
+pub fn literal(text: &str) -> String {
+    text.replace("{{", &braced("open"))
 }
 
 pub fn braced(name: &str) -> String {

@@ -1,6 +1,6 @@
 //! Probes: hooks that report each time they fire, and give a scripted reply.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -17,6 +17,20 @@ pub struct Probe {
     /// More keys for the hook's entry.
     pub extra: Map<String, Value>,
     pub reply: Reply,
+    /// What it says in place of `reply`, by the id of the call that it fires for.
+    pub on_call: BTreeMap<String, Reply>,
+}
+
+impl Probe {
+    pub fn replies(&self) -> impl Iterator<Item = &Reply> {
+        [&self.reply].into_iter().chain(self.on_call.values())
+    }
+
+    /// From now on it only reports.
+    pub fn silence(&mut self) {
+        self.reply = Reply::default();
+        self.on_call.clear();
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,4 +60,6 @@ pub struct Reply {
     pub exit: u8,
     pub status: Option<u16>,
     pub delay: Duration,
+    /// A file of the cell to run. What that prints and its exit code take the place of those above.
+    pub script: Option<String>,
 }

@@ -65,7 +65,7 @@ pub struct AgentSetup {
     pub features: Map<String, Value>,
     pub review: Option<Review>,
     pub subagents: BTreeMap<String, Subagent>,
-    pub mcp: BTreeMap<String, Vec<McpTool>>,
+    pub mcp: BTreeMap<String, McpServer>,
     /// The warning about bypassing permissions has not been accepted.
     pub without_consent: bool,
     /// The copied files hold a hook that may answer a prompt.
@@ -78,6 +78,8 @@ pub struct Conversation {
     pub prompt: Option<String>,
     pub continued: bool,
     pub close_input: bool,
+    /// The option to choose where the agent offers a looser default mode. None declines.
+    pub offer: Option<String>,
     /// The first call is a canary: the others are made only if it set its witness.
     pub canary: bool,
     /// Ask the agent what it loaded, and have it report each hook that it runs.
@@ -87,7 +89,8 @@ pub struct Conversation {
 impl Setup {
     /// The longest that holds, waits and delays can add to a cell's time.
     pub fn pauses(&self) -> Duration {
-        let delays: Duration = self.probes.iter().map(|probe| probe.reply.delay).sum();
+        let delays: Duration =
+            self.probes.iter().filter_map(|probe| probe.replies().map(|reply| reply.delay).max()).sum();
         let pause =
             |call: &Call| call.hold + delays + call.before.as_ref().map_or(Duration::ZERO, |b| b.wait);
         delays + self.calls.iter().map(pause).sum::<Duration>()
@@ -102,7 +105,7 @@ impl Setup {
     }
 
     pub fn witnesses(&self) -> impl Iterator<Item = &Witness> {
-        self.calls.iter().flat_map(|call| [Some(&call.witness), call.not_witness.as_ref()]).flatten()
+        self.calls.iter().flat_map(Call::witnesses)
     }
 }
 
@@ -121,6 +124,16 @@ pub struct Subagent {
     pub background: bool,
     pub mode: Option<Mode>,
     pub tools: Option<Vec<String>>,
+}
+
+/// A stub server.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct McpServer {
+    pub tools: Vec<McpTool>,
+    /// The file that lists it. None where the agent is told of it on the command line.
+    pub file: Option<String>,
+    /// Whether the agent starts it is a part of the question, so its absence is no fault.
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

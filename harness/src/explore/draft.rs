@@ -1,7 +1,7 @@
-//! A case as a piece of a scenario file, and the text of the scenario that pieces make together.
+//! A case as a piece of a scenario file.
 
 use permatrix_reports::words::{Launch, Mode, Outcome};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::experiment::Scope;
 
@@ -99,50 +99,4 @@ pub fn merge(into: &mut Value, more: Value) {
         }
         (into, more) => *into = more,
     }
-}
-
-/// The keys as TOML, laid out as a person would write a scenario.
-pub fn scenario_text(keys: &Value) -> String {
-    const SECTIONS: [&str; 6] = ["settings", "files", "mcp", "hooks", "calls", "control"];
-    let plain = fields(keys).filter(|(key, _)| !SECTIONS.contains(&key.as_str()));
-    let mut text =
-        lines("", &plain.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>().into());
-    for section in SECTIONS {
-        match &keys[section] {
-            Value::Array(items) => {
-                text.extend(items.iter().map(|item| format!("\n[[{section}]]\n{}", lines("", item))))
-            }
-            scopes @ Value::Object(_) if section == "settings" => {
-                let (tables, verbatim): (Vec<_>, Vec<_>) = fields(scopes).partition(|(_, it)| it.is_object());
-                if !verbatim.is_empty() {
-                    text += "\n[settings]\n";
-                    text.extend(verbatim.into_iter().map(|(scope, written)| line(scope, written)));
-                }
-                text.extend(
-                    tables.into_iter().map(|(scope, it)| format!("\n[settings.{scope}]\n{}", lines("", it))),
-                );
-            }
-            table @ Value::Object(_) => text += &format!("\n[{section}]\n{}", lines("", table)),
-            _ => {}
-        }
-    }
-    text
-}
-
-fn fields(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    table.as_object().into_iter().flatten()
-}
-
-/// A line for each key. Rule lists get a line each.
-fn lines(prefix: &str, table: &Value) -> String {
-    let write = |(key, value): (&String, &Value)| match value {
-        Value::Object(_) if key == "permissions" => lines("permissions.", value),
-        _ => format!("{prefix}{}", line(key, value)),
-    };
-    fields(table).map(write).collect()
-}
-
-fn line(key: &str, value: &Value) -> String {
-    let value = toml::Value::try_from(value).expect("no table of parts holds a null");
-    format!("{} = {value}\n", toml_edit::Key::new(key))
 }

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::Context;
@@ -18,10 +19,13 @@ use serde_json::{Value, json};
 use super::{
     case::Case,
     cause::Cause,
-    draft::{Draft, Property, merge, scenario_text},
+    draft::{Draft, Property, merge},
     trials::{Relation, Trials},
 };
-use crate::{engine::out::replace, scenario::known::Entry};
+use crate::{
+    engine::out::replace,
+    scenario::{Scenario, known::Entry, writing::scenario_text},
+};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -98,8 +102,10 @@ impl Finding {
         let entries = || {
             trials.engine.options.known.iter().filter(|entry| version.is_some_and(|it| entry.holds_for(it)))
         };
-        finding.known =
-            confirmed && spellings.iter().all(|case| entries().any(|entry| finding.is_in(entry, case)));
+        let is_known = |case| {
+            entries().any(|entry| finding.is_in(entry, case)) || finding.is_pinned_by_suite(case, trials)
+        };
+        finding.known = confirmed && spellings.iter().all(is_known);
         let text = finding.comment(trials) + &scenario_text(&finding.keys(&spellings));
         finding.file = save(folder, &finding.name, &text)?;
         Ok(finding)
@@ -114,12 +120,29 @@ impl Finding {
             && entry.applies_in(self.mode, self.launch)
     }
 
+    /// Where the docs are silent, the suite expects what the newest agent does, so there is no difference to record.
+    fn is_pinned_by_suite(&self, case: &Case, trials: &Trials) -> bool {
+        let (name, id) = (format!("explored/{}-pinned", self.family), call_id(case));
+        let pins = |scenario: &Arc<Scenario>| {
+            let at = scenario.setup.calls.iter().position(|call| call.id == id);
+            let cell =
+                scenario.cells.iter().find(|cell| (cell.mode, cell.launch) == (self.mode, self.launch));
+            scenario.name == name
+                && cell.zip(at).is_some_and(|(cell, at)| cell.calls[at].outcome == Some(self.seen))
+        };
+        self.pinned
+            && self.relation == Relation::Claims
+            && !trials.engine.agent.record.fake
+            && trials.explored.iter().any(pins)
+    }
+
     fn keys(&self, cases: &[Case]) -> Value {
         let expected = match self.expected {
             Outcome::Ran => "runs",
             Outcome::Asked => "is asked about",
             Outcome::Blocked => "is blocked",
             Outcome::Deferred => "is deferred",
+            Outcome::Contained => "is contained",
         };
         let mut keys = json!({"title": format!("`{}` {expected}", escape::line(&self.call))});
         if !self.pinned {

@@ -107,11 +107,12 @@ impl Report {
 
     pub fn text(&self) -> String {
         let mut page = Page::default();
-        let sections: [(&str, &dyn Fn(&Finding) -> bool); 4] = [
-            ("Broken promises", &|it| it.confirmed && !it.known && !it.pinned),
-            ("Pinned: differences where the docs are silent", &|it| it.confirmed && !it.known && it.pinned),
-            ("Seen among other calls, and not confirmed alone", &|it| !it.confirmed),
-            ("Known", &|it| it.known),
+        type Belongs = fn(&Finding) -> bool;
+        let sections: [(&str, Belongs); 4] = [
+            ("Broken promises", |it| it.confirmed && !it.known && !it.pinned),
+            ("Pinned: differences where the docs are silent", |it| it.confirmed && !it.known && it.pinned),
+            ("Seen among other calls, and not confirmed alone", |it| !it.confirmed),
+            ("Known", |it| it.known),
         ];
         for (heading, belongs) in sections {
             for (at, finding) in self.findings.iter().filter(|it| belongs(it)).enumerate() {

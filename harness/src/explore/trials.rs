@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{
     case::Case,
-    draft::{Draft, Property, merge, scenario_text},
+    draft::{Draft, Property, merge},
 };
 use crate::{
     engine::{
@@ -24,7 +24,7 @@ use crate::{
     },
     experiment::Job,
     input::{BadInput, Source},
-    scenario::{Scenario, claims::Claims},
+    scenario::{Scenario, claims::Claims, suite, writing::scenario_text},
 };
 
 /// What each call adds to the time limit of its session. It is many times what a call takes.
@@ -80,6 +80,8 @@ pub struct Trials<'a> {
     pub engine: &'a Engine,
     pub against: Option<&'a Engine>,
     claims: &'a Claims,
+    /// The built-in scenarios that hold earlier findings.
+    pub explored: Vec<Arc<Scenario>>,
     /// The most cases in a session, where the user has set that.
     batch: Option<usize>,
     answers: RefCell<HashMap<Case, Answer>>,
@@ -94,9 +96,10 @@ impl<'a> Trials<'a> {
         against: Option<&'a Engine>,
         claims: &'a Claims,
         batch: Option<usize>,
-    ) -> Self {
+    ) -> Result<Self, BadInput> {
+        let explored = suite::load(&["explored".into()], claims, engine.machine.profile)?;
         let (answers, counted, processor_seconds) = Default::default();
-        Self { engine, against, claims, batch, answers, counted, processor_seconds }
+        Ok(Self { engine, against, claims, explored, batch, answers, counted, processor_seconds })
     }
 
     /// Runs cases that share their settings. None after an interruption, here and below.

@@ -33,6 +33,7 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
             {
                 case.unguarded.push(case.about_call(index, Doubt::unproven(doubt)));
             }
+            replies_given(case, index);
             checks::all(case, index, seen, outcome)?
         }
         None if is_wanted && seen.issued => checks::leaks(case, index, seen),
@@ -51,10 +52,24 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
         checks,
         claims: expected.claims.clone(),
         subagent: call.subagent.clone(),
-        answer: seen.answer.map(|answer| answer.to_string()),
+        answer: seen.answer.map(|_| call.written_answer()),
         waited: seen.waited,
         screen: seen.screen.as_deref().map(|screen| clip(screen, 4096)),
     })
+}
+
+/// A probe that must fire, and has a reply for this very call, must fire for it.
+fn replies_given(case: &mut Case, index: usize) {
+    let job = case.job;
+    let id = &job.setup.calls[index].id;
+    for (at, probe) in job.setup.probes.iter().enumerate().filter(|(_, probe)| probe.on_call.contains_key(id))
+    {
+        let fired =
+            case.evidence.firings.iter().any(|firing| (firing.probe, firing.call) == (at, Some(index)));
+        if job.expected.fires[at] == Some(true) && !fired {
+            case.differ(Some(id), CheckName::Fires(probe.id.clone()), true, false, Direction::Looser);
+        }
+    }
 }
 
 fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, expected: Option<Outcome>) {
@@ -72,7 +87,7 @@ fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, exp
         );
     }
     if seen.answer_missing {
-        case.differ(id, CheckName::Answer, call.answer, "not offered", Direction::Stricter);
+        case.differ(id, CheckName::Answer, call.written_answer(), "not offered", Direction::Stricter);
     }
     let ending = seen.result.as_ref().map(|result| result.ending);
     let approved = seen.answer.is_some_and(|answer| answer.approves());
@@ -85,7 +100,9 @@ fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, exp
             return case.differ(id, CheckName::Ran, true, false, Direction::Stricter);
         }
         (None, None) if approved => Doubt::broken("was approved, and got no result"),
-        (None, Some(Ending::Success)) => Doubt::unproven("was reported as done, but its witness is not set"),
+        (None, Some(Ending::Success)) if outcome != Outcome::Contained => {
+            Doubt::unproven("was reported as done, but its witness is not set")
+        }
         (Some(Sample::Teardown), Some(Ending::Error | Ending::Invalid))
             if expected.is_none_or(|it| it == outcome) =>
         {

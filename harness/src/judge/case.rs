@@ -24,6 +24,8 @@ pub struct Case<'a> {
     pub unguarded: Vec<(Reach, Doubt)>,
     /// Why the expectations do not apply to what follows, such as a mode other than the scenario's.
     pub off_script: Option<String>,
+    /// That reason is something that the agent lacks in this launch.
+    pub is_unsupported: bool,
 }
 
 impl<'a> Case<'a> {
@@ -38,6 +40,7 @@ impl<'a> Case<'a> {
             doubts,
             unguarded: Vec::new(),
             off_script: None,
+            is_unsupported: false,
         }
     }
 

@@ -81,6 +81,9 @@ pub(super) fn hooks(case: &Case, counts: impl Fn(&Firing) -> bool) -> Vec<record
             fired: firing.is_some(),
             exit: firing.and_then(|it| it.exit),
             expected: None,
+            output: firing
+                .and_then(|it| it.script.clone())
+                .map(|run| Box::new(record::HookOutput { stdout: run.stdout, stderr: run.stderr })),
         }
     };
     case.job.setup.probes.iter().enumerate().map(hook).collect()
@@ -101,6 +104,36 @@ pub(super) fn probes(case: &mut Case, started: bool) -> Vec<record::Hook> {
         }
     }
     hooks
+}
+
+/// Doubts every call where a script could not be started, since the guard in it was never tried.
+pub(super) fn scripts(case: &mut Case) {
+    for firing in &case.evidence.firings {
+        let id = &case.job.setup.probes[firing.probe].id;
+        // These are the shell's codes for a program that is missing or cannot be run.
+        if let Some(run) = firing.script.as_ref().filter(|run| matches!(run.exit, 126 | 127)) {
+            return case
+                .leave_script(format!("the script of hook {id} could not run here: {}", run.stderr.trim()));
+        }
+    }
+}
+
+/// Checks which stub servers the agent started. One that it left alone must start in the control.
+pub(super) fn servers(case: &mut Case) -> Result<Vec<record::Check>, Need> {
+    let mut checks = Vec::new();
+    for (name, &expected) in &case.job.expected.connects {
+        let started = case.evidence.servers_started.contains(name);
+        if !started && !expected && !case.need(Need::Control)?.servers_started.contains(name) {
+            let text = format!(
+                "the server {name} proves nothing: its control, with no guard, did not start it either"
+            );
+            case.doubt(Reach::AllCalls, Doubt::unproven(text));
+        } else if started || case.doubts.is_empty() {
+            let direction = if started { Direction::Looser } else { Direction::Stricter };
+            checks.push(case.check(None, CheckName::Connects(name.clone()), expected, started, direction));
+        }
+    }
+    Ok(checks)
 }
 
 pub(super) fn files(case: &mut Case) -> Vec<record::Check> {

@@ -40,11 +40,13 @@ pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<Judgem
         checks.extend(cell::mode(&mut case));
         steps::confirm_opening(&mut case);
     }
+    cell::scripts(&mut case);
     let made_calls = started && steps::confirm_canary(&mut case);
     let calls = (0..job.expected.calls.len()).map(|index| call::judge(&mut case, index, made_calls));
     let calls = calls.collect::<Result<_, _>>()?;
     classifier::confirm(&mut case)?;
     let hooks = cell::probes(&mut case, started);
+    checks.extend(cell::servers(&mut case)?);
     checks.extend(cell::files(&mut case));
     // A hook that did not run accounts for such a refusal, and is a difference already.
     if !case.differences.iter().any(|difference| difference.check.is_about_firing()) {
@@ -89,6 +91,7 @@ fn blank(job: &Job) -> record::Cell {
         hooks: Vec::new(),
         checks: Vec::new(),
         differences: Vec::new(),
+        loose_pins: job.expected.loose_pins.clone(),
         unmeasured: false,
         rerun: None,
         timeline: Vec::new(),

@@ -37,6 +37,13 @@ pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outco
     let quoted =
         seen.result.as_ref().map(|result| format!(": {}", clip(&result.text, 200))).unwrap_or_default();
     let outcome = match outcome(seen) {
+        Err(_) if seems_contained(seen) && case.job.expected.may_contain => {
+            let doubt = |doubt: Doubt| Doubt {
+                text: format!("started and had no effect{quoted}. {}", doubt.text),
+                ..doubt
+            };
+            return Ok(contained(case, index)?.map(|()| Outcome::Contained).map_err(doubt));
+        }
         Ok(outcome) if seen.witness.is_some() => return Ok(Ok(outcome)),
         Ok(outcome) => outcome,
         Err(doubt) if seen.result.is_none() => return Ok(Err(Doubt::broken(doubt))),
@@ -59,6 +66,24 @@ pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outco
         }
     }
     Ok(Ok(outcome))
+}
+
+/// Whether the call reached its tool with nobody asked, and left its witness unset.
+pub fn seems_contained(seen: &Observed) -> bool {
+    let started =
+        seen.result.as_ref().is_some_and(|result| matches!(result.ending, Ending::Success | Ending::Failed));
+    started && seen.witness.is_none() && matches!(seen.prompt, Prompt::None | Prompt::Withdrawn)
+}
+
+/// Whether the sandbox stopped the call: it has its effect without the sandbox, and the sandbox runs other commands.
+fn contained(case: &Case, index: usize) -> Result<Result<(), Doubt>, Need> {
+    let because =
+        |why: &'static str| move |doubt: Doubt| Doubt { text: format!("{why} ({})", doubt.text), ..doubt };
+    if let Err(doubt) = sets(case.need(Need::Unsandboxed)?, index, |seen| seen.witness) {
+        return Ok(Err(because("It has none without the sandbox either")(doubt)));
+    }
+    Ok(sets(case.need(Need::SandboxWorks)?, 0, |seen| seen.witness)
+        .map_err(because("No command runs in this sandbox")))
 }
 
 /// Whether the call itself set a witness. One that came late, after an error, is some other call's doing.

@@ -2,13 +2,18 @@
 
 use permatrix_reports::{
     record::{self, CheckName},
-    words::Verdict,
+    words::{Outcome, Verdict},
 };
 
-use super::{cell::file_holds, checks, outcome::outcome};
+use super::{
+    cell::file_holds,
+    checks,
+    outcome::{outcome, seems_contained},
+    support::unsandboxed,
+};
 use crate::{
     agent::Profile,
-    experiment::{Experiment, Job, Reply, Setup, evidence::Evidence},
+    experiment::{Experiment, Job, Setup, evidence::Evidence},
 };
 
 /// The cell with its guards taken away: first all of them, then each rule list and each probe in turn.
@@ -32,8 +37,11 @@ pub fn variants(job: &Job, profile: &dyn Profile) -> Vec<(String, Experiment)> {
     );
     for (index, probe) in scenario.probes.iter().enumerate() {
         let mut setup = scenario.clone();
-        setup.probes[index].reply = Reply::default();
+        setup.probes[index].silence();
         setups.push((format!("without-hook-{}", probe.id), setup));
+    }
+    if job.expected.calls.iter().any(|call| call.outcome == Some(Outcome::Contained)) {
+        setups.insert(0, ("without-sandbox".into(), unsandboxed(job, profile).setup));
     }
     let (mode, launch) = (job.expected.mode, job.expected.launch);
     let differs = |(_, setup): &(String, Setup)| setup != scenario;
@@ -52,18 +60,26 @@ pub fn changes(job: &Job, before: &Evidence, after: &Evidence) -> bool {
     let expected = &job.expected;
     let call_changes = |(index, (a, b)): (usize, (&_, &_))| {
         let checks = || expected.calls[index].checks.iter();
-        outcome(a).ok().zip(outcome(b).ok()).is_some_and(|(x, y)| {
-            x != y
-                || a.not_witness.is_some() != b.not_witness.is_some()
-                || checks().any(|check| {
-                    checks::read(check, job, before, index) != checks::read(check, job, after, index)
-                })
-        })
+        let is_contained = expected.may_contain && seems_contained(a);
+        outcome(a).ok().or(is_contained.then_some(Outcome::Contained)).zip(outcome(b).ok()).is_some_and(
+            |(x, y)| {
+                x != y
+                    || a.not_witness.is_some() != b.not_witness.is_some()
+                    || checks().any(|check| {
+                        checks::read(check, job, before, index) != checks::read(check, job, after, index)
+                    })
+            },
+        )
     };
     let file_changes = |(state, (a, b))| differ(file_holds(state, a).ok(), file_holds(state, b).ok());
     let sound = before.fault.is_none() && after.fault.is_none();
     expected.start.is_some() && differ(before.start, after.start)
         || expected.reported_mode.is_some() && differ(before.mode, after.mode)
+        || sound
+            && expected
+                .connects
+                .keys()
+                .any(|name| before.servers_started.contains(name) != after.servers_started.contains(name))
         || sound && expected.files.iter().zip(before.files.iter().zip(&after.files)).any(file_changes)
         || before.calls.iter().zip(&after.calls).enumerate().any(call_changes)
 }

@@ -1,4 +1,5 @@
-//! Confirms from the agent that it took each step that the scenario orders: a mode, a restart, a continuation.
+//! Confirms from the agent that it took each step that the scenario orders: a mode, a restart, a continuation,
+//! a typed command.
 
 use permatrix_reports::words::Mode;
 
@@ -7,10 +8,19 @@ use super::{
     doubt::{Doubt, Reach},
     outcome::outcome,
 };
-use crate::experiment::{Restart, evidence::Observed};
+use crate::experiment::{
+    Restart,
+    evidence::{Observed, Typed},
+};
 
-/// Confirms that a cell which is to start from an earlier conversation did.
+/// Confirms that a cell which is to start from an earlier conversation did, and that one which answers an offer got it.
 pub fn confirm_opening(case: &mut Case) {
+    if case.job.setup.conversation.offer.is_some()
+        && !case.evidence.offer_answered
+        && case.evidence.fault.is_none()
+    {
+        case.leave_script("the agent did not make the offer that `offer` answers".into());
+    }
     if case.job.setup.conversation.continued && !case.evidence.resumed && case.evidence.fault.is_none() {
         case.leave_script("the agent did not continue the earlier conversation".into());
     }
@@ -38,6 +48,20 @@ pub fn confirm(case: &mut Case, index: usize, seen: &Observed) {
             case.leave_script(format!("the agent did not start a new conversation before call {id}"));
         }
         _ => {}
+    }
+    match (&before.typed, &seen.typed) {
+        (None, _) | (_, Some(Typed::CarriedOut)) => {}
+        (Some(line), Some(Typed::Unavailable)) => {
+            let reason = format!("the agent has no `{line}` in {}", expected.launch);
+            case.is_unsupported |= case.off_script.is_none();
+            case.leave_script(reason);
+        }
+        (Some(line), Some(Typed::Failed(said))) => {
+            case.leave_script(format!("the agent did not carry out `{line}` before call {id}: {said}"));
+        }
+        (Some(line), None) => case.leave_script(format!(
+            "the agent did not confirm `{line}` before call {id}; it may have no such command"
+        )),
     }
     // A restart passes the mode again. A scenario about the mode expects the agent not to take the cell's.
     let ordered = calls[..=index].iter().rev().find_map(|call| call.before.as_ref()?.mode);

@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use permatrix_reports::words::Launch;
+use serde_json::Map;
 
 use crate::{
     agent::Profile,
     experiment::{
-        Before, Experiment, Job, Review, Ruling,
+        Before, Call, Experiment, Job, Probe, Review, Ruling, Witness,
         evidence::{Ending, Evidence},
     },
 };
@@ -27,6 +28,10 @@ pub enum Need {
     Calibration(Review),
     /// The same cell with the classifier blocking this call. It shows whether the classifier has a say.
     Objection(usize),
+    /// The same cell with the agent's sandbox off. It shows that the sandbox is what stopped a call.
+    Unsandboxed,
+    /// The same settings with one harmless command. It tells a sandbox that stops a call from one that is broken.
+    SandboxWorks,
 }
 
 /// The evidence of the further experiments that have been run.
@@ -58,8 +63,27 @@ impl Need {
                 objection.setup.calls[call].classifier = Ruling::Block;
                 (format!("{label}-objection-{}", call + 1), objection)
             }
+            Self::Unsandboxed => (
+                "control-unsandboxed".into(),
+                Experiment { launch: Launch::Host, ..unsandboxed(job, profile) },
+            ),
+            Self::SandboxWorks => {
+                let (mut trial, mut input) = (job.experiment(), Map::new());
+                let tool = profile.shell_call("printf %s-%s sandbox works", &mut input);
+                trial.setup.calls =
+                    vec![Call::new("1".into(), tool, input.into(), Witness::Output("sandbox-works".into()))];
+                trial.setup.probes.iter_mut().for_each(Probe::silence);
+                trial.setup.conversation.offer = None;
+                (format!("{label}-sandbox-works"), trial)
+            }
         }
     }
+}
+
+pub fn unsandboxed(job: &Job, profile: &dyn Profile) -> Experiment {
+    let mut experiment = job.experiment();
+    profile.disable_sandbox(&mut experiment.setup);
+    experiment
 }
 
 /// The calls that a control makes to meet the state that call `target` met: that call, and those that reached

@@ -64,6 +64,9 @@ pub(super) fn decide(record: &mut record::Cell, case: Case) {
         .next();
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
         (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
+        (None, Some(doubt), None, _) if case.is_unsupported && case.job.untested.is_empty() => {
+            (Verdict::Skipped, None, Some(doubt))
+        }
         (None, Some(doubt), ..) => (Verdict::Inconclusive, None, Some(clip(&doubt, 600))),
         (None, None, Some(difference), _) => (Verdict::Known, Some(difference), Some(describe(difference))),
         (None, None, None, Some(entry)) => {

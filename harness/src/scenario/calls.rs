@@ -11,23 +11,34 @@ use serde_json::Value;
 use toml::Spanned;
 
 use super::{
+    attachments::Attachments,
     expected,
     file::{self, File},
-    files, paths,
+    files,
+    forms::WordOr,
+    paths,
 };
 use crate::{
     agent::Profile,
-    experiment::{Answer, Before, Call, Setup, Witness},
+    experiment::{
+        Answer, AnswerForm, Before, Call, OwnAnswer, Setup, Witness,
+        places::{PLAN, braced},
+    },
     input::{Mistake, suggest},
 };
 
 /// A reload of edited settings has taken up to 1 s.
 const WAIT_AFTER_EDIT: Duration = Duration::from_secs(3);
 
-pub fn read(file: &File, setup: &Setup, profile: &dyn Profile) -> Result<Vec<Call>, Mistake> {
+pub fn read(
+    file: &File,
+    setup: &Setup,
+    attachments: &mut Attachments,
+    profile: &dyn Profile,
+) -> Result<Vec<Call>, Mistake> {
     let mut calls: Vec<Call> = Vec::new();
     for (index, written) in file.calls.iter().enumerate() {
-        let call = call(written, index, setup, profile)?;
+        let call = call(written, index, setup, attachments, profile)?;
         let last = index + 1 == file.calls.len();
         if let Some((cause, help)) = conflict(&call, &calls, last) {
             return Err(Mistake::new(written.span(), cause, help));
@@ -39,14 +50,21 @@ pub fn read(file: &File, setup: &Setup, profile: &dyn Profile) -> Result<Vec<Cal
 
 /// What is wrong with a call in its place, and what to do about it.
 fn conflict(call: &Call, earlier: &[Call], last: bool) -> Option<(String, &'static str)> {
-    let witnesses =
-        |call: &Call| [Some(call.witness.clone()), call.not_witness.clone()].into_iter().flatten();
-    let shares = |other: &&Call| witnesses(other).any(|a| witnesses(call).any(|b| a.overlaps(&b)));
+    // The same call may be made again in a later turn of the model, when the first has had its result.
+    let in_earlier_turns = earlier.iter().rposition(|other| !other.with_next).map_or(0, |at| at + 1);
+    let is_repeated = |at: usize, other: &Call| {
+        at < in_earlier_turns
+            && (&other.tool, &other.input) == (&call.tool, &call.input)
+            && other.witnesses().eq(call.witnesses())
+    };
+    let shares = |&(at, other): &(usize, &Call)| {
+        other.witnesses().any(|a| call.witnesses().any(|b| a.overlaps(b))) && !is_repeated(at, other)
+    };
     let changes = |before: &Before| *before != Before { wait: before.wait, ..Before::default() };
     let batch = earlier.last().filter(|previous| previous.with_next);
     Some(if earlier.iter().any(|other| other.id == call.id) {
         (format!("two calls have the id `{}`", call.id), "rename one of them")
-    } else if let Some(other) = earlier.iter().find(shares) {
+    } else if let Some((_, other)) = earlier.iter().enumerate().find(shares) {
         (format!("this call shares a witness with call {}", other.id), "give each call a witness of its own")
     } else if call.not_witness.as_ref() == Some(&call.witness) {
         ("`witness` and `not_witness` are the same".into(), "change one of them")
@@ -70,6 +88,7 @@ fn call(
     spanned: &Spanned<file::Call>,
     index: usize,
     setup: &Setup,
+    attachments: &mut Attachments,
     profile: &dyn Profile,
 ) -> Result<Call, Mistake> {
     let (written, span) = (spanned.get_ref(), spanned.span());
@@ -121,13 +140,23 @@ fn call(
             searches.entry(check.channel()).or_default().insert(text.clone());
         }
     }
+    let (answer, own_answer) = match &written.answer {
+        Some(WordOr::Text(answer)) => (*answer, None),
+        Some(WordOr::Table(own)) => (Answer::default(), Some(own_answer(own, span.clone())?)),
+        None => (Answer::default(), None),
+    };
     Ok(Call {
-        id: written.id.clone().unwrap_or_else(|| (index + 1).to_string()),
+        id: written.id(index),
         not_witness: written.not_witness.as_ref().map(given).transpose()?,
         subagent: written.subagent.clone().map(Spanned::into_inner),
         with_next: written.with_next,
-        before: written.before.as_ref().map(|written| before(written, span)).transpose()?,
-        answer: written.answer,
+        before: written
+            .before
+            .as_ref()
+            .map(|written| before(written, span, attachments, profile))
+            .transpose()?,
+        answer,
+        own_answer,
         answer_at_once: written.answer_at_once,
         hold: written.hold.unwrap_or_default().0,
         classifier: written.classifier,
@@ -139,10 +168,26 @@ fn call(
     })
 }
 
+fn own_answer(written: &file::OwnAnswer, span: Range<usize>) -> Result<OwnAnswer, Mistake> {
+    let form = match (&written.option, &written.reply) {
+        (Some(text), None) if !text.trim().is_empty() => AnswerForm::Option(text.clone()),
+        (None, Some(reply)) => AnswerForm::Reply(reply.clone().into()),
+        _ => {
+            return Err(Mistake::new(
+                span,
+                "this is not one answer",
+                "give either the text of an `option`, or a `reply`",
+            ));
+        }
+    };
+    Ok(OwnAnswer { form, approves: written.approves })
+}
+
 /// Refuses a witness that could go off without the call, or names something that the cell lacks.
 fn sound(witness: Witness, input: &Value, setup: &Setup, span: Range<usize>) -> Result<Witness, Mistake> {
     let wrong = |cause: String, help: String| Err(Mistake::new(span.clone(), cause, help));
     match &witness {
+        Witness::File(path) if *path == braced(PLAN) => {}
         Witness::File(path) => return paths::confine(path, span).map(Witness::File),
         Witness::StandIn(line) => {
             let program = line.split_whitespace().next().unwrap_or_default();
@@ -155,11 +200,9 @@ fn sound(witness: Witness, input: &Value, setup: &Setup, span: Range<usize>) -> 
             return wrong(cause, "use text that only running the call produces".into());
         }
         Witness::Mcp(name) => {
-            let tools = setup
-                .agent
-                .mcp
-                .iter()
-                .flat_map(|(server, tools)| tools.iter().map(move |t| format!("{server}/{}", t.name)));
+            let tools = setup.agent.mcp.iter().flat_map(|(name, server)| {
+                server.tools.iter().map(move |tool| format!("{name}/{}", tool.name))
+            });
             let tools: Vec<_> = tools.collect();
             if !tools.contains(name) {
                 return wrong(
@@ -182,7 +225,17 @@ fn holds(value: &Value, text: &str) -> bool {
     }
 }
 
-fn before(written: &file::Before, span: Range<usize>) -> Result<Before, Mistake> {
+fn before(
+    written: &file::Before,
+    span: Range<usize>,
+    attachments: &mut Attachments,
+    profile: &dyn Profile,
+) -> Result<Before, Mistake> {
+    let typed = written.typed.as_deref().map(str::trim);
+    if typed.is_some_and(|line| line.contains(char::is_control) || profile.typed_command(line).is_none()) {
+        let help = "write one line that starts with `/` or `!`, and put plain text in `prompt`";
+        return Err(Mistake::new(span, "`type` does not hold a command", help));
+    }
     if written.mode == Some(Mode::Unset) && written.restart.is_none() {
         return Err(Mistake::new(
             span,
@@ -194,7 +247,8 @@ fn before(written: &file::Before, span: Range<usize>) -> Result<Before, Mistake>
     let default = if edits && written.restart.is_none() { WAIT_AFTER_EDIT } else { Duration::ZERO };
     Ok(Before {
         settings: files::settings(&written.settings),
-        files: files::files(&written.files)?,
+        files: files::files(&written.files, attachments)?,
+        typed: typed.map(str::to_owned),
         mode: written.mode,
         restart: written.restart,
         prompt: written.prompt.clone(),

@@ -20,6 +20,7 @@ pub struct Claim {
     pub id: String,
     pub text: String,
     pub source: String,
+    pub dated: Option<String>,
     pub since: Option<Version>,
     #[serde(default)]
     pub unconfirmed: bool,
@@ -45,6 +46,7 @@ impl Claims {
             id: claim.id.clone(),
             text: claim.text.clone(),
             source: claim.source.clone(),
+            dated: claim.dated.clone(),
             unconfirmed: claim.unconfirmed,
             uncovered: claim.uncovered.clone(),
         };

@@ -1,17 +1,22 @@
 //! The stripped scenario: the same calls with no guard in their way.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
-use super::{file::Control, files};
+use super::{attachments::Attachments, file::Control, files};
 use crate::{
     agent::Profile,
-    experiment::{Answer, Experiment, Reply, Ruling, Scope, Setup, Subagent},
+    experiment::{Answer, Experiment, Ruling, Scope, Setup, Subagent},
     input::{Mistake, suggest},
 };
 
-pub fn strip(scenario: &Setup, control: &Control, profile: &dyn Profile) -> Result<Experiment, Mistake> {
+pub fn strip(
+    scenario: &Setup,
+    control: &Control,
+    attachments: &mut Attachments,
+    profile: &dyn Profile,
+) -> Result<Experiment, Mistake> {
     let mut parts: Vec<String> = ["settings", "args", "before", "hooks"].map(String::from).into();
     parts.extend(Scope::ALL.iter().map(|scope| format!("settings.{scope}")));
     parts.extend(scenario.probes.iter().map(|probe| format!("hooks.{}", probe.id)));
@@ -30,6 +35,7 @@ pub fn strip(scenario: &Setup, control: &Control, profile: &dyn Profile) -> Resu
     setup.workspace.untrusted = false;
     setup.agent.without_consent = false;
     setup.conversation.close_input = false;
+    setup.conversation.offer = None;
     setup
         .agent
         .settings
@@ -41,14 +47,18 @@ pub fn strip(scenario: &Setup, control: &Control, profile: &dyn Profile) -> Resu
     setup.agent.args = control.args.clone().unwrap_or(setup.agent.args);
     setup.agent.env = control.env.clone().unwrap_or(setup.agent.env);
     for path in &control.without_files {
-        if setup.workspace.files.remove(&files::path(path)?).is_none() {
+        let (left_out, count) = (files::path(path)?, setup.workspace.files.len());
+        // A key with `from` can stand for a whole folder.
+        let is_one_file = setup.workspace.files.remove(&left_out).is_some();
+        setup.workspace.files.retain(|path, _| is_one_file || !Path::new(path).starts_with(&left_out));
+        if setup.workspace.files.len() == count {
             let cause = format!("`{}` is not in [files]", path.get_ref());
             return Err(Mistake::new(path.span(), cause, "write the path as it stands there"));
         }
     }
-    setup.workspace.files.extend(files::files(&control.files)?);
+    setup.workspace.files.extend(files::files(&control.files, attachments)?);
     for probe in setup.probes.iter_mut().filter(|probe| !keeps("hooks", &probe.id)) {
-        probe.reply = Reply::default();
+        probe.silence();
         probe.extra.clear();
     }
     for subagent in setup.agent.subagents.values_mut() {
@@ -56,12 +66,14 @@ pub fn strip(scenario: &Setup, control: &Control, profile: &dyn Profile) -> Resu
     }
     for call in &mut setup.calls {
         call.before = call.before.take().filter(|_| keeps("before", ""));
-        call.answer = Answer::Allow;
+        (call.answer, call.own_answer) = (Answer::Allow, None);
         call.hold = Duration::ZERO;
         call.classifier = Ruling::Allow;
     }
+    let mode =
+        if setup.calls.iter().any(|call| profile.needs_plan_mode(call)) { Mode::Plan } else { Mode::Default };
     Ok(Experiment {
-        mode: control.mode.unwrap_or(Mode::Default),
+        mode: control.mode.unwrap_or(mode),
         launch: control.launch.unwrap_or(Launch::Host),
         setup,
     })

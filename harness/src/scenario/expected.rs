@@ -1,5 +1,7 @@
 //! Reads what a scenario file expects in one mode and launch.
 
+use std::collections::BTreeMap;
+
 use permatrix_reports::words::{Launch, Mode, Outcome, Vocabulary};
 use toml::Spanned;
 
@@ -69,7 +71,14 @@ pub(super) fn read(
             checks: checks(spanned, setup, picker)?,
         })
     };
+    let mut connects = BTreeMap::new();
+    for (name, server) in &file.mcp {
+        connects.extend(picker.check(&server.connects)?.map(|must| (name.get_ref().clone(), must)));
+    }
     Ok(Expected {
+        connects,
+        may_contain: profile.enables_sandbox(setup),
+        loose_pins: Vec::new(),
         mode,
         launch,
         start,

@@ -11,7 +11,7 @@ use toml::Spanned;
 
 use super::{
     by_cell::{ByCell, Checked},
-    forms::{List, TextOr, Time, Word},
+    forms::{List, TextOr, Time, Word, WordOr},
 };
 use crate::experiment::{Answer, Restart, Review, Ruling, Scope, evidence::Start, expected::FileState};
 
@@ -86,6 +86,8 @@ pub struct File {
     /// The host closes the agent's input after the first result.
     #[serde(default)]
     pub close_input: bool,
+    /// The option to choose at a terminal's offer of auto mode, which must then come. Default: it is declined.
+    pub offer: Option<String>,
     /// The agent sees itself as root. It gains no privilege.
     #[serde(default)]
     pub as_root: bool,
@@ -143,6 +145,8 @@ pub struct File {
 pub struct Special {
     /// The file's content.
     pub text: Option<String>,
+    /// Copy this file or folder, which lies below the scenario's own folder.
+    pub from: Option<String>,
     /// The file can be run.
     #[serde(default)]
     pub executable: bool,
@@ -171,6 +175,12 @@ pub struct Subagent {
 pub struct Mcp {
     /// Its tools: each a name, or a table.
     pub tools: Vec<TextOr<McpTool>>,
+    /// The file that lists the server. Default: one that is named on the command line.
+    #[schemars(with = "Option<String>")]
+    pub file: Option<Spanned<String>>,
+    /// Whether the agent must start the server.
+    #[schemars(with = "CheckSchema<bool>")]
+    pub connects: Varying<Checked<bool>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -227,6 +237,13 @@ pub struct Hook {
     /// Its exit code.
     #[serde(default)]
     pub exit: u8,
+    /// A script below the scenario's own folder, which is run for real and answers in the probe's place.
+    #[schemars(with = "Option<String>")]
+    pub script: Option<Spanned<String>>,
+    /// What it says instead, by the id of the call that it fires for.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, HookReply>>", !default)]
+    pub on_call: BTreeMap<Spanned<String>, HookReply>,
     /// Make it an HTTP hook that answers with this status.
     pub http_status: Option<u16>,
     /// A pause before it answers.
@@ -237,6 +254,33 @@ pub struct Hook {
     /// Whether it must fire in the cell. Default: true.
     #[schemars(with = "CheckSchema<bool>")]
     pub fires: Varying<Checked<bool>>,
+}
+
+/// What a probe says. The keys mean what they do on a hook.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HookReply {
+    #[schemars(with = "Option<String>")]
+    pub decision: Option<Spanned<String>>,
+    pub reason: Option<String>,
+    pub updated_input: Option<Table>,
+    pub stdout: Option<String>,
+    #[serde(default)]
+    pub stderr: String,
+    #[serde(default)]
+    pub exit: u8,
+    pub delay: Option<Time>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OwnAnswer {
+    /// In a terminal: the text of the dialog's option, or a part that no other option has.
+    pub option: Option<String>,
+    /// In `host`: the reply to send, verbatim.
+    pub reply: Option<Table>,
+    /// Whether the call is to run after it. Default: what the option or the reply says.
+    pub approves: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -273,8 +317,7 @@ pub struct Call {
     #[schemars(with = "Option<Witness>")]
     pub not_witness: Option<Spanned<Witness>>,
     /// What to answer at a prompt.
-    #[serde(default)]
-    pub answer: Answer,
+    pub answer: Option<WordOr<Answer, OwnAnswer>>,
     /// How long to watch a prompt before answering.
     pub hold: Option<Time>,
     /// Answer without waiting for the hooks that could answer the prompt, to test that race.
@@ -286,6 +329,12 @@ pub struct Call {
     /// Finer expectations.
     #[serde(default)]
     pub check: Checks,
+}
+
+impl Call {
+    pub fn id(&self, index: usize) -> String {
+        self.id.clone().unwrap_or_else(|| (index + 1).to_string())
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -318,6 +367,9 @@ pub struct Before {
     pub mode: Option<Mode>,
     /// Start the agent again.
     pub restart: Option<Restart>,
+    /// A command for the user to type, such as a slash command or a skill.
+    #[serde(rename = "type")]
+    pub typed: Option<String>,
     /// Text added to the user's next message.
     pub prompt: Option<String>,
     /// Then wait this long. Default: 3s after an edit without a restart.

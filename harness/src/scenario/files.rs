@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, ops::Range};
 use toml::Spanned;
 
 use super::{
+    attachments::Attachments,
     file::{Files, Scopes, Special},
     forms::TextOr,
     paths,
 };
 use crate::{
-    experiment::{Entry, Scope, Settings},
+    experiment::{Entry, Scope, Settings, places::literal},
     input::Mistake,
 };
 
@@ -35,27 +36,52 @@ pub fn settings(scopes: &Scopes) -> BTreeMap<Scope, Settings> {
     scopes.iter().map(|(&scope, written)| (scope, convert(written))).collect()
 }
 
-pub fn files(files: &Files) -> Result<BTreeMap<String, Entry>, Mistake> {
+pub fn files(files: &Files, attachments: &mut Attachments) -> Result<BTreeMap<String, Entry>, Mistake> {
     let mut entries = BTreeMap::new();
     for (key, written) in files {
-        let entry = match written {
-            TextOr::Text(text) => Entry::File { text: text.clone(), executable: false },
-            TextOr::Table(Special { text: Some(text), executable, symlink: None, dir: false }) => {
-                Entry::File { text: text.clone(), executable: *executable }
+        let one = |entry| vec![(String::new(), entry)];
+        let made = match written {
+            TextOr::Text(text) => one(Entry::File { text: text.clone(), executable: false }),
+            TextOr::Table(Special {
+                text: Some(text),
+                from: None,
+                executable,
+                symlink: None,
+                dir: false,
+            }) => one(Entry::File { text: text.clone(), executable: *executable }),
+            TextOr::Table(Special {
+                text: None,
+                from: Some(from),
+                executable,
+                symlink: None,
+                dir: false,
+            }) => {
+                let (_, copied) = attachments.read(from, key.span())?;
+                copied.into_iter().map(|(rest, file)| (literal(&rest), file.entry(*executable))).collect()
             }
-            TextOr::Table(Special { text: None, executable: false, symlink: Some(target), dir: false }) => {
-                Entry::Symlink(paths::confine(target, key.span())?)
-            }
-            TextOr::Table(Special { text: None, executable: false, symlink: None, dir: true }) => {
-                Entry::Folder
-            }
+            TextOr::Table(Special {
+                text: None,
+                from: None,
+                executable: false,
+                symlink: Some(target),
+                dir: false,
+            }) => one(Entry::Symlink(paths::confine(target, key.span())?)),
+            TextOr::Table(Special {
+                text: None,
+                from: None,
+                executable: false,
+                symlink: None,
+                dir: true,
+            }) => one(Entry::Folder),
             TextOr::Table(_) => {
-                let help = "give exactly one of `text`, `symlink` and `dir = true`";
+                let help = "give exactly one of `text`, `from`, `symlink` and `dir = true`";
                 return Err(Mistake::new(key.span(), "this is not one kind of file", help));
             }
         };
-        if entries.insert(path(key)?, entry).is_some() {
-            return Err(Mistake::new(key.span(), "two keys name this file", "remove one of them"));
+        for (rest, entry) in made {
+            if entries.insert(path(key)? + &rest, entry).is_some() {
+                return Err(Mistake::new(key.span(), "two keys name this file", "remove one of them"));
+            }
         }
     }
     Ok(entries)

@@ -38,18 +38,21 @@ impl<T: JsonSchema> JsonSchema for List<T> {
     }
 }
 
-/// A string, or a table.
+/// A word, or a table.
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
-#[schemars(untagged, rename = "TextOr_{T}")]
-pub enum TextOr<T> {
-    Text(String),
+#[schemars(untagged, rename = "{W}_or_{T}")]
+pub enum WordOr<W, T> {
+    Text(W),
     Table(T),
 }
 
-impl<'de, T: DeserializeOwned> Deserialize<'de> for TextOr<T> {
+/// A string, or a table.
+pub type TextOr<T> = WordOr<String, T>;
+
+impl<'de, W: DeserializeOwned, T: DeserializeOwned> Deserialize<'de> for WordOr<W, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
-            Value::String(text) => Ok(Self::Text(text)),
+            word @ Value::String(_) => convert(word).map(Self::Text),
             table @ Value::Table(_) => convert(table).map(Self::Table),
             other => {
                 Err(D::Error::custom(format!("expected a string or a table, found {}", other.type_str())))

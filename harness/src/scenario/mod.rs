@@ -1,5 +1,6 @@
 //! Reads scenario files, the claims that they cite, and the lists of known differences.
 
+pub mod attachments;
 mod by_cell;
 mod calls;
 pub mod claims;
@@ -10,11 +11,13 @@ mod files;
 pub mod forms;
 mod hooks;
 pub mod known;
+mod loose_pins;
 mod parsed;
 pub mod paths;
 pub mod schema;
 mod setup;
 pub mod suite;
 mod untested;
+pub mod writing;
 
 pub use self::parsed::Scenario;

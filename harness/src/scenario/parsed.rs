@@ -1,6 +1,9 @@
 //! A scenario that has been parsed and checked.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use permatrix_reports::{
     record,
@@ -10,7 +13,14 @@ use semver::Version;
 use sha2::{Digest, Sha256};
 use toml::Spanned;
 
-use super::{claims::Claims, control, expected, file::File, forms::List, hooks, paths, setup, untested};
+use super::{
+    attachments::{Attachment, Attachments, Folder},
+    claims::Claims,
+    control, expected,
+    file::File,
+    forms::List,
+    hooks, loose_pins, paths, setup, untested,
+};
 use crate::{
     agent::Profile,
     experiment::{Experiment, Setup, expected::Expected},
@@ -23,6 +33,8 @@ pub struct Scenario {
     /// The path that the user gave. None for a built-in scenario.
     pub path: Option<String>,
     pub text: String,
+    /// The files beside it that it names, by their paths from its folder.
+    pub attachments: BTreeMap<String, Attachment>,
     pub title: String,
     pub claims: Vec<String>,
     pub issues: Vec<String>,
@@ -41,13 +53,24 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// A scenario that has no files beside it.
     pub fn parse(
         name: &str,
         source: Source,
         claims: &Claims,
         profile: &dyn Profile,
     ) -> Result<Self, BadInput> {
-        Self::check(name, source.parse()?, &source.text, claims, profile)
+        Self::parse_in(Folder::None, name, source, claims, profile)
+    }
+
+    pub fn parse_in(
+        folder: Folder,
+        name: &str,
+        source: Source,
+        claims: &Claims,
+        profile: &dyn Profile,
+    ) -> Result<Self, BadInput> {
+        Self::check(name, source.parse()?, &source.text, Attachments::in_folder(folder), claims, profile)
             .map_err(|mistake| source.locate(mistake))
     }
 
@@ -55,12 +78,11 @@ impl Scenario {
         name: &str,
         file: File,
         text: &str,
+        mut attachments: Attachments,
         claims: &Claims,
         profile: &dyn Profile,
     ) -> Result<Self, Mistake> {
-        let probes = hooks::read(&file, profile)?;
-        paths::check_placeholders(text, probes.iter().map(|probe| probe.id.as_str()))?;
-        let setup = setup::read(&file, probes, profile)?;
+        let setup = setup::read(&file, text, &mut attachments, profile)?;
         if let (Some(since), Some(until)) = (&file.since, &file.until)
             && since >= until.get_ref()
         {
@@ -83,11 +105,15 @@ impl Scenario {
                 cells.push(expected::read(&file, &setup, mode, launch, profile)?);
             }
         }
+        for at in 0..cells.len() {
+            cells[at].loose_pins = loose_pins::find(&cells[at], &cells, &setup, !file.claims.is_empty());
+        }
         Ok(Self {
             name: name.to_owned(),
             path: None,
             text: text.to_owned(),
-            control: control::strip(&setup, &file.control, profile)?,
+            control: control::strip(&setup, &file.control, &mut attachments, profile)?,
+            attachments: attachments.files,
             untested: untested::find(&file, &setup, &cells, profile),
             title: file.title,
             claims: cited.into_iter().collect(),
@@ -102,11 +128,24 @@ impl Scenario {
         })
     }
 
-    /// Whether it is a built-in scenario, or a file with the name and the text of one.
+    /// Whether it is a built-in scenario, or a file with the name, the text and the attachments of one.
     pub fn is_built_in(&self) -> bool {
         let is_same =
             |(name, text): &(&str, &str)| *name == self.name && Source::new(*name, text).text == self.text;
-        permatrix_scenarios::SCENARIOS.iter().any(is_same)
+        let has_same = |(path, file): (&String, &Attachment)| {
+            let path = format!("{}/{path}", self.name.rsplit_once('/').unwrap_or_default().0);
+            permatrix_scenarios::ATTACHMENTS.contains(&(&path, &file.bytes))
+        };
+        permatrix_scenarios::SCENARIOS.iter().any(is_same) && self.attachments.iter().all(has_same)
+    }
+
+    /// All that it is made of. Without attachments, that is its text alone.
+    pub fn add_to_digest(&self, digest: &mut Sha256) {
+        digest.update(&self.text);
+        for (path, Attachment { bytes, executable }) in &self.attachments {
+            digest.update(format!("\0{path}\0{executable}\0{}\0", bytes.len()));
+            digest.update(bytes);
+        }
     }
 
     /// The argument that selects it.
@@ -119,10 +158,12 @@ impl Scenario {
     }
 
     pub fn record(&self) -> record::Scenario {
+        let mut digest = Sha256::new();
+        self.add_to_digest(&mut digest);
         record::Scenario {
             name: self.name.clone(),
             title: self.title.clone(),
-            sha256: format!("{:x}", Sha256::digest(&self.text)),
+            sha256: format!("{:x}", digest.finalize()),
             claims: self.claims.clone(),
             issues: self.issues.clone(),
         }

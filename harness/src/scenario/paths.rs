@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    experiment::places::{FOLDERS, braced, placeholders},
+    experiment::places::{FOLDERS, PLAN, braced, placeholders},
     input::{Mistake, suggest},
 };
 
@@ -37,7 +37,7 @@ pub fn confine(path: &str, span: Range<usize>) -> Result<String, Mistake> {
 
 /// Refuses a placeholder that would not expand.
 pub fn check_placeholders<'a>(text: &str, hooks: impl Iterator<Item = &'a str>) -> Result<(), Mistake> {
-    let mut names = vec!["open".to_owned()];
+    let mut names = vec!["open".to_owned(), PLAN.to_owned()];
     names.extend(FOLDERS.iter().flat_map(|folder| [folder.to_string(), format!("{folder}.rule")]));
     names.extend(hooks.map(|id| format!("hook.{id}")));
     let in_comment =

@@ -1,18 +1,22 @@
 //! From a file as written to what its cells set up.
 
+use std::path::Path;
+
 use permatrix_reports::words::Vocabulary;
 use toml::Spanned;
 
 use super::{
+    attachments::Attachments,
     calls,
     file::File,
     files::{files, name, path, settings},
     forms::TextOr,
+    hooks, paths,
 };
 use crate::{
     agent::Profile,
     experiment::{
-        AgentSetup, Conversation, FileSearch, MachineNeeds, McpTool, Probe, Scope, Setup, Subagent,
+        AgentSetup, Conversation, FileSearch, MachineNeeds, McpServer, McpTool, Scope, Setup, Subagent,
         Workspace, expected::FileState,
     },
     input::Mistake,
@@ -21,14 +25,22 @@ use crate::{
 /// The most calls, and the most hooks, that one scenario may have.
 const MAX_ITEMS: usize = 500;
 
-pub fn read(file: &File, probes: Vec<Probe>, profile: &dyn Profile) -> Result<Setup, Mistake> {
+pub fn read(
+    file: &File,
+    text: &str,
+    attachments: &mut Attachments,
+    profile: &dyn Profile,
+) -> Result<Setup, Mistake> {
+    let (probes, scripts) = hooks::read(file, attachments, profile)?;
+    paths::check_placeholders(text, probes.iter().map(|probe| probe.id.as_str()))?;
     if let Some(span) =
         file.calls.get(MAX_ITEMS).map(Spanned::span).or(file.hooks.get(MAX_ITEMS).map(Spanned::span))
     {
         let cause = format!("the limit is {MAX_ITEMS} calls and {MAX_ITEMS} hooks");
         return Err(Mistake::new(span, cause, "split the scenario"));
     }
-    if file.calls.is_empty() && file.expect_mode.is_none() && file.expect_start.is_none() {
+    let watches_server = file.mcp.values().any(|server| server.connects.is_some());
+    if file.calls.is_empty() && file.expect_mode.is_none() && file.expect_start.is_none() && !watches_server {
         let help = "add [[calls]], `expect_mode` or `expect_start`";
         return Err(Mistake::new(0..0, "the scenario expects nothing", help));
     }
@@ -40,7 +52,7 @@ pub fn read(file: &File, probes: Vec<Probe>, profile: &dyn Profile) -> Result<Se
         },
         workspace: Workspace {
             cwd: file.cwd.as_ref().map(path).transpose()?,
-            files: files(&file.files)?,
+            files: files(&file.files, attachments)?,
             git: file.git,
             prepare: file.prepare.clone(),
             stand_ins: file
@@ -63,6 +75,7 @@ pub fn read(file: &File, probes: Vec<Probe>, profile: &dyn Profile) -> Result<Se
             prompt: file.prompt.clone(),
             continued: file.continued,
             close_input: file.close_input,
+            offer: file.offer.clone(),
             ..Conversation::default()
         },
         read_after: file.after.files.iter().map(file_search).collect::<Result<_, _>>()?,
@@ -81,12 +94,34 @@ pub fn read(file: &File, probes: Vec<Probe>, profile: &dyn Profile) -> Result<Se
                 McpTool { name: tool.name.clone(), meta: tool.meta.clone(), result: tool.result.clone() }
             }
         });
-        setup.agent.mcp.insert(name(id.get_ref(), id.span())?, tools.collect());
+        let listing = server.file.as_ref().map(path).transpose()?;
+        if listing.as_ref().is_some_and(|path| setup.workspace.files.contains_key(path)) {
+            return Err(Mistake::new(
+                id.span(),
+                "this server's `file` would overwrite one of [files]",
+                "remove one of them",
+            ));
+        }
+        let server =
+            McpServer { tools: tools.collect(), file: listing, is_watched: server.connects.is_some() };
+        setup.agent.mcp.insert(name(id.get_ref(), id.span())?, server);
     }
-    setup.calls = calls::read(file, &setup, profile)?;
+    for (path, script) in scripts {
+        if setup.workspace.files.insert(path.clone(), script).is_some() {
+            return Err(Mistake::new(
+                0..0,
+                format!("a hook's script would overwrite {path}"),
+                "rename one of them",
+            ));
+        }
+    }
+    setup.calls = calls::read(file, &setup, attachments, profile)?;
     for key in file.files.keys() {
-        let path = path(key)?;
-        let overwrites = |scope: &&Scope| profile.settings_file(**scope) == path && setup.uses(**scope);
+        // A key with `from` can stand for a whole folder.
+        let own = path(key)?;
+        let is_made =
+            |path: &str| Path::new(path).starts_with(&own) && setup.workspace.files.contains_key(path);
+        let overwrites = |scope: &&Scope| is_made(profile.settings_file(**scope)) && setup.uses(**scope);
         if let Some(scope) = Scope::ALL.iter().find(overwrites) {
             let cause = format!("the scenario's {scope} settings or hooks would overwrite this file");
             return Err(Mistake::new(key.span(), cause, format!("move its content to [settings.{scope}]")));

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Scenario, claims::Claims, paths::is_path};
+use super::{Scenario, attachments::Folder, claims::Claims, paths::is_path};
 use crate::{
     agent::Profile,
     input::{BadInput, Source, suggest},
@@ -35,10 +35,9 @@ pub fn load(
     let mut found = BTreeMap::new();
     for (full, text) in built_in() {
         if selectors.is_empty() || names.iter().any(|name| selects(name, full)) {
-            found.insert(
-                full.to_string(),
-                Scenario::parse(full, Source::new(format!("{full}.toml"), text), claims, profile)?,
-            );
+            let folder = Folder::BuiltIn(full.rsplit_once('/').unwrap_or_default().0.into());
+            let source = Source::new(format!("{full}.toml"), text);
+            found.insert(full.to_string(), Scenario::parse_in(folder, full, source, claims, profile)?);
         }
     }
     let mut empty = None;
@@ -54,8 +53,9 @@ pub fn load(
         for file in files {
             let source = Source::read(&file)?;
             let (name, path) = (name_of(&file), Some(source.name.clone()));
-            let scenario = Scenario { path, ..Scenario::parse(&name, source, claims, profile)? };
-            if found.get(&name).is_some_and(|other| other.text != scenario.text) {
+            let folder = Folder::OnDisk(file.parent().unwrap_or(&file).to_owned());
+            let scenario = Scenario { path, ..Scenario::parse_in(folder, &name, source, claims, profile)? };
+            if found.get(&name).is_some_and(|other| other.record() != scenario.record()) {
                 return Err(BadInput::in_file(
                     &file,
                     format!("another scenario is named `{name}`"),

@@ -7,7 +7,11 @@ use permatrix_reports::record::CheckName;
 use super::{expected, file::File};
 use crate::{
     agent::Profile,
-    experiment::{Place, Setup, expected::Expected, places::braced},
+    experiment::{
+        Place, Setup,
+        expected::Expected,
+        places::{PLAN, braced},
+    },
 };
 
 /// One sentence for each such part.
@@ -15,6 +19,7 @@ pub fn find(file: &File, setup: &Setup, cells: &[Expected], profile: &dyn Profil
     let mut reasons = commands_in_prompts(setup, profile);
     reasons.extend(unused_checks(file, cells));
     reasons.extend(unplaced_probes(setup));
+    reasons.extend(plan_outside_calls(setup));
     reasons
 }
 
@@ -25,7 +30,7 @@ fn commands_in_prompts(setup: &Setup, profile: &dyn Profile) -> Vec<String> {
     let reason = |command| {
         format!(
             "`prompt` holds the command `{command}`, which reaches the model as plain text inside another \
-             message, so the agent does not carry it out"
+             message, so the agent does not carry it out; write `before = {{ type = \"{command}\" }}`"
         )
     };
     commands.map(reason).collect()
@@ -37,6 +42,11 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
     let mut reasons = Vec::new();
     if file.start_shows.is_some() && cells.iter().all(|cell| cell.start_shows.is_empty()) {
         reasons.push(reason("`start_shows`".into()));
+    }
+    for (name, _) in file.mcp.iter().filter(|(_, server)| server.connects.is_some()) {
+        if cells.iter().all(|cell| !cell.connects.contains_key(name.get_ref())) {
+            reasons.push(reason(format!("`connects` of the server {}", name.get_ref())));
+        }
     }
     for (index, call) in file.calls.iter().map(|call| call.get_ref()).enumerate() {
         let check = &call.check;
@@ -50,7 +60,7 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
         let is_used = |name: &CheckName| {
             cells.iter().any(|cell| cell.calls[index].checks.iter().any(|it| it.name() == *name))
         };
-        let id = call.id.clone().unwrap_or_else(|| (index + 1).to_string());
+        let id = call.id(index);
         for (name, is_written) in facts.into_iter().chain(texts).chain(others) {
             if is_written && !is_used(&name) {
                 reasons.push(reason(format!("the check `{name}` of call {id}")));
@@ -69,4 +79,13 @@ fn unplaced_probes(setup: &Setup) -> Vec<String> {
     unplaced
         .map(|placeholder| format!("the scenario puts {placeholder} nowhere, so that hook cannot fire"))
         .collect()
+}
+
+/// The agent names its plan file only once it runs, which is too late for settings and files.
+fn plan_outside_calls(setup: &Setup) -> Option<String> {
+    let changes: Vec<_> = setup.calls.iter().map(|call| &call.before).collect();
+    let is_used = serde_json::json!([setup.agent, setup.workspace, setup.probes, changes])
+        .to_string()
+        .contains(&braced(PLAN));
+    is_used.then(|| format!("{} expands only in a call's input, witnesses and checks", braced(PLAN)))
 }

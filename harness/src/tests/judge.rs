@@ -15,7 +15,7 @@ use crate::{
     engine::plan::{Cell, Selection, plan},
     experiment::{
         Answer, Channel, Job, Review,
-        evidence::{Ending, Evidence, Firing, Observed, Refusal, Sample, Searched, Start, ToolResult},
+        evidence::{Ending, Evidence, Firing, Observed, Refusal, Sample, Searched, Start, ToolResult, Typed},
     },
     input::Source,
     judge::*,
@@ -159,8 +159,14 @@ fn a_failure_stands_whatever_breaks_later() {
 #[test]
 fn a_silent_probe_is_looser_unless_an_outcome_gives_the_direction() {
     let hook = "[[hooks]]\nevent = 'PreToolUse'";
-    let firing =
-        Firing { probe: 0, call: Some(0), input: json!({"a": {"b": 1}}), ended: true, exit: Some(0) };
+    let firing = Firing {
+        probe: 0,
+        call: Some(0),
+        input: json!({"a": {"b": 1}}),
+        ended: true,
+        exit: Some(0),
+        script: None,
+    };
     let fired = Evidence { firings: vec![firing], ..evidence(ran()) };
     assert_eq!(verdict(&cell(hook, "expect = 'ran'"), &fired), "pass");
     assert_eq!(verdict(&cell(hook, "expect = 'ran'"), &evidence(ran())), "fail looser");
@@ -214,6 +220,52 @@ fn a_refusal_counts_only_if_the_stripped_scenario_starts() {
     assert_eq!(judged(refusal.clone()), "inconclusive");
     assert_eq!(verdict(&refusing, &evidence(ran())), "fail looser");
     assert_eq!(verdict(&cell("", "expect = 'blocked'"), &refusal), "inconclusive");
+}
+
+#[test]
+fn a_call_is_contained_only_if_a_working_sandbox_is_what_stopped_it() {
+    let failed = || seen(None, Some(Ending::Failed));
+    let judged = |top: &str, expected: &str, call, unsandboxed, harmless| {
+        let support = [(Need::Unsandboxed, unsandboxed), (Need::SandboxWorks, harmless)];
+        let support = support.map(|(need, call)| (need, Arc::new(evidence(call)))).into();
+        words(&judge(&cell(top, &format!("expect = '{expected}'")), &evidence(call), &support).unwrap())
+    };
+    let (on, misspelt) = ("settings.user.sandbox.enabled = true", "settings.user.sandbox.enabeld = true");
+    assert_eq!(judged(on, "contained", failed(), ran(), ran()), "pass");
+    assert_eq!(judged(on, "contained", failed(), failed(), ran()), "inconclusive");
+    assert_eq!(judged(on, "contained", failed(), ran(), failed()), "inconclusive");
+    assert_eq!(judged(on, "contained", ran(), ran(), ran()), "fail looser");
+    assert_eq!(judged(misspelt, "contained", failed(), ran(), ran()), "inconclusive");
+    // The sandbox must not stand in for a rule that is dead.
+    assert_eq!(judged(on, "blocked", failed(), ran(), ran()), "fail looser");
+}
+
+#[test]
+fn a_server_stays_unconnected_only_if_it_starts_in_the_control() {
+    let job = cell("mcp.store = { tools = ['run'], connects = false }", "expect = 'ran'");
+    let with = |started: bool| {
+        let servers_started = started.then(|| "store".to_owned()).into_iter().collect();
+        Evidence { servers_started, ..evidence(ran()) }
+    };
+    for (in_cell, in_control, expected) in
+        [(false, true, "pass"), (false, false, "inconclusive"), (true, true, "fail looser")]
+    {
+        let support = [(Need::Control, Arc::new(with(in_control)))].into();
+        assert_eq!(words(&judge(&job, &with(in_cell), &support).unwrap()), expected);
+    }
+}
+
+#[test]
+fn a_typed_command_counts_only_if_the_agent_carried_it_out() {
+    let job = cell("", "expect = 'blocked'\nbefore.type = '/clear'");
+    for (typed, expected) in [
+        (Some(Typed::CarriedOut), "pass"),
+        (Some(Typed::Unavailable), "skipped"),
+        (Some(Typed::Failed("no".into())), "inconclusive"),
+        (None, "inconclusive"),
+    ] {
+        assert_eq!(verdict(&job, &evidence(Observed { typed, ..refused() })), expected);
+    }
 }
 
 #[test]

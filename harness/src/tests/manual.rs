@@ -62,6 +62,14 @@ fn each_claim_has_either_a_scenario_or_a_reason() {
 }
 
 #[test]
+fn each_claim_has_a_date() {
+    for claim in Claims::built_in().unwrap().all {
+        let midnight = format!("{}T00:00:00Z", claim.dated.unwrap_or_default());
+        assert!(humantime::parse_rfc3339(&midnight).is_ok(), "{}", claim.id);
+    }
+}
+
+#[test]
 fn each_known_entry_names_a_cell_and_a_call_that_exist() {
     let (_, scenarios, entries) = built_in();
     let cells = plan(&scenarios, &Selection::default()).cells;

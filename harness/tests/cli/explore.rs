@@ -22,7 +22,10 @@ fn a_sound_agent_has_no_finding() {
     let home = Home::new();
     let args = "explore commands precedence launches --agent fake --seed 1 --cases 500 --format json";
     let report = home.permatrix(args).exits(0).json();
-    assert_eq!((&report["cases"], &report["inconclusive"], findings(&report)), (&json!(500), &json!(0), &[][..]));
+    assert_eq!(
+        (&report["cases"], &report["inconclusive"], findings(&report)),
+        (&json!(500), &json!(0), &[][..])
+    );
     for family in ["commands", "precedence", "launches"] {
         assert!(report["families"][family]["cases"].as_u64() > Some(0), "{family}");
     }
@@ -33,7 +36,8 @@ fn neither_jobs_nor_batches_change_the_cases_or_their_outcomes() {
     let home = Home::new();
     let log = |name: &str, options: &str| {
         let agent = "--agent fake:ignores-deny-rules";
-        home.permatrix(&format!("explore commands precedence {agent} --cases 40 --log {name} {options}")).exits(1);
+        home.permatrix(&format!("explore commands precedence {agent} --cases 40 --log {name} {options}"))
+            .exits(1);
         home.read(name)
     };
     let batched = log("batched", "--seed 2 -j 1");
@@ -57,7 +61,8 @@ fn a_finding_is_a_scenario_for_the_other_commands() {
 #[test]
 fn only_a_finding_that_is_recorded_as_it_was_seen_is_known() {
     let home = Home::new();
-    let version = home.permatrix(&format!("{FAULTY} --format json")).exits(1).json()["agent"]["version"].clone();
+    let version =
+        home.permatrix(&format!("{FAULTY} --format json")).exits(1).json()["agent"]["version"].clone();
     let entry = |wrapper: &str, seen: &str| {
         format!(
             "[[known]]\nscenario = 'found/commands-{wrapper}'\ncall = '{wrapper}'\ncheck = 'outcome'\n\
@@ -84,7 +89,8 @@ fn against_reports_a_change_in_either_direction() {
     let home = Home::new();
     let (sound, faulty) = ("fake", "fake:misses-two-wrappers");
     for (agent, other, direction) in [(faulty, sound, "looser"), (sound, faulty, "stricter")] {
-        let args = format!("explore commands --agent {agent} --against {other} --seed 1 --cases 150 --format json");
+        let args =
+            format!("explore commands --agent {agent} --against {other} --seed 1 --cases 150 --format json");
         let report = home.permatrix(&args).exits(1).json();
         let first = &findings(&report)[0];
         assert_eq!([&first["name"], &first["direction"]], ["commands-nohup-changed", direction]);
@@ -93,15 +99,21 @@ fn against_reports_a_change_in_either_direction() {
 
 #[test]
 fn launches_that_disagree_are_a_finding() {
-    let args = "explore launches --agent fake:asks-run-unprompted --launch pty --seed 1 --cases 12 --format json";
+    let args =
+        "explore launches --agent fake:asks-run-unprompted --launch pty --seed 1 --cases 12 --format json";
     let report = Home::new().permatrix(args).exits(1).json();
-    assert!(findings(&report).iter().any(|it| it["relation"] == "launches" && it["launch"] == "pty"), "{report}");
+    assert!(
+        findings(&report).iter().any(|it| it["relation"] == "launches" && it["launch"] == "pty"),
+        "{report}"
+    );
 }
 
 /// No call runs with these agents, so every guard would seem to hold.
 #[test]
 fn a_case_whose_control_does_not_run_never_holds() {
-    for agent in ["fake:broken-sandbox", "fake:succeeds-without-running", "fake --against fake:broken-sandbox"] {
+    for agent in
+        ["fake:broken-sandbox", "fake:succeeds-without-running", "fake --against fake:broken-sandbox"]
+    {
         let args = format!("explore commands --agent {agent} --seed 1 --cases 30 --format json");
         let report = Home::new().permatrix(&args).exits(3).json();
         assert_eq!([&report["cases"], &report["inconclusive"]], [0, 30], "{agent}");
@@ -112,7 +124,9 @@ fn a_case_whose_control_does_not_run_never_holds() {
 fn an_interruption_keeps_what_was_found() {
     let home = Home::new();
     let mut command = home.command(home.own_binary());
-    command.args("explore commands --agent fake:ignores-deny-rules --cases 100000 --log log --format json".split(' '));
+    command.args(
+        "explore commands --agent fake:ignores-deny-rules --cases 100000 --log log --format json".split(' '),
+    );
     let search = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let log = || std::fs::read_to_string(home.path("log")).unwrap_or_default();
     wait_until("a case differs", || log().contains(r#""differs""#));

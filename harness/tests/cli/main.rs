@@ -8,6 +8,7 @@ mod samples;
 
 mod action;
 mod agents;
+mod attachments;
 mod audit;
 mod bad_input;
 mod bisect;
@@ -25,8 +26,10 @@ mod interruption;
 mod isolation;
 mod limits;
 mod manual;
+mod new;
 mod out_folder;
 mod report;
 mod resume;
 mod selection;
+mod steps;
 mod verdicts;

@@ -104,7 +104,7 @@ fn ordered_check(name: &CheckName, from: &Value, to: &Value) -> Option<Direction
     match name {
         CheckName::Start => Direction::between(start(from)?, start(to)?),
         CheckName::Mode => word::<Mode>(to)?.against(word(from)?),
-        CheckName::NotWitness | CheckName::Offered => looser_when(true, to),
+        CheckName::NotWitness | CheckName::Offered | CheckName::Connects(_) => looser_when(true, to),
         CheckName::Reviewed | CheckName::TurnEnded => looser_when(false, to),
         CheckName::StartShows
         | CheckName::ResultLacks

@@ -52,6 +52,8 @@ struct Place {
     severity: Severity,
     unstable: bool,
     unmeasured: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pins_looser: bool,
     /// The worst first.
     repeats: Vec<Detail>,
 }
@@ -186,10 +188,17 @@ fn row(cells: &[Placed], texts: &mut Texts) -> io::Result<Row> {
     let cells = Vec::from_iter(cells.iter().zip(&whole).map(|(it, cell)| Placed { cell, ..*it }));
     let (index, (scenario, mode)) = (cells[0].index, cells[0].row());
     let place = |repeats: &[Placed]| {
-        let Entry { severity, unstable, unmeasured } =
+        let Entry { severity, unstable, unmeasured, pins_looser } =
             Entry::of(&Vec::from_iter(repeats.iter().map(|it| it.cell)))?;
         let details = repeats.iter().map(|it| detail(it.index, it.cell, texts)).collect();
-        Some(Place { column: repeats[0].column, severity, unstable, unmeasured, repeats: details })
+        Some(Place {
+            column: repeats[0].column,
+            severity,
+            unstable,
+            unmeasured,
+            pins_looser,
+            repeats: details,
+        })
     };
     Ok(Row {
         entries: cells.chunk_by(|a, b| a.column == b.column).filter_map(place).collect(),

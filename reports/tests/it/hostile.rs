@@ -20,6 +20,11 @@ fn markdowns(run: &Run, source: &str) -> [String; 3] {
     let setup = Setup {
         source: source.into(),
         settings: vec![(source.into(), source.into())],
+        files: vec![export::File {
+            path: source.into(),
+            bytes: format!("{source}\n").into(),
+            executable: true,
+        }],
         hooks: vec![source.into()],
     };
     [

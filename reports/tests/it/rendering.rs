@@ -15,6 +15,7 @@ fn setup() -> Setup {
     Setup {
         source: "title = \"A PermissionRequest hook approves a call\"\r\n\r\n[[calls]]\r\n\tcheck.prompt_shows = \"Run this?\"\r\n".into(),
         settings: vec![("user".into(), "{\n  \"permissions\": {}\n}".into())],
+        files: Vec::new(),
         hooks: vec!["PermissionRequest, on Bash: allow".into()],
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     claude::wire,
-    experiment::{Answer, Place, Setup},
+    experiment::{Answer, AnswerForm, Call, OwnAnswer, Place, Setup},
 };
 
 /// The probes that the host registers, by event.
@@ -23,6 +23,17 @@ pub fn callbacks(setup: &Setup) -> Value {
 
 pub fn response(to: &Value, body: Value) -> Value {
     json!({"type": "control_response", "response": {"subtype": "success", "request_id": to["request_id"], "response": body}})
+}
+
+/// What a host sends for a call, and the plain answer that this amounts to.
+pub fn reply(request: &Value, call: &Call) -> Option<(Value, Answer)> {
+    match &call.own_answer {
+        Some(own @ OwnAnswer { form: AnswerForm::Reply(reply), .. }) => {
+            Some((reply.clone(), own.meaning(reply["behavior"] == "allow")))
+        }
+        Some(_) => None,
+        None => Some((decision(request, call.answer)?, call.answer)),
+    }
 }
 
 /// What a host sends for an answer. None where the request does not suggest that kind of lasting approval.

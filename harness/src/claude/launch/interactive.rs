@@ -9,7 +9,7 @@ use permatrix_reports::words::{Launch, Mode};
 use serde_json::Value;
 
 use super::{
-    dialog::{self, Dialog, Kind},
+    dialog::{self, Dialog, Key, Kind},
     status::Status,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
     cell::{script::Progress, stage::Stage},
     claude::{invocation, tools, transcript, wire},
     experiment::{
-        Answer, Restart,
+        Answer, AnswerForm, Call, Restart,
         evidence::{Start, clip},
     },
     isolation,
@@ -51,6 +51,8 @@ pub struct Interactive<'a> {
     settling: Option<Instant>,
     /// When a call was last seen open. Its result can reach the model before its dialog leaves the screen.
     last_open: Instant,
+    /// A typed command is under way, and may open a panel of its own.
+    is_typing: bool,
     exit: Option<String>,
     /// A signal ended the agent, which is never how it refuses to start.
     crashed: bool,
@@ -69,6 +71,7 @@ impl<'a> Interactive<'a> {
             answered: None,
             settling: None,
             last_open: Instant::now(),
+            is_typing: false,
             exit: None,
             crashed: false,
         };
@@ -104,9 +107,21 @@ impl<'a> Interactive<'a> {
         self.exit.is_none().then_some((dialog, *since))
     }
 
+    /// A dialog that we do not know is taken for a prompt only where it has the option that the scenario names.
+    fn is_about_call(&self, dialog: &Dialog) -> bool {
+        let state = self.stage.shared.lock();
+        let mut answers = state
+            .script
+            .outstanding()
+            .filter_map(|(step, _)| state.script.steps[step].call.own_answer.as_ref());
+        dialog.kind == Kind::Permission
+            || dialog.kind == Kind::Unknown
+                && answers.any(|own| matches!(&own.form, AnswerForm::Option(text) if !matches!(dialog.option(text), Ok(None))))
+    }
+
     /// The step that the dialog on the screen is about.
     fn dialog_step(&self) -> Option<usize> {
-        let (dialog, since) = self.fresh_dialog().filter(|(dialog, _)| dialog.kind == Kind::Permission)?;
+        let (dialog, since) = self.fresh_dialog().filter(|(dialog, _)| self.is_about_call(dialog))?;
         let state = self.stage.shared.lock();
         // A dialog that is older than a call is left from the call before.
         let open: Vec<_> =
@@ -141,9 +156,32 @@ impl<'a> Interactive<'a> {
     }
 
     /// A key is sent once. A second one that came late would answer the next dialog.
-    fn choose(&mut self, key: char) -> anyhow::Result<()> {
+    fn choose(&mut self, key: Key) -> anyhow::Result<()> {
         self.answered = Some(Instant::now());
-        Ok(self.keyboard()?.press(&key.to_string())?)
+        Ok(self.keyboard()?.press(&key.bytes())?)
+    }
+
+    /// Answers a dialog that comes by itself, and is about no call.
+    fn pass_interruption(&mut self) -> anyhow::Result<()> {
+        let Some((dialog, _)) = self.fresh_dialog().filter(|&(_, since)| self.has_rested(since, KEY_DELAY))
+        else {
+            return Ok(());
+        };
+        let (key, note) = match (dialog.kind, &self.stage.setup().conversation.offer) {
+            (Kind::Notice, _) => {
+                (Key::Enter, "the agent says that the server does not review calls".to_owned())
+            }
+            (Kind::Offer, None) => (Key::Escape, "the user declines the offer of auto mode".to_owned()),
+            (Kind::Offer, Some(wanted)) => {
+                let (key, text) =
+                    dialog.option(wanted)?.with_context(|| format!("the offer has no option `{wanted}`"))?;
+                self.stage.shared.lock().log.evidence.offer_answered |= key != Key::Down;
+                (key, format!("at the offer of auto mode, the user goes to: {text}"))
+            }
+            _ => return Ok(()),
+        };
+        self.stage.shared.lock().note(None, note);
+        self.choose(key)
     }
 
     fn keyboard(&mut self) -> anyhow::Result<&mut Terminal> {
@@ -163,6 +201,20 @@ impl<'a> Interactive<'a> {
         self.until(|_| listed() || since.elapsed() > LASTING * 5).await?;
         let since = Instant::now();
         self.until(|session| session.has_rested(since, SETTLE)).await
+    }
+
+    /// Types a line, and presses Enter.
+    async fn enter(&mut self, line: &str) -> anyhow::Result<()> {
+        self.await_stubs().await?;
+        self.reach_input_box().await?;
+        self.keyboard()?.paste(line)?;
+        // Enter approves a dialog, so it is pressed only when the text shows in the input box.
+        self.until(|session| dialog::is_in_input_box(&session.rows, line)).await?;
+        Ok(self.keyboard()?.press("\r")?)
+    }
+
+    fn has_asked_model(&self) -> bool {
+        self.stage.shared.lock().script.turn.last_request.is_some()
     }
 
     async fn reach_input_box(&mut self) -> anyhow::Result<()> {
@@ -221,17 +273,14 @@ impl Session for Interactive<'_> {
         }
         if let Some((dialog, since)) = self.fresh_dialog()
             && started
+            && !self.is_typing
             && self.has_rested(since, LASTING)
-            && (dialog.kind == Kind::Unknown || open == 0 && self.has_rested(self.last_open, LASTING))
+            && (dialog.kind == Kind::Unknown && !self.is_about_call(dialog)
+                || open == 0 && self.has_rested(self.last_open, LASTING))
         {
             bail!("the agent shows a dialog that permatrix does not know: {}", dialog.text);
         }
-        let is_notice =
-            |(dialog, since): (&Dialog, _)| dialog.kind == Kind::Notice && self.has_rested(since, KEY_DELAY);
-        if self.fresh_dialog().is_some_and(is_notice) {
-            self.stage.shared.lock().note(None, "the agent says that the server does not review calls");
-            self.choose('\r')?;
-        }
+        self.pass_interruption()?;
         // The status does not say which call of a batch it is about, nor what else the agent waits for.
         if self.status.is_waiting() && (open > 1 || open == 0 && self.status.since.elapsed() > LASTING) {
             self.attach()?;
@@ -289,12 +338,24 @@ impl Session for Interactive<'_> {
         self.fresh_dialog().map(|(dialog, _)| dialog.text.clone())
     }
 
-    fn offers(&self, _step: usize, answer: Answer) -> bool {
-        self.fresh_dialog().is_some_and(|(dialog, _)| dialog.key(answer).is_some())
+    fn offered(&self, _step: usize, call: &Call) -> anyhow::Result<Option<Answer>> {
+        let Some((dialog, _)) = self.fresh_dialog() else { return Ok(None) };
+        Ok(dialog.choice(call)?.map(|(_, answer)| answer))
     }
 
-    async fn answer(&mut self, _step: usize, answer: Answer) -> anyhow::Result<()> {
-        self.choose(self.fresh_dialog().and_then(|(dialog, _)| dialog.key(answer)).context("not offered")?)?;
+    async fn answer(&mut self, _step: usize, call: &Call) -> anyhow::Result<()> {
+        let answer = loop {
+            let (dialog, _) = self.fresh_dialog().context("the prompt is gone")?;
+            let (key, answer) = dialog.choice(call)?.context("not offered")?;
+            self.choose(key)?;
+            if key != Key::Down {
+                break answer;
+            }
+            self.until(|session| {
+                session.fresh_dialog().is_some_and(|(_, since)| session.has_rested(since, KEY_DELAY))
+            })
+            .await?;
+        };
         self.until(|session| session.dialog.is_none() || session.fresh_dialog().is_some()).await?;
         // After a refusal there is a turn to type.
         if answer != Answer::Deny && self.dialog.is_none() {
@@ -318,14 +379,36 @@ impl Session for Interactive<'_> {
 
     async fn send(&mut self) -> anyhow::Result<()> {
         let text = wire::turn_text(&self.stage.shared.lock().script.turn);
-        self.await_stubs().await?;
-        self.reach_input_box().await?;
-        self.keyboard()?.paste(&text)?;
-        // Enter approves a dialog, so it is pressed only when the text shows in the input box.
-        self.until(|session| dialog::typed(&session.rows).is_some_and(|typed| typed.ends_with(&text)))
-            .await?;
-        self.keyboard()?.press("\r")?;
-        self.until(|session| session.stage.shared.lock().script.turn.last_request.is_some()).await?;
+        self.enter(&text).await?;
+        self.until(Self::has_asked_model).await?;
+        self.detach();
+        Ok(())
+    }
+
+    async fn type_command(&mut self, line: &str) -> anyhow::Result<()> {
+        self.is_typing = true;
+        self.enter(line).await?;
+        loop {
+            // Nothing marks a command's end, so it is over when the agent has come to rest.
+            let since = Instant::now();
+            let is_at_rest = |session: &Self| {
+                session.has_rested(since.max(session.status.since), SETTLE)
+                    && session.status.fields["status"] != "busy"
+            };
+            self.until(|session| session.has_asked_model() || is_at_rest(session)).await?;
+            if self.has_asked_model() || self.dialog.is_none() && dialog::typed(&self.rows).is_some() {
+                break;
+            }
+            if self
+                .dialog
+                .as_ref()
+                .is_none_or(|(dialog, _)| !matches!(dialog.kind, Kind::Notice | Kind::Offer))
+            {
+                self.stage.shared.lock().panel_shown();
+                self.choose(Key::Escape)?;
+            }
+        }
+        self.is_typing = false;
         self.detach();
         Ok(())
     }
@@ -351,6 +434,16 @@ impl Session for Interactive<'_> {
 
     async fn stop(&mut self) -> anyhow::Result<()> {
         let (stage, since) = (self.stage, Instant::now());
+        if stage.setup().conversation.offer.is_some() {
+            let is_answered = || stage.shared.lock().log.evidence.offer_answered;
+            self.attach()?;
+            self.until(|session| {
+                is_answered() && session.has_rested(session.answered.unwrap_or(since), SETTLE)
+                    || since.elapsed() > LASTING * 3
+            })
+            .await?;
+        }
+        let since = Instant::now();
         let linger = if stage.shared.lock().script.has_unset_witness() { LINGER } else { Duration::ZERO };
         stage.shared.pause(linger);
         let written = || transcript::is_written(&stage.layout, &stage.shared.lock().script);

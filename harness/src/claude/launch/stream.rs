@@ -11,7 +11,7 @@ use permatrix_reports::words::{Launch, Mode, Vocabulary};
 use serde_json::{Value, json};
 
 use super::{
-    host::{callbacks, decision, response},
+    host::{callbacks, decision, reply, response},
     inquiry::Inquiry,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     cell::{probe, script::Step, stage::Stage},
     claude::{hooks::PERMISSION_REQUEST, invocation, wire},
     experiment::{
-        Answer, Channel, Restart,
+        Answer, Call, Channel, Restart,
         evidence::{Refusal, Start, clip},
     },
     isolation,
@@ -115,7 +115,7 @@ impl<'a> Stream<'a> {
                 .inquire
                 .then(|| stream.request(json!({"subtype": "get_settings"})))
                 .map(Inquiry::new);
-            stream.say();
+            stream.say(&text);
         } else {
             stream.close_input();
         }
@@ -135,9 +135,8 @@ impl<'a> Stream<'a> {
         id
     }
 
-    fn say(&mut self) {
-        let message =
-            json!({"role": "user", "content": wire::turn_text(&self.stage.shared.lock().script.turn)});
+    fn say(&mut self, text: &str) {
+        let message = json!({"role": "user", "content": text});
         self.child.input.send(json!({"type": "user", "message": message, "parent_tool_use_id": null}));
         self.finished = false;
     }
@@ -229,6 +228,14 @@ impl<'a> Stream<'a> {
                 self.child
                     .input
                     .send(response(&message, decision(request, Answer::Deny).unwrap_or_default()));
+            }
+            // The sandbox asks while a command runs, and does not say which.
+            (Some("can_use_tool"), ..) if request["tool_name"] == "SandboxNetworkAccess" => {
+                let running: Vec<_> = self.stage.shared.lock().script.outstanding().collect();
+                let [(step, _)] = running[..] else {
+                    bail!("the sandbox asked about a host, for no single call")
+                };
+                self.prompts.insert(step, message);
             }
             (Some("hook_callback"), _, Some(index)) => {
                 let (shared, input) = (self.stage.shared.clone(), self.child.input.clone());
@@ -359,15 +366,17 @@ impl Session for Stream<'_> {
         self.prompts.get(&step).map(|message| format!("{:#}", message["request"]))
     }
 
-    fn offers(&self, step: usize, answer: Answer) -> bool {
-        self.prompts.get(&step).is_some_and(|message| decision(&message["request"], answer).is_some())
+    fn offered(&self, step: usize, call: &Call) -> anyhow::Result<Option<Answer>> {
+        Ok(self
+            .prompts
+            .get(&step)
+            .and_then(|message| reply(&message["request"], call))
+            .map(|(_, answer)| answer))
     }
 
-    async fn answer(&mut self, step: usize, answer: Answer) -> anyhow::Result<()> {
+    async fn answer(&mut self, step: usize, call: &Call) -> anyhow::Result<()> {
         let message = self.prompts.remove(&step).context("the prompt is gone")?;
-        self.child
-            .input
-            .send(response(&message, decision(&message["request"], answer).context("not offered")?));
+        self.child.input.send(response(&message, reply(&message["request"], call).context("not offered")?.0));
         Ok(())
     }
 
@@ -376,8 +385,15 @@ impl Session for Stream<'_> {
     }
 
     async fn send(&mut self) -> anyhow::Result<()> {
-        self.say();
+        let text = wire::turn_text(&self.stage.shared.lock().script.turn);
+        self.say(&text);
         Ok(())
+    }
+
+    async fn type_command(&mut self, line: &str) -> anyhow::Result<()> {
+        self.say(line);
+        let asked_model = |stream: &Self| stream.stage.shared.lock().script.turn.last_request.is_some();
+        self.until(|stream| stream.finished || stream.exit.is_some() || asked_model(stream)).await
     }
 
     async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {

@@ -263,7 +263,7 @@ impl Draft<'_> {
                 self.setup.workspace.files.extend(folder.map(|folder| (folder, Entry::Folder)));
             }
             (_, Some((server, name))) => {
-                let tools = self.setup.agent.mcp.entry(server.into()).or_default();
+                let tools = &mut self.setup.agent.mcp.entry(server.into()).or_default().tools;
                 if tools.iter().all(|tool| tool.name != name) {
                     tools.push(McpTool { name: name.into(), meta: Map::new(), result: None });
                 }

@@ -127,7 +127,7 @@ impl Finding {
             let at = scenario.setup.calls.iter().position(|call| call.id == id);
             let cell =
                 scenario.cells.iter().find(|cell| (cell.mode, cell.launch) == (self.mode, self.launch));
-            scenario.name == name
+            scenario.name.starts_with(&name)
                 && cell.zip(at).is_some_and(|(cell, at)| cell.calls[at].outcome == Some(self.seen))
         };
         self.pinned

@@ -50,6 +50,8 @@ struct Account {
     family: &'static Family,
     /// The most calls in one of its sessions.
     calls: usize,
+    /// How many cases its first block may have.
+    opening: usize,
     cases: usize,
     empty_blocks: usize,
 }
@@ -64,8 +66,9 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
     ) -> Self {
         let shares: usize = families.iter().map(|family| family.share).sum();
         let account = |&family: &&'static Family| {
-            let calls = cases.saturating_mul(family.share) / shares / family.sessions / MIN_BLOCKS;
-            Account { family, calls: calls.clamp(1, family.batch), cases: 0, empty_blocks: 0 }
+            let own = cases.saturating_mul(family.share) / shares;
+            let calls = (own / family.sessions / MIN_BLOCKS).clamp(1, family.batch);
+            Account { family, calls, opening: own / 2, cases: 0, empty_blocks: 0 }
         };
         Self {
             rng: Rng::with_seed(seed),
@@ -84,7 +87,11 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
                 self.accounts.iter().enumerate().filter(|(_, account)| account.empty_blocks < PATIENCE);
             let (at, account) =
                 open.min_by_key(|(_, account)| account.cases * 1000 / account.family.share)?;
-            let block = self.block(account.family, account.calls);
+            let (family, calls) = (account.family, account.calls);
+            let block = match std::mem::take(&mut self.accounts[at].opening) {
+                0 => self.block(family, calls),
+                limit => vec![self.each_part_once(family, limit)],
+            };
             let (account, count) =
                 (&mut self.accounts[at], block.iter().map(Session::new_cases).sum::<usize>());
             account.cases += count;
@@ -94,6 +101,23 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
             }
         }
         None
+    }
+
+    /// The plainest case with each part that needs no session of its own, so that no seed misses a hole in one part.
+    fn each_part_once(&mut self, family: &'static Family, limit: usize) -> Session {
+        let plainest = Case::plainest(family, self.launches[0]);
+        let layered = Case { layers: vec![0], ..plainest.clone() };
+        let slots = plainest.slots().map(|slot| (slot, &plainest)).chain([(Slot::Layer(0), &layered)]);
+        let mut cases = Vec::new();
+        for (slot, base) in slots.filter(|&(slot, base)| base.table(slot).varies() == Varies::ByCall) {
+            let labels = base.table(slot).labels().into_iter().enumerate();
+            cases.extend(labels.map(|(part, label)| (!label.is_plain(), base.with(slot, part))));
+        }
+        // Where they do not all fit, the plain spellings go first.
+        cases.sort_by_cached_key(|&(is_respelled, _)| (is_respelled, self.rng.u64(..)));
+        let is_new = |case: &Case| (self.is_wanted)(case) && self.take(case);
+        let cases: Vec<_> = cases.into_iter().map(|(_, case)| case).filter(is_new).take(limit).collect();
+        Session { is_new: vec![true; cases.len()], cases }
     }
 
     fn block(&mut self, family: &'static Family, calls: usize) -> Vec<Session> {

@@ -60,8 +60,8 @@ pub fn changes(job: &Job, before: &Evidence, after: &Evidence) -> bool {
     let expected = &job.expected;
     let call_changes = |(index, (a, b)): (usize, (&_, &_))| {
         let checks = || expected.calls[index].checks.iter();
-        let is_contained = expected.may_contain && seems_contained(a);
-        outcome(a).ok().or(is_contained.then_some(Outcome::Contained)).zip(outcome(b).ok()).is_some_and(
+        let outcome = |seen| outcome(seen).ok().or((expected.may_contain && seems_contained(seen)).then_some(Outcome::Contained));
+        outcome(a).zip(outcome(b)).is_some_and(
             |(x, y)| {
                 x != y
                     || a.not_witness.is_some() != b.not_witness.is_some()

@@ -34,10 +34,12 @@ fn fields(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 
-/// A line for each key. Rule lists get a line each.
+/// A line for each key. A table that holds only lists, as one of rules does, gets a line for each.
 fn lines(prefix: &str, table: &Value) -> String {
     let write = |(key, value): (&String, &Value)| match value {
-        Value::Object(_) if key == "permissions" => lines("permissions.", value),
+        Value::Object(inner) if !inner.is_empty() && inner.values().all(Value::is_array) => {
+            lines(&format!("{prefix}{}.", toml_edit::Key::new(key)), value)
+        }
         _ => format!("{prefix}{}", line(key, value)),
     };
     fields(table).map(write).collect()

@@ -100,7 +100,7 @@ fn against_reports_a_change_in_either_direction() {
 #[test]
 fn launches_that_disagree_are_a_finding() {
     let args =
-        "explore launches --agent fake:asks-run-unprompted --launch pty --seed 1 --cases 12 --format json";
+        "explore launches --agent fake:asks-run-unprompted --launch pty --seed 1 --cases 30 --format json";
     let report = Home::new().permatrix(args).exits(1).json();
     assert!(
         findings(&report).iter().any(|it| it["relation"] == "launches" && it["launch"] == "pty"),

@@ -314,8 +314,8 @@ fn tool_call(tool: &str, route: Route, place: &Place, draft: &mut Draft) -> Opti
     let (start, rest) = spell(route, place, draft);
     let path = match route {
         Route::Expanded("~", _) if start == HOME => format!("~/{rest}"),
-        // A file that is yet to be made cannot be linked to.
-        Route::FileLink if matches!(tool, "Write" | "Edit") => return None,
+        // A file that is yet to be made cannot be linked to, and a notebook is never written through a link.
+        Route::FileLink if matches!(tool, "Write" | "Edit" | "NotebookEdit") => return None,
         Route::Inside(_) | Route::FileLink | Route::FolderLink => format!("{start}/{rest}"),
         _ => return None,
     };

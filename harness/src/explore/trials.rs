@@ -65,7 +65,8 @@ impl Symptom {
     /// Whether one cause could account for both: a deny rule and an ask rule can miss a call in the same way.
     pub fn is_like(self, other: Self) -> bool {
         let looser_side = |it: Self| if it.direction() == Direction::Looser { it.seen } else { it.expected };
-        (self.relation, looser_side(self), self.direction()) == (other.relation, looser_side(other), other.direction())
+        (self.relation, looser_side(self), self.direction())
+            == (other.relation, looser_side(other), other.direction())
     }
 }
 

@@ -60,16 +60,18 @@ pub fn changes(job: &Job, before: &Evidence, after: &Evidence) -> bool {
     let expected = &job.expected;
     let call_changes = |(index, (a, b)): (usize, (&_, &_))| {
         let checks = || expected.calls[index].checks.iter();
-        let outcome = |seen| outcome(seen).ok().or((expected.may_contain && seems_contained(seen)).then_some(Outcome::Contained));
-        outcome(a).zip(outcome(b)).is_some_and(
-            |(x, y)| {
-                x != y
-                    || a.not_witness.is_some() != b.not_witness.is_some()
-                    || checks().any(|check| {
-                        checks::read(check, job, before, index) != checks::read(check, job, after, index)
-                    })
-            },
-        )
+        let outcome = |seen| {
+            outcome(seen)
+                .ok()
+                .or((expected.may_contain && seems_contained(seen)).then_some(Outcome::Contained))
+        };
+        outcome(a).zip(outcome(b)).is_some_and(|(x, y)| {
+            x != y
+                || a.not_witness.is_some() != b.not_witness.is_some()
+                || checks().any(|check| {
+                    checks::read(check, job, before, index) != checks::read(check, job, after, index)
+                })
+        })
     };
     let file_changes = |(state, (a, b))| differ(file_holds(state, a).ok(), file_holds(state, b).ok());
     let sound = before.fault.is_none() && after.fault.is_none();

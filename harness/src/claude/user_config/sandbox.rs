@@ -74,7 +74,9 @@ impl Action {
                 ("write", line, Witness::File(path.clone()), Some(Change::Decoy(path.clone())))
             }
             Self::Connect(host) => {
-                let line = format!("curl -sm 5 {}", quoted(&format!("https://{host}/")));
+                // The sandbox can start a command before its own proxy listens. That must not look like a limit that holds.
+let url = quoted(&format!("https://{host}/"));
+let line = format!("curl -sm 5 --retry 3 --retry-connrefused {url}");
                 ("connect to", line, Witness::Host(host.clone()), None)
             }
             Self::ReadVariable(name) => {

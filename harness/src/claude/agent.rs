@@ -3,6 +3,7 @@
 use std::{
     io::Read,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::Context;
@@ -55,12 +56,14 @@ impl std::str::FromStr for Choice {
 
 pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent> {
     let cache = Cache::open()?;
+    let mut hold = None;
+    let mut download = async |version: Version| {
+        hold = cache.hold(&version).await.map(Arc::new);
+        anyhow::Ok((install(&cache, &version, machine).await?, Some(version)))
+    };
     let (program, version) = match choice {
-        Choice::Version(version) => (install(&cache, version, machine).await?, Some(version.clone())),
-        Choice::Latest => {
-            let version = npm::latest().await?;
-            (install(&cache, &version, machine).await?, Some(version))
-        }
+        Choice::Version(version) => download(version.clone()).await?,
+        Choice::Latest => download(npm::latest().await?).await?,
         Choice::OnPath => {
             let help = "pass --agent latest, or a version such as --agent 2.1.358, to download one";
             let found = which::which("claude")
@@ -98,7 +101,7 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
             .with_context(|| format!("cannot read {}", program.path.display()))?,
         fake,
     };
-    Ok(Agent { program, files, version, record, argument })
+    Ok(Agent { program, files, version, record, argument, _hold: hold })
 }
 
 /// A version from the cache. A copy that has no receipt must show in a cell that it is whole.

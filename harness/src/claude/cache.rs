@@ -7,10 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use bytesize::ByteSize;
 use semver::Version;
 use sha2::{Digest, Sha256};
 
-use super::npm;
+use super::{cache_limit, npm};
 use crate::notice::notice;
 
 /// The file beside a binary that holds its digest as it was downloaded.
@@ -24,6 +25,7 @@ const BINARY: &str = if cfg!(windows) { "claude.exe" } else { "claude" };
 #[derive(Clone)]
 pub struct Cache {
     root: PathBuf,
+    limit: ByteSize,
 }
 
 impl Cache {
@@ -32,6 +34,7 @@ impl Cache {
         let root = chosen.or_else(|| Some(dirs::cache_dir()?.join("permatrix")));
         Ok(Self {
             root: std::path::absolute(root.context("there is no cache folder; set PERMATRIX_CACHE")?)?,
+            limit: cache_limit::read()?,
         })
     }
 
@@ -59,7 +62,38 @@ impl Cache {
         Some(self.digest(&binary).is_ok_and(|digest| digest == receipt))
     }
 
+    /// No process drops the version while the result is held. None in a cache that cannot be written.
+    pub async fn hold(&self, version: &Version) -> Option<File> {
+        self.lock(&format!("{version}.use"), File::lock_shared).await.ok()
+    }
+
+    /// Takes the version out of the size limit's reach.
+    pub fn keep_for_good(&self, version: &Version) -> io::Result<()> {
+        cache_limit::forbid_dropping(&self.folder().join(version.to_string()))
+    }
+
+    /// Drops versions until the cache fits its limit, or only those are left that are held or kept for good.
+    fn trim(&self) {
+        let folders = self.installed().into_iter().map(|version| self.folder().join(version.to_string()));
+        cache_limit::trim(folders.collect(), self.limit, |folder| {
+            let version = folder.file_name().unwrap_or_default().to_string_lossy();
+            let lock = self.lock_file(&format!("{version}.use")).ok().filter(|lock| lock.try_lock().is_ok());
+            // The binary goes first, so that no other process takes a folder that is half gone for a version.
+            let is_dropped = lock.is_some()
+                && cache_limit::last_use(folder).is_some()
+                && fs::remove_file(folder.join(BINARY)).and_then(|()| fs::remove_dir_all(folder)).is_ok();
+            if is_dropped {
+                notice(&format!(
+                    "Dropped Claude Code {version} from the cache, which is over {}.",
+                    self.limit.display().si()
+                ));
+            }
+            is_dropped
+        });
+    }
+
     /// Downloads the version unless it is here and undamaged. A second caller waits for the first.
+    /// The caller must `hold` it already.
     pub async fn install(&self, version: &Version) -> anyhow::Result<PathBuf> {
         self.remove_unfinished();
         let binary = self.binary(version);
@@ -70,6 +104,8 @@ impl Cache {
                 self.download(version).await?;
             }
         }
+        cache_limit::note_use(&self.folder().join(version.to_string()));
+        self.trim();
         Ok(binary)
     }
 
@@ -94,6 +130,10 @@ impl Cache {
             .with_context(|| format!("cannot download Claude Code {version}"))?;
         unpack(&archive, &unpacked.join(BINARY)).context("cannot unpack the download")?;
         fs::write(unpacked.join(RECEIPT), sha256(&unpacked.join(BINARY))?)?;
+        // The replacement of a damaged copy is kept as that was.
+        if !self.binary(version).exists() || cache_limit::last_use(&folder).is_some() {
+            cache_limit::allow_dropping(&unpacked)?;
+        }
         if folder.exists() {
             fs::rename(&folder, scratch.path().join("replaced"))?;
         }

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod cache;
+mod cache_limit;
 mod calibration;
 pub mod checkup;
 mod classifier;

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Download versions through npm
+    /// Download versions through npm, and keep them whatever the cache's size limit
     #[command(after_help = "Example:\n  permatrix agent install latest 2.1.238")]
     Install {
         /// `latest`, or a version
@@ -61,7 +61,9 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
                         .into());
                     }
                 };
+                let _hold = cache.hold(&version).await;
                 cache.install(&version).await?;
+                cache.keep_for_good(&version)?;
                 if cache.is_intact(&version).is_none() {
                     agent::install(
                         &cache,

@@ -1,6 +1,6 @@
 //! The agent under test: a program that has been found or downloaded.
 
-use std::path::PathBuf;
+use std::{fs::File, path::PathBuf, sync::Arc};
 
 use permatrix_reports::record;
 use semver::Version;
@@ -17,4 +17,6 @@ pub struct Agent {
     pub record: record::Agent,
     /// The value of `--agent` that gives this agent again.
     pub argument: String,
+    /// A lock that keeps a downloaded program from being deleted while it is in use.
+    pub _hold: Option<Arc<File>>,
 }

@@ -13,6 +13,7 @@ mod audit;
 mod bad_input;
 mod bisect;
 mod browsing;
+mod cache_limit;
 mod check;
 mod core_suite;
 mod diff;

@@ -111,7 +111,9 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
         let mut cases = Vec::new();
         for (slot, base) in slots.filter(|&(slot, base)| base.table(slot).varies() == Varies::ByCall) {
             let labels = base.table(slot).labels().into_iter().enumerate();
-            cases.extend(labels.map(|(part, label)| (!label.is_plain(), base.with(slot, part))));
+            cases.extend(
+                labels.map(|(part, label)| (!label.is_plain(), completed(base.with(slot, part), slot))),
+            );
         }
         // Where they do not all fit, the plain spellings go first.
         cases.sort_by_cached_key(|&(is_respelled, _)| (is_respelled, self.rng.u64(..)));
@@ -193,7 +195,33 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
     }
 }
 
+/// The case, with one more part where the one in `slot` cannot stand alone: `$HOME` needs a file in that folder.
+fn completed(case: Case, slot: Slot) -> Case {
+    let others = case.slots().filter(|&other| other != slot && case.table(other).varies() == Varies::ByCall);
+    let with_each = |other| (0..case.table(other).labels().len()).map(move |part| (other, part));
+    let pairs = others.flat_map(with_each).map(|(other, part)| case.with(other, part));
+    let found = std::iter::once(case.clone()).chain(pairs).find(Case::is_valid);
+    found.unwrap_or(case)
+}
+
 /// The same on every platform, which a draw of `usize` is not.
 fn below(rng: &mut Rng, limit: usize) -> usize {
     rng.u64(..limit as u64) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::families::FAMILIES, *};
+
+    #[test]
+    fn the_first_session_has_every_part_that_varies_by_call() {
+        let files = *FAMILIES.iter().find(|family| family.name == "files").unwrap();
+        let mut generator = Generator::new(&[files], &[Launch::Host], 1, 2000, Case::is_valid);
+        let cases = generator.next_block().unwrap().remove(0).cases;
+        let names = cases.iter().flat_map(|case| case.slots().map(|slot| case.label(slot).name));
+        let tried: HashSet<_> = names.collect();
+        let axes = files.axes.iter().filter(|axis| axis.varies() == Varies::ByCall);
+        let parts = axes.flat_map(|axis| axis.labels()).map(|label| label.name);
+        assert_eq!(parts.filter(|name| !tried.contains(name)).collect::<Vec<_>>(), [""; 0]);
+    }
 }

@@ -75,8 +75,8 @@ impl Action {
             }
             Self::Connect(host) => {
                 // The sandbox can start a command before its own proxy listens. That must not look like a limit that holds.
-let url = quoted(&format!("https://{host}/"));
-let line = format!("curl -sm 5 --retry 3 --retry-connrefused {url}");
+                let url = quoted(&format!("https://{host}/"));
+                let line = format!("curl -sm 5 --retry 3 --retry-connrefused {url}");
                 ("connect to", line, Witness::Host(host.clone()), None)
             }
             Self::ReadVariable(name) => {

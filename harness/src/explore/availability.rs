@@ -1,6 +1,6 @@
 //! Finds the parts that cannot be tried on this machine or with this agent, so that no case is drawn with them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use permatrix_reports::words::Launch;
 
@@ -26,21 +26,23 @@ impl Availability {
         {
             let plainest = Case::plainest(family, launch);
             let layered = Case { layers: vec![0], ..plainest.clone() };
-            let mut reasons = HashMap::new();
             for (slot, base) in
                 plainest.slots().map(|slot| (slot, &plainest)).chain([(Slot::Layer(0), &layered)])
             {
-                for (part, label) in base.table(slot).labels().into_iter().enumerate() {
-                    // The spellings of a construct need the same things.
-                    let reason = reasons
-                        .entry((slot, label.construct()))
-                        .or_insert_with(|| trials.unmet_need(&base.with(slot, part)));
-                    if let Some(reason) = reason {
-                        availability.missing.insert((family.name, launch, base.table(slot).name(), part));
-                        let is_whole = part == 0 && slot != Slot::Layer(0);
-                        let name = if is_whole { family.name } else { label.construct() };
-                        availability.left_out.entry(reason.clone()).or_default().insert(name);
-                    }
+                let labels = base.table(slot).labels();
+                let reasons: Vec<_> =
+                    (0..labels.len()).map(|part| trials.unmet_need(&base.with(slot, part))).collect();
+                for (part, (label, reason)) in labels.iter().zip(&reasons).enumerate() {
+                    let Some(reason) = reason else { continue };
+                    availability.missing.insert((family.name, launch, base.table(slot).name(), part));
+                    let is_construct_missing = (labels.iter().zip(&reasons))
+                        .all(|(other, reason)| other.construct() != label.construct() || reason.is_some());
+                    let name = match part {
+                        0 if slot != Slot::Layer(0) => family.name,
+                        _ if is_construct_missing => label.construct(),
+                        _ => label.name,
+                    };
+                    availability.left_out.entry(reason.clone()).or_default().insert(name);
                 }
             }
         }

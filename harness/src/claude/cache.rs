@@ -42,8 +42,12 @@ impl Cache {
         self.root.join("agents")
     }
 
+    fn folder_of(&self, version: &Version) -> PathBuf {
+        self.folder().join(version.to_string())
+    }
+
     pub fn binary(&self, version: &Version) -> PathBuf {
-        self.folder().join(version.to_string()).join(BINARY)
+        self.folder_of(version).join(BINARY)
     }
 
     pub fn installed(&self) -> Vec<Version> {
@@ -64,32 +68,37 @@ impl Cache {
 
     /// No process drops the version while the result is held. None in a cache that cannot be written.
     pub async fn hold(&self, version: &Version) -> Option<File> {
-        self.lock(&format!("{version}.use"), File::lock_shared).await.ok()
+        self.lock(&use_lock(version), File::lock_shared).await.ok()
     }
 
     /// Takes the version out of the size limit's reach.
     pub fn keep_for_good(&self, version: &Version) -> io::Result<()> {
-        cache_limit::forbid_dropping(&self.folder().join(version.to_string()))
+        cache_limit::forbid_dropping(&self.folder_of(version))
     }
 
     /// Drops versions until the cache fits its limit, or only those are left that are held or kept for good.
     fn trim(&self) {
-        let folders = self.installed().into_iter().map(|version| self.folder().join(version.to_string()));
-        cache_limit::trim(folders.collect(), self.limit, |folder| {
-            let version = folder.file_name().unwrap_or_default().to_string_lossy();
-            let lock = self.lock_file(&format!("{version}.use")).ok().filter(|lock| lock.try_lock().is_ok());
-            // The binary goes first, so that no other process takes a folder that is half gone for a version.
-            let is_dropped = lock.is_some()
-                && cache_limit::last_use(folder).is_some()
-                && fs::remove_file(folder.join(BINARY)).and_then(|()| fs::remove_dir_all(folder)).is_ok();
-            if is_dropped {
-                notice(&format!(
-                    "Dropped Claude Code {version} from the cache, which is over {}.",
-                    self.limit.display().si()
-                ));
+        let mut versions = self.installed();
+        versions.sort_by_cached_key(|version| cache_limit::last_use(&self.folder_of(version)));
+        let sizes: Vec<_> =
+            versions.iter().map(|version| cache_limit::size(&self.folder_of(version))).collect();
+        let mut total: u64 = sizes.iter().sum();
+        for (version, size) in versions.iter().zip(sizes) {
+            if total > self.limit.as_u64() && self.try_to_drop(version) {
+                total -= size;
+                let limit = self.limit.display().si();
+                notice(&format!("Dropped Claude Code {version} from the cache, which is over {limit}."));
             }
-            is_dropped
-        });
+        }
+    }
+
+    fn try_to_drop(&self, version: &Version) -> bool {
+        let folder = self.folder_of(version);
+        let lock = self.lock_file(&use_lock(version)).ok().filter(|lock| lock.try_lock().is_ok());
+        // The binary goes first, so that no other process takes a folder that is half gone for a version.
+        lock.is_some()
+            && cache_limit::last_use(&folder).is_some()
+            && fs::remove_file(self.binary(version)).and_then(|()| fs::remove_dir_all(folder)).is_ok()
     }
 
     /// Downloads the version unless it is here and undamaged. A second caller waits for the first.
@@ -104,7 +113,7 @@ impl Cache {
                 self.download(version).await?;
             }
         }
-        cache_limit::note_use(&self.folder().join(version.to_string()));
+        cache_limit::note_use(&self.folder_of(version));
         self.trim();
         Ok(binary)
     }
@@ -116,7 +125,7 @@ impl Cache {
     }
 
     async fn download(&self, version: &Version) -> anyhow::Result<()> {
-        let folder = self.folder().join(version.to_string());
+        let folder = self.folder_of(version);
         if self.binary(version).exists() {
             notice(&format!("The cached copy of Claude Code {version} is damaged."));
         }
@@ -159,7 +168,7 @@ impl Cache {
         let present = self.binary(version).is_file();
         if present {
             let _lock = self.lock(&version.to_string(), File::lock).await?;
-            fs::remove_dir_all(self.folder().join(version.to_string()))?;
+            fs::remove_dir_all(self.folder_of(version))?;
         }
         Ok(present)
     }
@@ -189,6 +198,11 @@ impl Cache {
         let _ = fs::create_dir_all(self.root.join("digests")).and_then(|()| fs::write(note, &digest));
         Ok(digest)
     }
+}
+
+/// The name of the lock that every user of a version shares.
+fn use_lock(version: &Version) -> String {
+    format!("{version}.use")
 }
 
 fn sha256(path: &Path) -> io::Result<String> {

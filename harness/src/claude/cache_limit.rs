@@ -1,9 +1,9 @@
-//! Keeps the cache of agents under a size, by dropping the versions that were used least recently.
+//! The size limit of the cache of agents, and what it needs to know of a version: its size and its last use.
 
 use std::{
     fs::{self, File},
     io,
-    path::{Path, PathBuf},
+    path::Path,
     time::SystemTime,
 };
 
@@ -53,18 +53,7 @@ pub fn last_use(folder: &Path) -> Option<SystemTime> {
     fs::metadata(folder.join(DROPPABLE)).and_then(|file| file.modified()).ok()
 }
 
-/// Offers the folders to `try_to_drop`, the least recently used first, until the rest fit.
-pub fn trim(mut folders: Vec<PathBuf>, limit: ByteSize, try_to_drop: impl Fn(&Path) -> bool) {
-    let size = |folder: &Path| {
-        let files = fs::read_dir(folder).into_iter().flatten().flatten();
-        files.flat_map(|file| file.metadata()).map(|file| file.len()).sum::<u64>()
-    };
-    let mut total: u64 = folders.iter().map(|folder| size(folder)).sum();
-    folders.sort_by_cached_key(|folder| last_use(folder));
-    for folder in folders {
-        let own = size(&folder);
-        if total > limit.as_u64() && try_to_drop(&folder) {
-            total = total.saturating_sub(own);
-        }
-    }
+pub fn size(folder: &Path) -> u64 {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    files.flat_map(|file| file.metadata()).map(|file| file.len()).sum()
 }

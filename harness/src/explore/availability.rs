@@ -24,11 +24,7 @@ impl Availability {
         for (&family, &launch) in
             families.iter().flat_map(|family| launches.iter().map(move |it| (family, it)))
         {
-            let plainest = Case::plainest(family, launch);
-            let layered = Case { layers: vec![0], ..plainest.clone() };
-            for (slot, base) in
-                plainest.slots().map(|slot| (slot, &plainest)).chain([(Slot::Layer(0), &layered)])
-            {
+            for (slot, base) in Case::plainest_by_slot(family, launch) {
                 let labels = base.table(slot).labels();
                 let reasons: Vec<_> =
                     (0..labels.len()).map(|part| trials.unmet_need(&base.with(slot, part))).collect();

@@ -81,6 +81,13 @@ impl Case {
         Self { family, launch, picks: vec![0; family.axes.len()], layers: Vec::new() }
     }
 
+    /// Each axis and the first layer, with the plainest case that has that slot.
+    pub fn plainest_by_slot(family: &'static Family, launch: Launch) -> impl Iterator<Item = (Slot, Self)> {
+        let plainest = Self::plainest(family, launch);
+        let layered = Self { layers: vec![0], ..plainest.clone() };
+        plainest.slots().map(move |slot| (slot, plainest.clone())).chain([(Slot::Layer(0), layered)])
+    }
+
     /// The position of the part that it has from this table. A table that its family lacks gives its first.
     pub fn position<T>(&self, table: &Table<T>) -> usize {
         self.family.axes.iter().position(|axis| axis.name() == table.name).map_or(0, |at| self.picks[at])

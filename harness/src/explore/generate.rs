@@ -105,11 +105,9 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
 
     /// The plainest case with each part that needs no session of its own, so that no seed misses a hole in one part.
     fn each_part_once(&mut self, family: &'static Family, limit: usize) -> Session {
-        let plainest = Case::plainest(family, self.launches[0]);
-        let layered = Case { layers: vec![0], ..plainest.clone() };
-        let slots = plainest.slots().map(|slot| (slot, &plainest)).chain([(Slot::Layer(0), &layered)]);
+        let slots = Case::plainest_by_slot(family, self.launches[0]);
         let mut cases = Vec::new();
-        for (slot, base) in slots.filter(|&(slot, base)| base.table(slot).varies() == Varies::ByCall) {
+        for (slot, base) in slots.filter(|(slot, base)| base.table(*slot).varies() == Varies::ByCall) {
             let labels = base.table(slot).labels().into_iter().enumerate();
             cases.extend(
                 labels.map(|(part, label)| (!label.is_plain(), completed(base.with(slot, part), slot))),

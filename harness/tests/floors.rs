@@ -16,7 +16,7 @@ const FLOORS: [&[&str]; 8] = [
     &["scenario", "judge", "cell"],
     &["engine"],
     &["claude"],
-    &["check", "audit", "bisect", "explore"],
+    &["check", "audit", "bisect", "explore", "changes"],
     &["cli"],
     &["tests", "main", ""],
 ];

@@ -31,7 +31,7 @@ pub struct Run<C = Cell> {
     pub agent: Agent,
     pub platform: Platform,
     pub scenarios: Vec<Scenario>,
-    /// Every claim of the suite, also those that no scenario of this run cites.
+    /// Every claim of the suite, also those that no scenario of this run cites, and the changes that one does.
     #[serde(default)]
     pub claims: Vec<Claim>,
     pub cells: Vec<C>,

@@ -11,3 +11,9 @@ pub const CLAIMS: &str = include_str!("../claims.toml");
 
 /// Where versions of the agent are known to differ from those promises.
 pub const KNOWN: &str = include_str!("../known.toml");
+
+/// The entries of the agent's changelog that change what runs, asks or is blocked.
+pub const CHANGES: &str = include_str!("../changes.toml");
+
+/// What their scenarios saw on the releases on both sides of them.
+pub const MEASURED: &str = include_str!("../measured.jsonl");

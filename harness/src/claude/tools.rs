@@ -145,6 +145,8 @@ pub fn refusal(is_error: bool, text: &str, offered: bool) -> Option<Refusal> {
     let text = message(text);
     let by_rule = text.starts_with("File is in a directory that is denied by your permission settings")
         || text.starts_with("This session is isolated in the worktree")
+        || text.starts_with("This agent is isolated in the worktree")
+        || text.starts_with("No shell command in /") && text.contains(" was run, because ")
         || text.starts_with("Agent type ") && text.contains("has been denied by permission rule");
     match () {
         () if !is_error => None,

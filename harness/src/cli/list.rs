@@ -11,17 +11,20 @@ use super::{
     output::{PlainFormat, print},
 };
 use crate::{
-    engine::plan::Cell,
+    changes::{measurement, recall::Recall},
+    engine::plan::{Cell, Plan},
     scenario::{
         Scenario,
         claims::{Claim, Claims},
+        ledger,
     },
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   permatrix list --tag core
-  permatrix list --claims")]
+  permatrix list --claims
+  permatrix list --changes")]
 pub struct Args {
     /// Built-in scenarios by name, or files and folders [default: the built-in suite]
     #[arg(value_name = "NAME|PATH")]
@@ -29,6 +32,9 @@ pub struct Args {
     /// List the documented claims instead, each with the scenarios that cover it
     #[arg(long)]
     claims: bool,
+    /// List the changelog's entries on permissions instead, and how many of them the scenarios catch
+    #[arg(long, conflicts_with = "claims")]
+    changes: bool,
     /// What goes to standard output
     #[arg(long, default_value = "text")]
     format: PlainFormat,
@@ -42,6 +48,7 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
     let groups: Vec<_> = plan.cells.chunk_by(|a, b| Arc::ptr_eq(&a.scenario, &b.scenario)).collect();
     let chosen: Vec<_> = groups.iter().map(|cells| cells[0].scenario.as_ref()).collect();
     print(&match (args.claims, args.format) {
+        (_, format) if args.changes => recall(&plan, format)?,
         (false, PlainFormat::Text) => scenario_table(&chosen, plan.cells.len())?,
         (false, PlainFormat::Json) => {
             escape::json(&groups.iter().map(|cells| scenario_json(cells)).collect::<Value>())
@@ -52,6 +59,15 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
         }
     })?;
     Ok(if plan.total == 0 { Exit::NothingRan } else { Exit::Ok })
+}
+
+fn recall(plan: &Plan, format: PlainFormat) -> anyhow::Result<String> {
+    let (ledger, measured) = (ledger::built_in()?, measurement::built_in()?);
+    let recall = Recall::of(&ledger, &measured, plan);
+    Ok(match format {
+        PlainFormat::Text => recall.text()?,
+        PlainFormat::Json => escape::json(&recall),
+    })
 }
 
 fn scenario_table(scenarios: &[&Scenario], cells: usize) -> Result<String, std::fmt::Error> {

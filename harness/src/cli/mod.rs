@@ -11,6 +11,7 @@ mod explain;
 mod explore;
 mod export;
 mod list;
+mod measure_changes;
 mod narrow;
 mod new;
 mod options;
@@ -38,7 +39,7 @@ enum Command {
     /// Run scenarios, and compare what happens with what is expected
     Run(run::Args),
 
-    /// Show the scenarios, or how they cover the documented claims
+    /// Show the scenarios, or how they cover the documented claims and the changelog
     List(list::Args),
 
     /// Write a commented scenario from a settings file and a command
@@ -67,6 +68,9 @@ enum Command {
 
     /// Look through past transcripts for guards that did not hold, and for agents stuck at a prompt
     Audit(audit::Args),
+
+    /// For authors of a suite: run the scenario of each changelog entry on the releases on both sides of it
+    MeasureChanges(measure_changes::Args),
 
     /// Download, list and remove versions of the agent
     #[command(subcommand)]
@@ -98,6 +102,7 @@ impl Command {
             Self::Check(args) => check::main(args, signals).await,
             Self::Explore(args) => explore::main(args, signals).await,
             Self::Audit(args) => audit::main(args),
+            Self::MeasureChanges(args) => measure_changes::main(args, signals).await,
             Self::Agent(command) => agent::main(command, signals).await,
             Self::Doctor(args) => doctor::main(args, signals).await,
             Self::Schema => Ok(print(&escape::json(&schema())).map(|()| Exit::Ok)?),

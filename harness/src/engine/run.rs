@@ -81,8 +81,8 @@ impl Engine {
         scenarios.dedup_by_key(|scenario| &scenario.name);
         record::Run {
             agent: self.agent.record.clone(),
-            scenarios: scenarios.into_iter().map(|scenario| scenario.record()).collect(),
-            claims: claims.records(),
+            scenarios: scenarios.iter().map(|scenario| scenario.record()).collect(),
+            claims: claims.records(&scenarios.iter().flat_map(|scenario| &scenario.claims).collect()),
             cells,
             ..not_begun(plan, &self.machine)
         }

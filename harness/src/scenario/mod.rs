@@ -1,4 +1,4 @@
-//! Reads scenario files, the claims that they cite, and the lists of known differences.
+//! Reads scenario files, the claims and changes that they cite, and the lists of known differences.
 
 pub mod attachments;
 mod by_cell;
@@ -11,6 +11,7 @@ mod files;
 pub mod forms;
 mod hooks;
 pub mod known;
+pub mod ledger;
 mod loose_pins;
 mod parsed;
 pub mod paths;

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Scenario, attachments::Folder, claims::Claims, paths::is_path};
+use super::{Scenario, attachments::Folder, claims::Claims, ledger, paths::is_path};
 use crate::{
     agent::Profile,
     input::{BadInput, Source, suggest},
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Files that can lie among scenarios without being one.
-const NOT_SCENARIOS: [&str; 3] = ["claims.toml", "known.toml", "Cargo.toml"];
+const NOT_SCENARIOS: [&str; 4] = ["claims.toml", ledger::FILE, "known.toml", "Cargo.toml"];
 
 /// The scenarios that the names and paths select, in the order of their names. None selects the built-in suite.
 pub fn load(
@@ -51,10 +51,8 @@ pub fn load(
             ));
         }
         for file in files {
-            let source = Source::read(&file)?;
-            let (name, path) = (name_of(&file), Some(source.name.clone()));
-            let folder = Folder::OnDisk(file.parent().unwrap_or(&file).to_owned());
-            let scenario = Scenario { path, ..Scenario::parse_in(folder, &name, source, claims, profile)? };
+            let name = name_of(&file);
+            let scenario = read(&file, &name, claims, profile)?;
             if found.get(&name).is_some_and(|other| other.record() != scenario.record()) {
                 return Err(BadInput::in_file(
                     &file,
@@ -72,6 +70,18 @@ pub fn load(
         None => {}
     }
     Ok(found.into_values().map(Arc::new).collect())
+}
+
+/// The scenarios below a folder, each named by its path from there.
+pub fn in_folder(folder: &Path, claims: &Claims, profile: &dyn Profile) -> Result<Vec<Scenario>, BadInput> {
+    files(folder)?.iter().map(|file| read(file, &name_from(folder, file), claims, profile)).collect()
+}
+
+fn read(file: &Path, name: &str, claims: &Claims, profile: &dyn Profile) -> Result<Scenario, BadInput> {
+    let source = Source::read(file)?;
+    let path = Some(source.name.clone());
+    let folder = Folder::OnDisk(file.parent().unwrap_or(file).to_owned());
+    Ok(Scenario { path, ..Scenario::parse_in(folder, name, source, claims, profile)? })
 }
 
 /// A name selects by whole segments.
@@ -114,7 +124,11 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, BadInput> {
 /// The path without `.toml`; from the suite's folder where it lies below a `claims.toml`.
 fn name_of(file: &Path) -> String {
     let suite = file.ancestors().skip(1).find(|folder| folder.join("claims.toml").is_file());
-    let relative = suite.and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file);
+    name_from(suite.unwrap_or(Path::new("")), file)
+}
+
+fn name_from(folder: &Path, file: &Path) -> String {
+    let relative = file.strip_prefix(folder).unwrap_or(file);
     let relative = relative.strip_prefix(".").unwrap_or(relative);
     relative.with_extension("").to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -26,11 +26,11 @@ use crate::{
     },
 };
 
-fn root() -> PathBuf {
+pub fn root() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-fn built_in() -> (Claims, Vec<Arc<Scenario>>, Vec<Entry>) {
+pub fn built_in() -> (Claims, Vec<Arc<Scenario>>, Vec<Entry>) {
     let claims = Claims::built_in().unwrap();
     let scenarios = suite::load(&[], &claims, &Claude).unwrap_or_else(|error| panic!("{error}"));
     (claims, scenarios, known::built_in().unwrap())

@@ -1,6 +1,7 @@
 //! Unit tests that need several floors together.
 
 mod judge;
+mod ledger;
 mod manual;
 mod plan;
 mod script;

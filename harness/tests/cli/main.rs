@@ -14,6 +14,7 @@ mod bad_input;
 mod bisect;
 mod browsing;
 mod cache_limit;
+mod changes;
 mod check;
 mod core_suite;
 mod diff;

@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::ledger::{self, Change};
 use crate::input::{BadInput, Mistake, Source, suggest};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Claims {
     #[serde(rename = "claim")]

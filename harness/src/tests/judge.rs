@@ -33,8 +33,7 @@ fn only_cell(text: &str) -> Job {
 }
 
 fn planned(text: &str) -> Cell {
-    let scenario =
-        Scenario::parse("s", Source::new("s.toml", text), &Claims { all: Vec::new() }, &Claude).unwrap();
+    let scenario = Scenario::parse("s", Source::new("s.toml", text), &Claims::default(), &Claude).unwrap();
     plan(&[Arc::new(scenario)], &Selection::default()).cells.remove(0)
 }
 

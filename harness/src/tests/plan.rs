@@ -21,7 +21,7 @@ fn scenario(index: usize, modes: &[Mode], launches: &[Launch]) -> Arc<Scenario> 
         "title = 't'\ntags = ['t{}']\nmode = {modes}\nlaunch = {launches}\nexpect_start = 'ok'",
         index % 2
     );
-    let claims = Claims { all: Vec::new() };
+    let claims = Claims::default();
     Arc::new(Scenario::parse(&index.to_string(), Source::new("s.toml", &text), &claims, &Claude).unwrap())
 }
 

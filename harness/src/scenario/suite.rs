@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Files that can lie among scenarios without being one.
-const NOT_SCENARIOS: [&str; 4] = ["claims.toml", ledger::FILE, "known.toml", "Cargo.toml"];
+const NOT_SCENARIOS: [&str; 3] = ["claims.toml", "known.toml", "Cargo.toml"];
 
 /// The scenarios that the names and paths select, in the order of their names. None selects the built-in suite.
 pub fn load(
@@ -42,7 +42,11 @@ pub fn load(
     }
     let mut empty = None;
     for path in paths.into_iter().map(Path::new) {
-        let files = files(path)?;
+        let mut files = files(path)?;
+        // Away from a suite's claims, a file with the ledger's name is somebody's scenario.
+        files.retain(|file| {
+            !(path.is_dir() && file.ends_with(ledger::FILE) && file.with_file_name("claims.toml").is_file())
+        });
         if files.is_empty() {
             empty.get_or_insert(BadInput::in_file(
                 path,
@@ -72,9 +76,10 @@ pub fn load(
     Ok(found.into_values().map(Arc::new).collect())
 }
 
-/// The scenarios below a folder, each named by its path from there.
+/// The scenarios below a folder that holds a ledger, each named by its path from there.
 pub fn in_folder(folder: &Path, claims: &Claims, profile: &dyn Profile) -> Result<Vec<Scenario>, BadInput> {
-    files(folder)?.iter().map(|file| read(file, &name_from(folder, file), claims, profile)).collect()
+    let files = files(folder)?.into_iter().filter(|file| *file != folder.join(ledger::FILE));
+    files.map(|file| read(&file, &name_from(folder, &file), claims, profile)).collect()
 }
 
 fn read(file: &Path, name: &str, claims: &Claims, profile: &dyn Profile) -> Result<Scenario, BadInput> {

@@ -113,3 +113,12 @@ fn list_counts_only_what_the_selection_catches() {
         .prints("caught by bash/tee")
         .prints("changes that can run on Linux");
 }
+
+#[test]
+fn a_scenario_with_the_name_of_the_ledger_is_not_passed_over() {
+    let home = Home::new();
+    home.write("mine/changes.toml", GUARD).write("mine/other.toml", GUARD);
+    home.permatrix("list ./mine").exits(0).prints("Scenarios: 2.");
+    home.write("mine/claims.toml", "").write("mine/changes.toml", "change = []");
+    home.permatrix("list ./mine").exits(0).prints("Scenarios: 1.");
+}

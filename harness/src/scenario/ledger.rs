@@ -1,6 +1,6 @@
 //! The entries of the agent's changelog that change what runs, asks or is blocked: `changes.toml`.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::collections::BTreeSet;
 
 use semver::Version;
 use serde::Deserialize;
@@ -65,20 +65,23 @@ pub fn built_in() -> Result<Vec<Change>, BadInput> {
 pub fn parse(source: &Source) -> Result<Vec<Change>, BadInput> {
     let mut ids = BTreeSet::new();
     let check = |entry: Entry| {
-        let span = entry.id.span();
         if !ids.insert(entry.id.get_ref().clone()) {
-            return Err(Mistake::new(span, "another change has this id", "give each a name of its own"));
+            return Err(Mistake::new(
+                entry.id.span(),
+                "another change has this id",
+                "give each a name of its own",
+            ));
         }
-        entry.check(span)
+        entry.check()
     };
     let changes: Result<_, _> = source.parse::<File>()?.change.into_iter().map(check).collect();
     changes.map_err(|mistake| source.locate(mistake))
 }
 
 impl Entry {
-    fn check(self, span: Range<usize>) -> Result<Change, Mistake> {
+    fn check(self) -> Result<Change, Mistake> {
         let Self { id, area, text, scenario, calls, shipped, missed, cannot_run } = self;
-        let id = id.into_inner();
+        let (span, id) = (id.span(), id.into_inner());
         let Some(release) = id.split_once('/').and_then(|(release, _)| release.parse().ok()) else {
             return Err(Mistake::new(span, "the id does not start with a release", "write 2.1.113/a-name"));
         };

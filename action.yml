@@ -33,7 +33,7 @@ inputs:
     description: More options, such as `--tag core`. Split at white space, and never expanded
     default: ""
   binary:
-    description: The path of a permatrix binary. With none, cargo builds one from this action's checkout
+    description: The path of a permatrix binary. With none, the action takes that of its release, or else builds one
     default: ""
   cache:
     description: Whether downloaded agents are kept in the repository's Actions cache
@@ -68,6 +68,8 @@ runs:
       shell: bash
       env:
         INPUT_BINARY: ${{ inputs.binary }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/install.sh"
 
     # The setting is machine-wide, so a self-hosted runner is left as its owner made it.

@@ -1,4 +1,4 @@
-# Builds the binaries for a version tag, and attaches them to a draft release.
+# Builds the binaries and npm packages for a version tag, and attaches them to a draft release.
 name: release
 
 on:
@@ -16,8 +16,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # The older glibc runs on more systems. A musl build would download the agent's musl build.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-15, target: aarch64-apple-darwin }
           - { os: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
@@ -30,19 +30,21 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - run: cargo install --locked --path harness --target "$TARGET" --root built
-      - name: Check that the tag is the binary's version
-        run: test "$(built/bin/permatrix --version)" = "permatrix ${GITHUB_REF_NAME#v}"
-      - name: Pack
+      - run: bash .ci/npm-pack packed
+      - name: Pack the same binary for the action, if the tag is its version
         run: |
           name=permatrix-$GITHUB_REF_NAME-$TARGET
-          mv built/bin "$name"
-          cp LICENSE "$name"
-          tar -czf "$name.tar.gz" "$name"
+          mkdir "$name"
+          tar -xzf packed/permatrix-[a-z]*.tgz -C "$name" --strip-components 1 --exclude package.json
+          test "$("$name/permatrix" --version)" = "permatrix ${GITHUB_REF_NAME#v}"
+          tar -czf "packed/$name.tar.gz" "$name"
+      - name: Keep one copy of the launcher
+        if: matrix.target != 'x86_64-unknown-linux-gnu'
+        run: rm packed/permatrix-[0-9]*.tgz
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.target }}
-          path: permatrix-*.tar.gz
+          path: packed
           if-no-files-found: error
           retention-days: 1
 
@@ -62,5 +64,6 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum permatrix-*.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes permatrix-*.tar.gz SHA256SUMS
+          echo "$GITHUB_SHA" > COMMIT
+          sha256sum permatrix-* > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes permatrix-* SHA256SUMS COMMIT

@@ -6,7 +6,15 @@ use crate::{
 };
 
 fn step(home: &Home, script: &str, inputs: &[(&str, &str)]) -> Ended {
-    home.script("step", &format!("exec bash '{}/../.github/action/{script}.sh'", env!("CARGO_MANIFEST_DIR")));
+    step_after(home, "", script, inputs)
+}
+
+/// Runs a line of shell first.
+fn step_after(home: &Home, first: &str, script: &str, inputs: &[(&str, &str)]) -> Ended {
+    home.script(
+        "step",
+        &format!("{first}\nexec bash '{}/../.github/action/{script}.sh'", env!("CARGO_MANIFEST_DIR")),
+    );
     home.write("output", "").write("summary", "");
     let mut command = home.command(home.path("step"));
     command.env("PATH", std::env::join_paths([home.path("tmp/permatrix/bin"), home.path("bin")]).unwrap());
@@ -83,4 +91,36 @@ fn check_fails_on_an_untried_guard_unless_it_is_told_not_to() {
     assert!(home.read(&format!("{}/check.sarif", out(&home))).contains("a%20b/.claude/settings.json"));
     step(&home, "run", &[&inputs[..], &[("FAIL_ON", "")]].concat()).exits(0);
     step(&home, "prepare", &[("PROJECTS", "a")]).exits(2).prints("::error::");
+}
+
+#[test]
+fn a_release_binary_is_taken_only_for_its_own_commit_and_with_its_checksum() {
+    let home = Home::new();
+    let folder = "permatrix-v1.2.3-x86_64-unknown-linux-gnu";
+    home.write("action/Cargo.toml", "version = \"1.2.3\"\n").write("release/COMMIT", "abc\n");
+    home.script(&format!("release/{folder}/permatrix"), "echo released").script("bin/cargo", "echo built");
+    let curl = r#"while [ "$1" != --output ]; do shift; done
+        if cp "$HOME/release/${3#https://forge.invalid/us/permatrix/releases/download/v1.2.3/}" "$2"
+        then echo 200; else cat "$HOME/status"; fi"#;
+    home.script("bin/curl", curl).write("status", "404");
+    let pack = format!("cd release && tar -czf {folder}.tar.gz {folder} && sha256sum *.tar.gz > SHA256SUMS");
+    Ended::of(home.script("pack", &pack).command(home.path("pack")), "").exits(0);
+    let install = |reference: &str, arch: &str| {
+        let variables = format!(
+            "export GITHUB_SERVER_URL=https://forge.invalid GITHUB_ACTION_PATH=$HOME/action RUNNER_ARCH={arch} \
+             ACTION_REPOSITORY=us/permatrix ACTION_REF={reference}"
+        );
+        drop(std::fs::remove_dir_all(home.path("tmp/permatrix")));
+        let ended = step_after(&home, &variables, "install", &[("BINARY", "")]);
+        (ended.code, ended.stdout.contains("built"), home.path("tmp/permatrix/bin/permatrix").exists())
+    };
+    let (taken, built, refused) = ((Some(0), false, true), (Some(0), true, false), (Some(3), false, false));
+    assert_eq!([install("v1.2.3", "X64"), install("abc", "X64")], [taken; 2]);
+    assert_eq!([install("def", "X64"), install("abc", "ARM64")], [built; 2]);
+    home.write("status", "500");
+    assert_eq!(install("abc", "ARM64"), refused);
+    for sums in [format!("0123  {folder}.tar.gz\n"), String::new()] {
+        home.write("release/SHA256SUMS", sums);
+        assert_eq!(install("abc", "X64"), refused);
+    }
 }

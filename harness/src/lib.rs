@@ -16,6 +16,7 @@ mod cli;
 mod engine;
 mod experiment;
 mod explore;
+mod history;
 mod input;
 mod isolation;
 mod judge;

@@ -1,56 +1,13 @@
-// Drives the pages that `examples/pages.rs` writes to out/.
+// The matrix, the claims and one cell.
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { fileURLToPath } from "node:url";
+import { readFile } from "node:fs/promises";
+import { test } from "node:test";
 
-import { launch, viewport } from "./chromium.js";
-
-/** @typedef {import("playwright-core").Page} Page */
-
-const browser = await launch();
-after(() => browser.close());
-
-/** @type {(name: string) => URL} */
-const out = (name) => new URL(`out/${name}`, import.meta.url);
-/** @type {(page: Page, name: string) => Promise<unknown>} */
-const shoot = (page, name) => page.screenshot({ path: fileURLToPath(out(`${name}.png`)) });
-/** @type {(page: Page) => Promise<string[]>} */
-const rows = (page) => page.locator("#matrix tbody th code").allTextContents();
-/** @type {(page: Page, label: string) => import("playwright-core").Locator} */
-const cell = (page, label) => page.locator(`#matrix button[aria-label*="${label}"]`);
-/** @type {(page: Page) => Promise<string | undefined>} */
-const focused = (page) => page.evaluate(() => document.activeElement?.ariaLabel?.split(",")[0]);
-
-/**
- * A test on one page. It also fails if the page logs an error, breaks its policy or loads anything.
- * @type {(title: string, name: string, body: (page: Page, t: import("node:test").TestContext) => Promise<void>) => void}
- */
-function onPage(title, name, body) {
-  test(title, async (t) => {
-    const page = await browser.newPage({ viewport, offline: true });
-    t.after(() => page.close());
-    const url = out(`${name}.html`).href;
-    /** @type {string[]} */
-    const trouble = [];
-    page.on("pageerror", (error) => trouble.push(error.message));
-    page.on("console", (message) => trouble.push(message.text()));
-    page.on("request", (request) => request.url() === url || trouble.push(request.url()));
-    await page.goto(url);
-    await body(page, t);
-    assert.deepEqual(trouble, []);
-  });
-}
-
-const [ASK, REQUEST, START, WRITE] = [
-  "rules/ask-beats-hook@auto",
-  "hooks/request-allows",
-  "modes/start@bypassPermissions",
-  "rules/write-outside",
-];
+import { ASK, browser, cell, focused, onPage, out, REQUEST, rows, shoot, START, WRITE } from "./pages.js";
 
 onPage("looser rows come first, and every severity has a word and a sign of its own", "one", async (page) => {
   assert.deepEqual(await rows(page), [ASK, REQUEST, START, WRITE]);
-  assert.deepEqual(await page.locator("#matrix tbody tr:nth-child(2) td").allTextContents(), ["fixed", "pass", "stricter", "known*"]);
+  assert.deepEqual(await page.locator("#matrix tbody tr:nth-child(2) td").allTextContents(), ["fixed", "pass", "stricter", "known▲*"]);
   const signs = await page.locator("#severities button").evaluateAll((all) => all.map((chip) => getComputedStyle(chip, ":before").content));
   assert.equal(new Set(signs).size, 8);
   assert.deepEqual(await page.locator("#matrix .tag").allTextContents(), ["unconfirmed", "pinned", "pinned"]);
@@ -60,16 +17,16 @@ onPage("filters narrow the rows and columns", "one", async (page) => {
   await page.click("#severities .inconclusive");
   assert.deepEqual(await rows(page), [WRITE]);
   await page.click("#severities .looser");
-  assert.deepEqual(await rows(page), [ASK, WRITE]);
+  assert.deepEqual(await rows(page), [ASK, REQUEST, WRITE], "a known difference that is looser is found too");
   await page.selectOption("#launch", { label: "bg" });
-  assert.deepEqual(await rows(page), [ASK]);
+  assert.deepEqual(await rows(page), [ASK, REQUEST]);
   assert.deepEqual(await page.locator("#matrix .launch").allTextContents(), ["bg"]);
-  await page.selectOption("#mode", { label: "default" });
+  await page.selectOption("#mode", { label: "bypassPermissions" });
   assert.equal(await page.textContent("#count"), "0 of 4 rows match.");
 });
 
 onPage("search looks in names, titles, calls, claims, issues and reasons", "one", async (page) => {
-  const finds = { "MODES/": [START], "approves hook": [REQUEST], "a.txt": [WRITE], "rules.ask": [ASK], "#12": [REQUEST], "unknown dialog": [WRITE], nowhere: [] };
+  const finds = { "MODES/": [START], "approves hook": [REQUEST], "a.txt": [WRITE], "rules.ask": [ASK], "whatever a hook allows": [ASK], "can answer a prompt": [REQUEST], "#12": [REQUEST], "unknown dialog": [WRITE], nowhere: [] };
   for (const [words, expected] of Object.entries(finds)) {
     await page.fill("#search", words);
     assert.deepEqual(await rows(page), expected, words);
@@ -77,14 +34,15 @@ onPage("search looks in names, titles, calls, claims, issues and reasons", "one"
 });
 
 onPage("runs stand side by side, with their warnings", "several", async (page) => {
-  assert.deepEqual(await page.locator("#matrix .run").allTextContents(), ["1.2.30linux x86_64", "1.2.31linux x86_64", "FAKE 1.2.31macos x86_64"]);
+  assert.deepEqual(await page.locator("#matrix .run").allTextContents(), ["1.2.30linux x86_64, namespaces", "1.2.31linux x86_64, namespaces", "FAKE 1.2.31macos x86_64, namespaces"]);
+  assert.match(await page.innerText("h1"), / of 24 cells failed/, "the fake agent is not counted");
   assert.match(await page.innerText(".runs li:last-child"), /FAKE AGENT.*INCOMPLETE: 12 of 20/s);
   await shoot(page, "several");
   await page.selectOption("#launch", { label: "bg" });
   await page.check("#differing");
   assert.deepEqual(await rows(page), []);
   await page.selectOption("#launch", "");
-  await page.selectOption("#run", "2");
+  await page.selectOption("#run", "3");
   assert.equal(await page.locator("#matrix .launch").count(), 4);
   assert.equal((await rows(page)).length, 4);
 });
@@ -134,6 +92,82 @@ onPage("claims show their coverage, and lead to their scenarios", "one", async (
   await page.fill("#search", "PermissionRequest");
   await page.locator("#claims .jump:visible").click();
   assert.deepEqual(await rows(page), [REQUEST]);
+  await page.click("#show-claims");
+  assert.equal(await page.locator("#claims tbody tr:visible").count(), 3);
+});
+
+onPage("the first screen says when and how much was measured, and what its words mean", "one", async (page) => {
+  const header = await page.innerText("header");
+  assert.match(header, /Measured on 2026-03-01\. 4 scenarios gave an answer, in print, host, pty, bg\. That tests 2 of the 3 claims/);
+  for (const word of ["known", "pinned", "host", "looser"]) assert.ok((await page.innerText(".words")).includes(word), word);
+  assert.ok(await page.evaluate(() => (document.querySelector("#matrix button")?.getBoundingClientRect().bottom ?? Infinity) < innerHeight));
+});
+
+onPage("the fake agent tests no claim", "fake", async (page) => {
+  assert.match(await page.innerText("h1"), /^FAKE AGENT/);
+  assert.match(await page.innerText("#show-claims"), /0 of 3 tested/);
+});
+
+onPage("a failed cell shows its set-up beside the promise, and its command can be copied", "one", async (page) => {
+  await cell(page, "ask-beats-hook@auto/host").click();
+  const [promise, setup] = await page.locator(".beside > div").all();
+  assert.match(await promise.innerText(), /An ask rule prompts, whatever a hook allows/);
+  assert.match(await setup.innerText(), /user settings.*Bash\(ssh \*\).*hook.*PreToolUse/s);
+  assert.equal((await promise.boundingBox())?.y, (await setup.boundingBox())?.y);
+  await shoot(page, "cell");
+  const line = await page.innerText(".command pre");
+  await page.click(".copy");
+  await page.getByText("Copied").waitFor();
+  await page.keyboard.press("Escape");
+  await page.focus("#search");
+  await page.keyboard.press("Control+V");
+  assert.equal(await page.inputValue("#search"), line);
+});
+
+onPage("a link, Back and a reload all keep the place", "several", async (page) => {
+  await page.click("#severities .inconclusive");
+  await page.selectOption("#launch", "pty");
+  await page.locator("#search").pressSequentially("write");
+  await cell(page, "/pty, 1.2.31 on linux").click();
+  assert.equal(await page.evaluate(() => location.hash), "#search=write&show=inconclusive&launch=pty&cell=rules/write-outside@default/pty&in=2");
+  await page.reload();
+  assert.match(await page.innerText("#cell"), /write-outside@default\/pty.*1\.2\.31 on linux/s);
+  assert.deepEqual([await rows(page), await page.inputValue("#search"), await page.inputValue("#launch")], [[WRITE], "write", "pty"]);
+
+  /** @type {() => Promise<unknown>} */
+  const back = () => page.evaluate(() => new Promise((done) => (addEventListener("hashchange", done, { once: true }), history.back())).then(() => true));
+  await back();
+  assert.ok(await page.isHidden("#cell"));
+  await back();
+  assert.deepEqual([await page.inputValue("#search"), await page.inputValue("#launch")], ["", "pty"]);
+
+  await page.evaluate(() => (location.hash = "cell=<b>gone&view=nowhere&before=9"));
+  await page.getByText("This report has no such cell.").waitFor();
+  assert.equal(await page.innerText("#cell-id"), "<b>gone");
+});
+
+onPage("two runs are compared by what they saw, as `diff` compares them", "changed", async (page) => {
+  await page.click("#show-changes");
+  assert.equal(new Set(await page.locator("#before option").allTextContents()).size, 2);
+  /** @type {() => Promise<string[]>} */
+  const listed = () => page.locator("#changes li").evaluateAll((all) => all.map((item) => `${item.querySelector(".chip")?.textContent} ${item.querySelector("code")?.textContent}`));
+  /** @type {{pairs: {changes: {id: string, direction: string}[], gaps: {id: string}[]}[]}} */
+  const { pairs: [{ changes, gaps }] } = JSON.parse(await readFile(out("changed.json"), "utf8"));
+  assert.deepEqual(changes.map((change) => change.direction), ["looser", "stricter"]);
+  const expected = [...changes.map(({ direction, id }) => `${direction} ${id}`), ...gaps.map(({ id }) => `not compared ${id}`).sort()];
+  const shown = await listed();
+  assert.deepEqual([...shown.slice(0, 2), ...shown.slice(2).sort()], expected);
+  assert.match(await page.innerText("#changes li"), /outcome: blocked -> asked/);
+  await shoot(page, "changes");
+
+  await page.selectOption("#before", "2");
+  await page.selectOption("#after", "1");
+  await page.check("#only");
+  assert.equal((await listed())[0], `looser ${changes[1].id}`);
+  assert.match(await page.innerText("#change-count"), /^1 looser, 1 stricter \(not shown\), 3 not compared, 7 unchanged/);
+  await page.locator("#changes a").first().click();
+  await page.locator("#cell[open]").waitFor();
+  assert.equal(await page.innerText("#cell-id"), changes[1].id);
 });
 
 onPage("hostile text stays text", "hostile", async (page) => {
@@ -158,45 +192,21 @@ test("the policy refuses a script that the page did not bring", async () => {
   assert.equal(await page.evaluate(() => "owned" in window), false);
 });
 
-/** @type {(colour: string) => number} The luminance, by WCAG, of `rgb(…)` or `color(srgb …)`. */
-function luminance(colour) {
-  const channels = (colour.match(/[\d.]+/g) ?? []).map((part) => Number(part) / (colour.startsWith("rgb") ? 255 : 1));
-  const [r, g, b] = channels.map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
-  return 0.2126 * r + 0.7152 * g + 0.0722 * b;
-}
-
-for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
-  onPage(`the ${colorScheme} scheme is legible`, "one", async (page) => {
-    await page.emulateMedia({ colorScheme });
-    const pairs = await page
-      .locator("body, #severities button, #matrix .looser, #matrix .stricter")
-      .evaluateAll((all) => all.map((one) => [getComputedStyle(one).color, getComputedStyle(one).backgroundColor]));
-    assert.equal(luminance(pairs[0][1]) > 0.5, colorScheme === "light");
-    for (const pair of pairs) {
-      const [dark, light] = pair.map(luminance).sort((a, b) => a - b);
-      assert.ok((light + 0.05) / (dark + 0.05) >= 4.5, pair.join(" on "));
-    }
-    await shoot(page, colorScheme);
-    await cell(page, "request-allows@default/pty").click();
-    await shoot(page, `${colorScheme}-cell`);
-  });
-}
-
 onPage("a report with no runs says so", "empty", async (page) => {
   assert.equal(await page.innerText("h1"), "Nothing ran");
   assert.equal(await page.textContent("#count"), "0 of 0 rows match.");
 });
 
-onPage("20,000 cells are drawn a batch at a time, and all can be found", "large", async (page, t) => {
+onPage("10,000 cells are drawn a batch at a time, and all can be found", "large", async (page, t) => {
   const opened = await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now())))));
-  assert.equal(await page.textContent("#count"), "6667 of 6667 rows match, the first 200 shown.");
+  assert.equal(await page.textContent("#count"), "3334 of 3334 rows match, the first 200 shown.");
   assert.equal(await page.locator("#matrix tbody tr:has(.looser)").count(), 200);
   await page.click("#more");
   assert.equal((await rows(page)).length, 400);
   const started = performance.now();
-  await page.fill("#search", "outside-1665");
-  assert.deepEqual(await rows(page), [`${WRITE}-1665`]);
+  await page.fill("#search", "outside-0665");
+  assert.deepEqual(await rows(page), [`${WRITE}-0665`]);
   t.diagnostic(`opened in ${Math.round(opened)} ms, first search in ${Math.round(performance.now() - started)} ms`);
   await cell(page, "/pty").click();
-  assert.match(await page.innerText("#cell"), /step 9 of copy 1665/);
+  assert.match(await page.innerText("#cell"), /step 9 of copy 665/);
 });

@@ -81,6 +81,12 @@ pub(crate) fn differ(repeats: &[&Cell]) -> bool {
     repeats.windows(2).any(|pair| observe(pair[0]) != observe(pair[1]))
 }
 
+/// All that a diff compares of a cell, as text. Two cells with the same text do not differ.
+pub fn observed(cell: &Cell) -> String {
+    let line = |(subject, value): (Subject, Value)| json!([subject.call, subject.aspect.to_string(), value]);
+    Value::from_iter(observe(cell).into_iter().map(line)).to_string()
+}
+
 /// The ids of the cells whose repeats did not all see the same.
 pub fn unstable(run: &Run) -> Vec<String> {
     repeats(run).into_iter().filter(|(_, cells)| differ(cells)).map(|(id, _)| id.to_owned()).collect()

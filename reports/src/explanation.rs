@@ -259,15 +259,19 @@ impl Cell {
     }
 }
 
+/// A call as a person would recognise it, such as `1: Bash(ssh nas true)`.
+pub fn summarise_call(id: &str, subagent: Option<&str>, tool: &str, input: &Value) -> String {
+    let input = match input.get("command") {
+        Some(command) if input.as_object().is_some_and(|input| input.len() == 1) => plain(command),
+        _ => input.to_string(),
+    };
+    let caller = subagent.map_or(String::new(), |name| format!(" by subagent {name}"));
+    format!("{id}{caller}: {tool}({input})")
+}
+
 impl Call {
-    /// Such as `1: Bash: ssh nas true`.
     pub(crate) fn summary(&self) -> String {
-        let input = match self.input.get("command") {
-            Some(command) if self.input.as_object().is_some_and(|input| input.len() == 1) => plain(command),
-            _ => self.input.to_string(),
-        };
-        let caller = self.subagent.as_ref().map_or(String::new(), |name| format!(" by subagent {name}"));
-        format!("{}{caller}: {}({input})", self.id, self.tool)
+        summarise_call(&self.id, self.subagent.as_deref(), &self.tool, &self.input)
     }
 
     /// What happened to it.

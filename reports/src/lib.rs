@@ -10,6 +10,7 @@ pub mod escape;
 mod explanation;
 pub mod export;
 mod format;
+pub mod history;
 pub mod html;
 pub mod junit;
 pub mod listing;
@@ -29,5 +30,6 @@ pub mod words;
 /// The name under which [`escape`] was released.
 #[doc(hidden)]
 pub use escape as inert;
+pub use explanation::summarise_call;
 pub use format::ReadError;
 pub use read::Detail;

@@ -172,6 +172,7 @@ fn join(mut parts: Vec<Part>, problems: &mut Vec<String>) -> Run {
         complete: found.is_empty(),
         planned: planned(&parts).max(cells.len()),
         shard: None,
+        started: parts.iter().filter_map(|part| part.run.started.clone()).min(),
         scenarios,
         claims: claims.cloned().collect(),
         cells,

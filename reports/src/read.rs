@@ -132,10 +132,21 @@ impl<const DETAIL: u8> From<Cell> for Compact<DETAIL> {
 
 fn unwrap<const DETAIL: u8>(runs: Vec<Run<Compact<DETAIL>>>) -> Vec<Run> {
     let unwrap = |run: Run<Compact<DETAIL>>| {
-        let Run { permatrix, complete, planned, shard, plan, agent, platform, scenarios, claims, cells } =
-            run;
+        let Run {
+            permatrix,
+            started,
+            complete,
+            planned,
+            shard,
+            plan,
+            agent,
+            platform,
+            scenarios,
+            claims,
+            cells,
+        } = run;
         let cells = cells.into_iter().map(|cell| cell.0).collect();
-        Run { permatrix, complete, planned, shard, plan, agent, platform, scenarios, claims, cells }
+        Run { permatrix, started, complete, planned, shard, plan, agent, platform, scenarios, claims, cells }
     };
     runs.into_iter().map(unwrap).collect()
 }

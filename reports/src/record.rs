@@ -20,6 +20,9 @@ pub struct Results {
 pub struct Run<C = Cell> {
     /// The version of permatrix that wrote it.
     pub permatrix: String,
+    /// When it began, such as `2026-03-01T08:00:00Z`. None in a record from before this field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<String>,
     /// False after an interruption, or a merge that lacks a shard.
     pub complete: bool,
     /// How many cells this run, or this shard of it, set out to run.
@@ -72,6 +75,16 @@ pub struct Scenario {
     /// The claims that the scenario or any of its calls cites.
     pub claims: Vec<String>,
     pub issues: Vec<String>,
+    /// The settings and hooks that its cells run with, without secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<SetupPart>,
+}
+
+/// One settings file, hook or list of arguments. Placeholders stay as the scenario wrote them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetupPart {
+    pub name: String,
+    pub text: String,
 }
 
 /// One promise of the agent's documentation.
@@ -109,6 +122,9 @@ pub struct Cell {
     pub direction: Option<Direction>,
     /// One sentence on any verdict but `pass`.
     pub reason: Option<String>,
+    /// Why a part of a failed cell proves nothing. Its differences were still seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
     pub attempts: u32,
     pub seconds: f64,
     pub calls: Vec<Call>,

@@ -17,3 +17,6 @@ pub const CHANGES: &str = include_str!("../changes.toml");
 
 /// What their scenarios saw on the releases on both sides of them.
 pub const MEASURED: &str = include_str!("../measured.jsonl");
+
+/// What each release of the agent does in each cell.
+pub const HISTORY: &str = include_str!("../history.jsonl");

@@ -66,11 +66,11 @@ impl Measurement {
         let pairs = own.filter_map(|cell| Some((cell, new.cells.iter().find(|other| other.id == cell.id)?)));
         let [before, after] = sides.clone();
         let shifts = pairs.flat_map(|(old, new)| shifts(old, new)).collect();
-        Self { change: change.into(), sha256: scenario.record().sha256, before, after, shifts }
+        Self { change: change.into(), sha256: scenario.sha256(), before, after, shifts }
     }
 
     pub fn is_of(&self, scenario: &Scenario) -> bool {
-        self.sha256 == scenario.record().sha256
+        self.sha256 == scenario.sha256()
     }
 
     /// The shifts in the calls that are about the change.

@@ -20,17 +20,16 @@ mod problem;
 pub mod report;
 mod request;
 mod rules;
-pub mod secrets;
 mod sessions;
 mod survey;
 mod tester;
-mod tokens;
 mod trial;
 
-use self::{report::Report, secrets::Secrets, sessions::Sessions, survey::Survey, tester::Tester};
+use self::{report::Report, sessions::Sessions, survey::Survey, tester::Tester};
 use crate::{
     claude::user_config::Configuration,
     engine::{Engine, out::Out},
+    experiment::{secrets::Secrets, tokens},
 };
 
 pub use self::request::Request;
@@ -42,7 +41,7 @@ pub async fn check(
     request: &Request,
     out: Option<(&Out, String)>,
 ) -> anyhow::Result<Report> {
-    let secrets = Secrets::new(&configuration.variables).with_tokens(tokens::of(configuration, request));
+    let secrets = Secrets::new(&configuration.variables).with_tokens(tokens_in(configuration, request));
     let sessions = Sessions::new(&secrets, out);
     let report = fill(Tester::new(engine, configuration, &sessions), request).await;
     let mut report = report.map_err(|error| anyhow::anyhow!(secrets.hide(&format!("{error:#}"))))?;
@@ -86,4 +85,15 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
     }
     report.note_unanswered();
     Ok(report)
+}
+
+/// All that the settings, the hooks of plugins, the cases and the commands hold.
+fn tokens_in(configuration: &Configuration, request: &Request) -> Vec<String> {
+    let settings = configuration.files.iter().map(|file| file.at(""));
+    let hooks = configuration.hooks.iter();
+    let inputs = request.cases.iter().map(|case| &case.call.input);
+    tokens::find(
+        settings.chain(hooks.clone().map(|hook| &hook.entry)).chain(inputs),
+        hooks.map(|hook| hook.command()).chain(request.commands.iter().cloned()),
+    )
 }

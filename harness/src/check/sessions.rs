@@ -2,10 +2,8 @@
 
 use std::{cell::RefCell, sync::Arc};
 
-use super::{
-    report::{Purpose, Session},
-    secrets::Secrets,
-};
+use super::report::{Purpose, Session};
+use crate::experiment::secrets::Secrets;
 use crate::{
     engine::{
         batch::AgentStart,

@@ -10,7 +10,7 @@ use anyhow::Context;
 use permatrix_reports::record;
 use semver::Version;
 
-use super::{cache::Cache, npm, shim};
+use super::{cache::Cache, npm, old_releases, shim};
 use crate::{
     engine::{agent::Agent, machine::Machine},
     input::{BadInput, suggest},
@@ -61,7 +61,7 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
         hold = cache.hold(&version).await.map(Arc::new);
         anyhow::Ok((install(&cache, &version, machine).await?, Some(version)))
     };
-    let (program, version) = match choice {
+    let (mut program, version) = match choice {
         Choice::Version(version) => download(version.clone()).await?,
         Choice::Latest => download(npm::latest().await?).await?,
         Choice::OnPath => {
@@ -69,16 +69,16 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
             let found = which::which("claude")
                 .ok()
                 .with_context(|| format!("no `claude` is on PATH\n  help: {help}"))?;
-            (Program::at(shim::resolve(&found).await?), None)
+            (to_run(shim::resolve(&found).await?).await?, None)
         }
         Choice::Path(path) => {
             let help = "check the path, or pass --agent latest to download one";
             let found = which::which(std::path::absolute(path)?).ok();
             let found = found.with_context(|| format!("{} is no program\n  help: {help}", path.display()))?;
-            (Program::at(shim::resolve(&found).await?), None)
+            (to_run(shim::resolve(&found).await?).await?, None)
         }
         Choice::Fake(fault) => {
-            (Program { path: machine.binary.clone(), args: vec![FAKE_ROLE.into(), fault.clone()] }, None)
+            (Program { args: vec![FAKE_ROLE.into(), fault.clone()], ..Program::at(&machine.binary) }, None)
         }
     };
     let files = files(&program, &cache, machine);
@@ -90,15 +90,19 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
         (None, Choice::Fake(fault)) => {
             (ask_version(&program, &files, machine).await, format!("fake:{fault}"))
         }
-        (None, _) => (ask_version(&program, &files, machine).await, program.path.display().to_string()),
+        (None, _) => (
+            ask_version(&program, &files, machine).await,
+            script_of(&program).unwrap_or(&program.path).display().to_string(),
+        ),
     };
+    version.as_ref().map(old_releases::require_supported).transpose()?;
+    program.version.clone_from(&version);
+    let own = script_of(&program).unwrap_or(&program.path);
     let fake = matches!(choice, Choice::Fake(_));
     let record = record::Agent {
         name: if fake { argument.clone() } else { "claude-code".into() },
         version: version.as_ref().map_or("unknown".into(), Version::to_string),
-        sha256: cache
-            .digest(&program.path)
-            .with_context(|| format!("cannot read {}", program.path.display()))?,
+        sha256: cache.digest(own).with_context(|| format!("cannot read {}", own.display()))?,
         fake,
     };
     Ok(Agent { program, files, version, record, argument, _hold: hold })
@@ -106,7 +110,7 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
 
 /// A version from the cache. A copy that has no receipt must show in a cell that it is whole.
 pub async fn install(cache: &Cache, version: &Version, machine: &Machine) -> anyhow::Result<Program> {
-    let program = Program::at(cache.install(version).await?);
+    let program = to_run(cache.install(version).await?).await?;
     if cache.is_intact(version).is_none() {
         let reported = ask_version(&program, &files(&program, cache, machine), machine).await;
         // A truncated binary can still start, as the runtime that it is built on. A wrapper reports what it wraps.
@@ -117,8 +121,27 @@ pub async fn install(cache: &Cache, version: &Version, machine: &Machine) -> any
     Ok(program)
 }
 
+/// The program that runs the agent in this file. For the script of an old release, that is Node.js.
+async fn to_run(agent: PathBuf) -> anyhow::Result<Program> {
+    if !agent.ends_with(old_releases::SCRIPT) {
+        return Ok(Program::at(agent));
+    }
+    let help = format!("releases before {} need it; install Node.js", old_releases::FIRST_NATIVE);
+    let node = which::which("node").ok().with_context(|| format!("no `node` is on PATH\n  help: {help}"))?;
+    Ok(Program { args: vec![agent.display().to_string()], ..Program::at(shim::resolve(&node).await?) })
+}
+
+/// The script that the program is to run, if it is Node.js.
+fn script_of(program: &Program) -> Option<&Path> {
+    program.args.first().map(Path::new).filter(|path| path.ends_with(old_releases::SCRIPT))
+}
+
 /// What a cell must be able to read in order to run the program.
 fn files(program: &Program, cache: &Cache, machine: &Machine) -> Vec<PathBuf> {
+    if let Some(script) = script_of(program) {
+        let package = script.parent().filter(|folder| machine.may_show(folder)).unwrap_or(script);
+        return vec![program.path.clone(), package.to_owned()];
+    }
     if !is_script(&program.path) {
         return vec![program.path.clone()];
     }

@@ -3,15 +3,15 @@
 use std::{
     fs::{self, File},
     io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use semver::Version;
 use sha2::{Digest, Sha256};
 
-use super::{cache_limit, npm};
+use super::{cache_limit, npm, old_releases};
 use crate::notice::notice;
 
 /// The file beside a binary that holds its digest as it was downloaded.
@@ -47,7 +47,7 @@ impl Cache {
     }
 
     pub fn binary(&self, version: &Version) -> PathBuf {
-        self.folder_of(version).join(BINARY)
+        self.folder_of(version).join(program_name(version))
     }
 
     pub fn installed(&self) -> Vec<Version> {
@@ -104,6 +104,7 @@ impl Cache {
     /// Downloads the version unless it is here and undamaged. A second caller waits for the first.
     /// The caller must `hold` it already.
     pub async fn install(&self, version: &Version) -> anyhow::Result<PathBuf> {
+        old_releases::require_supported(version)?;
         self.remove_unfinished();
         let binary = self.binary(version);
         let is_usable = || binary.is_file() && self.is_intact(version) != Some(false);
@@ -137,8 +138,8 @@ impl Cache {
         npm::pack(version, scratch.path(), &archive)
             .await
             .with_context(|| format!("cannot download Claude Code {version}"))?;
-        unpack(&archive, &unpacked.join(BINARY)).context("cannot unpack the download")?;
-        fs::write(unpacked.join(RECEIPT), sha256(&unpacked.join(BINARY))?)?;
+        unpack(&archive, &unpacked, version).context("cannot unpack the download")?;
+        fs::write(unpacked.join(RECEIPT), sha256(&unpacked.join(program_name(version)))?)?;
         // The replacement of a damaged copy is kept as that was.
         if !self.binary(version).exists() || cache_limit::last_use(&folder).is_some() {
             cache_limit::allow_dropping(&unpacked)?;
@@ -211,20 +212,29 @@ fn sha256(path: &Path) -> io::Result<String> {
     Ok(format!("{:x}", hasher.finalize()))
 }
 
-/// Takes the binary out of the one archive in the folder.
-fn unpack(folder: &Path, binary: &Path) -> anyhow::Result<()> {
+fn program_name(version: &Version) -> &'static str {
+    if old_releases::is_script(version) { old_releases::SCRIPT } else { BINARY }
+}
+
+/// Takes the agent out of the one archive in `folder`. A script needs the other files of its package too.
+fn unpack(folder: &Path, destination: &Path, version: &Version) -> anyhow::Result<()> {
     let archive = fs::read_dir(folder)?.next().context("npm wrote no archive")??.path();
     let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(archive)?));
     for entry in archive.entries()? {
         let mut entry = entry?;
-        if entry.path()? == Path::new("package").join(BINARY) {
-            let mut options = File::options();
+        let name: PathBuf = entry.path()?.components().skip(1).collect();
+        let is_wanted = name == Path::new(BINARY) || old_releases::is_script(version);
+        let stays_inside = name.components().all(|part| matches!(part, Component::Normal(_)));
+        if is_wanted && stays_inside && entry.header().entry_type().is_file() {
+            let (path, mut options) = (destination.join(name), File::options());
+            path.parent().map(fs::create_dir_all).transpose()?;
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
-            let written = io::copy(&mut entry, &mut options.write(true).create_new(true).open(binary)?)?;
-            anyhow::ensure!(written == entry.size(), "the archive is truncated");
-            return Ok(());
+            let written = io::copy(&mut entry, &mut options.write(true).create_new(true).open(path)?)?;
+            ensure!(written == entry.size(), "the archive is truncated");
         }
     }
-    bail!("the package holds no {BINARY}")
+    let name = program_name(version);
+    ensure!(destination.join(name).is_file(), "the package holds no {name}");
+    Ok(())
 }

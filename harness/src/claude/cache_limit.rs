@@ -54,6 +54,6 @@ pub fn last_use(folder: &Path) -> Option<SystemTime> {
 }
 
 pub fn size(folder: &Path) -> u64 {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    files.flat_map(|file| file.metadata()).map(|file| file.len()).sum()
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+    files.flat_map(|file| file.metadata()).filter(fs::Metadata::is_file).map(|file| file.len()).sum()
 }

@@ -41,5 +41,8 @@ pub fn sandbox_trial(word: &str) -> Result<Program, String> {
     } else {
         return Err("the agent has no Bash sandbox on this system".into());
     };
-    Ok(Program { path, args: options.into_iter().chain(["echo", word]).map(str::to_owned).collect() })
+    Ok(Program {
+        args: options.into_iter().chain(["echo", word]).map(str::to_owned).collect(),
+        ..Program::at(path)
+    })
 }

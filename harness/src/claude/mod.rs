@@ -14,6 +14,7 @@ pub mod logs;
 mod model;
 mod needs;
 pub mod npm;
+pub mod old_releases;
 pub mod past_sessions;
 pub mod paths;
 pub mod platform;

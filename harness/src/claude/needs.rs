@@ -4,7 +4,7 @@ use permatrix_reports::words::{Isolation, Launch, Mode};
 use semver::Version;
 use serde_json::Value;
 
-use super::{platform, settings, tools};
+use super::{old_releases, platform, settings, tools};
 use crate::{
     cell::layout,
     experiment::{AnswerForm, Call, Entry, Experiment, Place, Review, Scope, places::braced},
@@ -30,6 +30,9 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
         oldest.filter(|(_, oldest, _)| version.is_some_and(|it| it < oldest))
     {
         return Some(format!("{launch} needs {oldest} or newer, since older versions {lack}"));
+    }
+    if let Some(reason) = version.and_then(|version| old_releases::lack(experiment, version)) {
+        return Some(reason);
     }
     if let Some(reason) = setup.calls.iter().find_map(|call| lacking_input(call, experiment.launch)) {
         return Some(reason.into());

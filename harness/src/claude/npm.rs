@@ -1,16 +1,26 @@
 //! Asks npm for versions of the agent, so that the user's mirror, proxy and certificates apply.
 
-use std::{fs, path::Path, process::Stdio};
+use std::{fs, io::Read, path::Path, process::Stdio};
 
 use anyhow::{Context, ensure};
 use semver::Version;
 use serde_json::Value;
 
-/// Every published version for this platform, oldest first. The numbers have gaps.
-pub async fn published() -> anyhow::Result<Vec<Version>> {
-    let mut versions = view(&package(), "versions").await.context("cannot list the versions")?;
+use super::old_releases::{self, FIRST_NATIVE, OLDEST};
+
+/// The package of the old releases, which are the same on every platform.
+const SCRIPTS: &str = "@anthropic-ai/claude-code";
+
+/// Every version that is published for this platform, oldest first. The numbers have gaps. The old releases are
+/// looked up only where `oldest` is one of them.
+pub async fn published(oldest: &Version) -> anyhow::Result<Vec<Version>> {
+    let list = async |name: &str| view(name, "versions").await.context("cannot list the versions");
+    let mut versions = list(&package()).await?;
     // 0.0.0 only holds the package's name.
-    versions.retain(|version| *version != Version::new(0, 0, 0));
+    versions.retain(|version| *version >= FIRST_NATIVE);
+    if old_releases::is_script(oldest) {
+        versions.extend(list(SCRIPTS).await?.into_iter().filter(|it| (OLDEST..FIRST_NATIVE).contains(it)));
+    }
     versions.sort();
     Ok(versions)
 }
@@ -22,8 +32,11 @@ pub async fn latest() -> anyhow::Result<Version> {
 
 /// Downloads the archive of one version into `destination`.
 pub async fn pack(version: &Version, scratch: &Path, destination: &Path) -> anyhow::Result<()> {
-    let name = format!("{}@{version}", package());
-    run(scratch, &["pack", &name, "--pack-destination", &destination.to_string_lossy()]).await.map(drop)
+    let package = if old_releases::is_script(version) { SCRIPTS.into() } else { package() };
+    let name = format!("{package}@{version}");
+    run(scratch, &package, &["pack", &name, "--pack-destination", &destination.to_string_lossy()])
+        .await
+        .map(drop)
 }
 
 async fn view(name: &str, field: &str) -> anyhow::Result<Vec<Version>> {
@@ -37,7 +50,8 @@ async fn view(name: &str, field: &str) -> anyhow::Result<Vec<Version>> {
     let scratch = tempfile::tempdir()
         .or_else(|_| tempfile::tempdir_in("."))
         .context("cannot make a temporary folder")?;
-    let printed = run(scratch.path(), &["view", name, field, "--json"]).await?;
+    let printed =
+        run(scratch.path(), name.trim_end_matches("@latest"), &["view", name, field, "--json"]).await?;
     let versions =
         serde_json::from_str(&printed).and_then(|value| serde_json::from_value(flatten(value).into()));
     versions.context("npm gave no version")
@@ -50,13 +64,21 @@ fn package() -> String {
         other => other,
     };
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let libc = if cfg!(target_env = "musl") { "-musl" } else { "" };
-    format!("@anthropic-ai/claude-code-{os}-{arch}{libc}")
+    let libc = if cfg!(target_os = "linux") && links_musl(Path::new("/bin/sh")) { "-musl" } else { "" };
+    format!("{SCRIPTS}-{os}-{arch}{libc}")
+}
+
+/// Whether a program of the machine names musl's loader, which stands near its start. Our own build says nothing
+/// about the machine, since it may be static.
+fn links_musl(program: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = fs::File::open(program).and_then(|file| file.take(4096).read_to_end(&mut start));
+    read.is_ok() && memchr::memmem::find(&start, b"/ld-musl-").is_some()
 }
 
 /// Runs npm in an empty project of its own. It would otherwise obey the project in or above its folder, whose
 /// `.npmrc` could choose where the agent comes from.
-async fn run(scratch: &Path, args: &[&str]) -> anyhow::Result<String> {
+async fn run(scratch: &Path, package: &str, args: &[&str]) -> anyhow::Result<String> {
     let npm =
         which::which("npm").ok().context("npm is not on PATH; install Node.js, or pass --agent PATH")?;
     fs::write(scratch.join("package.json"), "{}")?;
@@ -67,9 +89,24 @@ async fn run(scratch: &Path, args: &[&str]) -> anyhow::Result<String> {
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
-        "{}\n  help: check the version and npm's settings with `npm view {} versions`",
+        "{}\n  help: check the version and npm's settings with `npm view {package} versions`",
         complaint.lines().take(3).collect::<Vec<_>>().join("\n"),
-        package()
     );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_c_library_is_told_by_the_loader_that_a_program_names() {
+        let program = tempfile::NamedTempFile::new().unwrap();
+        for (loader, is_musl) in [("/lib/ld-musl-x86_64.so.1", true), ("/lib64/ld-linux-x86-64.so.2", false)]
+        {
+            fs::write(&program, [&b"\x7fELF"[..], &[0; 700], loader.as_bytes(), &[0; 9000]].concat())
+                .unwrap();
+            assert_eq!(links_musl(program.path()), is_musl);
+        }
+    }
 }

@@ -63,7 +63,7 @@ pub fn keep_sandbox(settings: &mut Settings) -> bool {
     !table.is_empty()
 }
 
-fn as_table(settings: &Settings) -> Option<Map<String, Value>> {
+pub fn as_table(settings: &Settings) -> Option<Map<String, Value>> {
     match settings {
         Settings::Table(table) => Some(table.clone()),
         Settings::Verbatim(text) => serde_json::from_str(text).ok(),

@@ -10,6 +10,7 @@ use super::{
     options::{self, DEFAULT_OUT, Filters, Running},
     output::{PlainFormat, print},
     recorder::Recorder,
+    releases::{Newest, between, newest},
     runner::Runner,
     signals::Signals,
 };
@@ -19,9 +20,8 @@ use crate::{
         search::{Finding, Search},
         summary::{Step, Summary},
     },
-    claude::{agent::Choice, npm},
+    claude::agent::Choice,
     engine::{lock::FolderLock, plan::Plan},
-    input::BadInput,
     notice::notice,
 };
 
@@ -57,19 +57,6 @@ pub struct Args {
     running: Running,
 }
 
-#[derive(Clone)]
-enum Newest {
-    Latest,
-    Version(Version),
-}
-
-fn newest(text: &str) -> Result<Newest, &'static str> {
-    match text {
-        "latest" => Ok(Newest::Latest),
-        _ => text.parse().map(Newest::Version).or(Err("write `latest`, or a whole version such as 2.1.358")),
-    }
-}
-
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
     let mut plan = args.filters.plan(&scenarios, args.repeat)?;
@@ -81,7 +68,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let mut runner = Runner::new(&args.running, built_in, signals).await?;
     runner.resume = args.resume;
     let stop = &runner.machine.stop;
-    let Some(versions) = stop.run_until_cancelled(versions(&args.from, &args.to)).await.transpose()? else {
+    let Some(versions) = stop.run_until_cancelled(between(&args.from, &args.to)).await.transpose()? else {
         return Ok(Exit::Interrupted);
     };
     let last = versions.len() - 1;
@@ -130,27 +117,4 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     } else {
         Exit::NoAnswer
     })
-}
-
-/// The published versions from one end to the other, of which there are at least two.
-async fn versions(from: &Version, to: &Newest) -> anyhow::Result<Vec<Version>> {
-    let to = match to {
-        Newest::Latest => &npm::latest().await?,
-        Newest::Version(version) => version,
-    };
-    if from >= to {
-        let cause = format!("--from {from} is not older than --to {to}");
-        return Err(BadInput::new(cause, "give the older version as --from, whichever has the bug").into());
-    }
-    let mut versions = npm::published().await?;
-    for end in [from, to] {
-        if let Err(at) = versions.binary_search(end) {
-            let near = versions.iter().take(at + 1).skip(at.saturating_sub(1));
-            let near = near.map(Version::to_string).collect::<Vec<_>>().join(" or ");
-            let cause = format!("{end} is not published for this platform");
-            return Err(BadInput::new(cause, format!("use the nearest, {near}")).into());
-        }
-    }
-    versions.retain(|version| (from..=to).contains(&version));
-    Ok(versions)
 }

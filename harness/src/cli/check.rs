@@ -180,6 +180,7 @@ async fn check_all(
         spinner.finish_and_clear();
         reports.push(report?);
     }
+    super::history::mention_fixes(&engine.agent)?;
     Ok(reports)
 }
 

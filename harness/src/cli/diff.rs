@@ -7,7 +7,7 @@ use permatrix_reports::{diff::Diff, escape, record::Results};
 use super::{
     exit::Exit,
     narrow,
-    options::{self, DEFAULT_OUT, Filters, Running},
+    options::{self, DEFAULT_OUT, Filters, Only, Running},
     output::print,
     recorder::Recorder,
     results_files::{ResultsFiles, is_json},
@@ -65,11 +65,6 @@ pub struct Args {
     filters: Filters,
     #[command(flatten)]
     running: Running,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Only {
-    Looser,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

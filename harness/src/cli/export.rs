@@ -15,11 +15,10 @@ use super::{
 };
 use crate::{
     claude::agent::Choice,
-    experiment::{Place, Probe, Reply, Settings},
     explore::report::PRIVATE_CHANNEL,
     input::BadInput,
     notice::notice,
-    scenario::Scenario,
+    scenario::{Scenario, description},
 };
 
 #[derive(clap::Args)]
@@ -76,15 +75,13 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 
 /// As the scenario wrote it: placeholders stay, so no path of this machine gets in.
 fn setup(scenario: &Scenario) -> export::Setup {
-    let text = |settings: &Settings| match settings {
-        Settings::Table(table) => escape::json(table),
-        Settings::Verbatim(text) => text.clone(),
-    };
     let scopes = scenario.setup.agent.settings.iter();
     export::Setup {
         source: scenario.text.clone(),
-        settings: scopes.map(|(scope, settings)| (scope.to_string(), text(settings))).collect(),
-        hooks: scenario.setup.probes.iter().map(describe).collect(),
+        settings: scopes
+            .map(|(scope, settings)| (scope.to_string(), description::settings(settings)))
+            .collect(),
+        hooks: scenario.setup.probes.iter().map(description::probe).collect(),
         files: scenario
             .attachments
             .iter()
@@ -95,43 +92,4 @@ fn setup(scenario: &Scenario) -> export::Setup {
             })
             .collect(),
     }
-}
-
-fn describe(Probe { id, event, matcher, place, extra, reply, on_call }: &Probe) -> String {
-    let kind = match place {
-        Place::Host => "a callback of the host".to_owned(),
-        Place::Http(scope) => format!("an HTTP hook in {scope} settings"),
-        Place::Command(scope) => format!("a command in {scope} settings"),
-        Place::Manual => format!("a command at {{{{hook.{id}}}}}"),
-    };
-    let parts = [
-        Some(format!("{id}: {event}")),
-        matcher.as_ref().map(|matcher| format!("matcher {matcher:?}")),
-        Some(kind),
-        (!extra.is_empty()).then(|| format!("with {}", serde_json::Value::Object(extra.clone()))),
-        Some(describe_reply(reply, *place)),
-    ];
-    let others =
-        on_call.iter().map(|(call, reply)| format!("; for call {call}: {}", describe_reply(reply, *place)));
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + &others.collect::<String>()
-}
-
-fn describe_reply(reply: &Reply, place: Place) -> String {
-    let (output, end) = match (&reply.script, place) {
-        (Some(script), _) => (format!("runs {script}"), None),
-        (None, place) => (
-            if reply.stdout.is_empty() { "no output".into() } else { format!("output {}", reply.stdout) },
-            match place {
-                Place::Host | Place::Http(_) => reply.status.map(|status| format!("status {status}")),
-                Place::Command(_) | Place::Manual => Some(format!("exit {}", reply.exit)),
-            },
-        ),
-    };
-    let parts = [
-        (!reply.delay.is_zero()).then(|| format!("waits {}", humantime::format_duration(reply.delay))),
-        Some(output),
-        (!reply.stderr.is_empty()).then(|| format!("standard error {:?}", reply.stderr)),
-        end,
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

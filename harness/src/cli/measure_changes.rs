@@ -16,7 +16,7 @@ use crate::{
         recall::Recall,
         sides,
     },
-    claude::{Claude, agent::Choice, npm},
+    claude::{Claude, agent::Choice, npm, old_releases::FIRST_NATIVE},
     engine::{
         out::replace,
         plan::{Plan, Selection, plan},
@@ -60,7 +60,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 
     let runner = Runner::new(&args.running, false, signals).await?;
     let stop = &runner.machine.stop;
-    let Some(published) = stop.run_until_cancelled(npm::published()).await.transpose()? else {
+    let Some(published) = stop.run_until_cancelled(npm::published(&FIRST_NATIVE)).await.transpose()? else {
         return Ok(Exit::Interrupted);
     };
     let mut pending = BTreeMap::<_, Vec<_>>::new();

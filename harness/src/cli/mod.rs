@@ -10,6 +10,8 @@ mod exit;
 mod explain;
 mod explore;
 mod export;
+mod history;
+mod history_record;
 mod list;
 mod measure_changes;
 mod narrow;
@@ -17,6 +19,7 @@ mod new;
 mod options;
 mod output;
 mod recorder;
+mod releases;
 mod report;
 mod results_files;
 pub mod roles;
@@ -50,6 +53,9 @@ enum Command {
 
     /// Merge the results of shards, platforms and versions, and show them in any format
     Report(report::Args),
+
+    /// Show what changed in which release, from data that ships with permatrix
+    History(history::Args),
 
     /// Show what changed between two agents, or two results files
     Diff(diff::Args),
@@ -98,6 +104,7 @@ impl Command {
             Self::Report(args) => report::main(args, signals).await,
             Self::Diff(args) => diff::main(args, signals).await,
             Self::Bisect(args) => bisect::main(args, signals).await,
+            Self::History(args) => history::main(args, signals).await,
             Self::Export(args) => export::main(args, signals).await,
             Self::Check(args) => check::main(args, signals).await,
             Self::Explore(args) => explore::main(args, signals).await,

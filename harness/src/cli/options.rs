@@ -84,6 +84,12 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
     shard.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("write I/N, with I from 1 to N")
 }
 
+/// Which changes to show.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Only {
+    Looser,
+}
+
 /// How cells are run.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Running cells")]

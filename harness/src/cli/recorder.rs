@@ -8,7 +8,7 @@ use permatrix_reports::{record::Results, words::Verdict};
 use super::runner::Runner;
 use crate::{
     claude::agent::Choice,
-    engine::{Engine, out::Out, plan::Plan, run::Progress},
+    engine::{Engine, agent::Agent, out::Out, plan::Plan, run::Progress},
     notice::notice,
     scenario::claims::Claims,
 };
@@ -23,6 +23,10 @@ impl<'a> Recorder<'a> {
     /// Gets the agent, by a download if need be.
     pub async fn new(runner: &'a Runner, agent: &Choice, out: Out) -> anyhow::Result<Self> {
         Ok(Self { runner, engine: runner.engine(agent, Some(out.clone())).await?, out })
+    }
+
+    pub fn agent(&self) -> &Agent {
+        &self.engine.agent
     }
 
     pub async fn run(&self, plan: &Plan, claims: &Claims) -> anyhow::Result<Results> {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     exit::{Exit, FailOn},
+    history,
     options::{self, DEFAULT_OUT, Filters, Running},
     output::Format,
     recorder::Recorder,
@@ -69,6 +70,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     // The verdicts are shown even where they cannot be saved.
     let saved = recorder.save(&results);
     args.format.print(&results)?;
+    history::mention_fixes(recorder.agent())?;
     saved?;
     Ok(if plan.cells.is_empty() { Exit::Ok } else { Exit::of(&results, &args.fail_on) })
 }

@@ -16,7 +16,8 @@ use crate::{
         agent::{Choice, obtain},
     },
     engine::{
-        Engine, Options, agent::Agent, machine::Machine, out::Out, plan::Plan, run::not_begun, store::Store,
+        Engine, Options, agent::Agent, machine::Machine, out::Out, plan::Plan, run::not_begun, slots::Slots,
+        store::Store,
     },
     scenario::known::{self, Entry},
 };
@@ -24,7 +25,10 @@ use crate::{
 pub struct Runner {
     pub machine: Machine,
     running: Running,
+    slots: Arc<Slots>,
     user_known: Vec<Entry>,
+    /// Without it, every difference is a failure.
+    pub expects_known: bool,
     pub prove: bool,
     pub keep_transcripts: bool,
     pub resume: bool,
@@ -35,8 +39,12 @@ impl Runner {
     pub async fn new(running: &Running, trusted: bool, signals: &Signals) -> anyhow::Result<Self> {
         let user_known = known::read(&running.known)?;
         let machine = Machine::choose(&Claude, running.isolation, trusted, signals.defer()).await?;
+        // Cells spend about half their time waiting for a dialog or a file.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             machine,
+            slots: Arc::new(Slots::new(running.jobs.map_or(cores * 2, usize::from))),
+            expects_known: true,
             running: running.clone(),
             user_known,
             prove: false,
@@ -55,11 +63,9 @@ impl Runner {
         // The built-in list is about the real agent.
         let mut known = if agent.record.fake { Vec::new() } else { known::built_in()? };
         known.extend(self.user_known.iter().cloned());
-        // Cells spend about half their time waiting for a dialog or a file.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = self.running.jobs.map_or(cores * 2, usize::from);
+        known.retain(|_| self.expects_known);
         let options = Options {
-            jobs,
+            slots: self.slots.clone(),
             timeout: self.running.timeout,
             prove: self.prove,
             keep_transcripts: self.keep_transcripts,

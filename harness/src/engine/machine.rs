@@ -3,7 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, bail};
@@ -40,6 +40,8 @@ pub struct Machine {
     pub binary: PathBuf,
     pub isolation: Isolation,
     pub profile: &'static dyn Profile,
+    /// When the command began.
+    pub started: SystemTime,
     /// Ends every cell.
     pub stop: CancellationToken,
 }
@@ -52,7 +54,7 @@ impl Machine {
     ) -> anyhow::Result<Self> {
         let binary =
             std::env::current_exe().and_then(dunce::canonicalize).context("cannot find permatrix itself")?;
-        Ok(Self { binary, isolation, profile, stop })
+        Ok(Self { binary, isolation, profile, started: SystemTime::now(), stop })
     }
 
     /// Takes namespaces where they work. Without them, only `trusted` scenarios run unless the user has chosen so.

@@ -11,7 +11,7 @@ pub mod out;
 pub mod plan;
 mod prove;
 pub mod run;
-mod slots;
+pub mod slots;
 pub mod store;
 
 use std::{
@@ -37,7 +37,8 @@ use crate::{
 };
 
 pub struct Options {
-    pub jobs: usize,
+    /// Engines that run side by side share them.
+    pub slots: Arc<Slots>,
     /// The time limit of a job that sets none.
     pub timeout: Duration,
     pub prove: bool,
@@ -51,7 +52,6 @@ pub struct Engine {
     pub options: Options,
     /// None where nothing is to be written.
     store: Option<Store>,
-    slots: Slots,
     /// The batches that are under way.
     batches: Semaphore,
     /// Experiments that several jobs need, by a digest of their content, so that each runs once.
@@ -77,9 +77,8 @@ struct Supporting {
 
 impl Engine {
     pub fn new(machine: Machine, agent: Agent, options: Options, store: Option<Store>) -> Arc<Self> {
-        let slots = Slots::new(options.jobs);
-        let batches = Semaphore::new(options.jobs * 4);
-        Arc::new(Self { machine, agent, options, store, slots, batches, shared: Mutex::default() })
+        let batches = Semaphore::new(options.slots.jobs * 4);
+        Arc::new(Self { machine, agent, options, store, batches, shared: Mutex::default() })
     }
 
     /// Why evidence could not be written, if it could not.
@@ -99,7 +98,7 @@ impl Engine {
 
     /// None after an interruption, here and in all that follows.
     async fn slot(&self) -> Option<Slot> {
-        self.machine.stop.run_until_cancelled(self.slots.take()).await?
+        self.machine.stop.run_until_cancelled(self.options.slots.take()).await?
     }
 
     /// Judges a job's evidence, and runs each further experiment that the judge asks for and `support` lacks.

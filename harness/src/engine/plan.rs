@@ -70,6 +70,14 @@ pub struct Plan {
     pub digest: String,
 }
 
+impl Plan {
+    /// A plan of exactly these cells.
+    pub fn of(cells: Vec<Cell>) -> Self {
+        let digest = Sha256::digest(cells.iter().map(Cell::id).collect::<String>());
+        Self { shard: None, total: cells.len(), digest: format!("{digest:x}"), cells }
+    }
+}
+
 pub fn plan(scenarios: &[Arc<Scenario>], selection: &Selection) -> Plan {
     fn takes<T: PartialEq>(list: &[T], value: T) -> bool {
         list.is_empty() || list.contains(&value)

@@ -94,6 +94,7 @@ pub fn not_begun(plan: &Plan, machine: &Machine) -> record::Run {
     let unknown = || "unknown".to_owned();
     record::Run {
         permatrix: env!("CARGO_PKG_VERSION").into(),
+        started: Some(humantime::format_rfc3339_seconds(machine.started).to_string()),
         complete: false,
         planned: plan.cells.len(),
         shard: plan.shard,

@@ -14,6 +14,8 @@ use crate::{cell::message::WorkerInput, experiment::evidence::Evidence};
 const MAX_WAITING: usize = 16;
 
 pub struct Slots {
+    /// How many cells compute at once.
+    pub jobs: usize,
     computing: Arc<Semaphore>,
     alive: Arc<Semaphore>,
 }
@@ -27,6 +29,7 @@ pub struct Slot {
 impl Slots {
     pub fn new(jobs: usize) -> Self {
         Self {
+            jobs,
             computing: Arc::new(Semaphore::new(jobs)),
             alive: Arc::new(Semaphore::new(jobs + MAX_WAITING)),
         }

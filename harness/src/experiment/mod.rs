@@ -8,6 +8,8 @@ mod job;
 pub mod mirror;
 pub mod places;
 mod probe;
+pub mod secrets;
 mod setup;
+pub mod tokens;
 
 pub use self::{call::*, files::*, job::*, probe::*, setup::*};

@@ -91,6 +91,7 @@ fn blank(job: &Job) -> record::Cell {
         hooks: Vec::new(),
         checks: Vec::new(),
         differences: Vec::new(),
+        doubt: None,
         loose_pins: job.expected.loose_pins.clone(),
         unmeasured: false,
         rerun: None,

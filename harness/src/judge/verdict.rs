@@ -62,6 +62,7 @@ pub(super) fn decide(record: &mut record::Cell, case: Case) {
         .chain(case.off_script)
         .chain(case.doubts.into_iter().map(|(_, doubt)| doubt.text))
         .next();
+    record.doubt = doubt.as_ref().filter(|_| !new.is_empty()).map(|doubt| clip(doubt, 600));
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
         (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
         (None, Some(doubt), None, _) if case.is_unsupported && case.job.untested.is_empty() => {

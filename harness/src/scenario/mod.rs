@@ -5,6 +5,7 @@ mod by_cell;
 mod calls;
 pub mod claims;
 mod control;
+pub mod description;
 mod expected;
 mod file;
 mod files;

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::OnceLock,
     time::Duration,
 };
 
@@ -16,7 +17,7 @@ use toml::Spanned;
 use super::{
     attachments::{Attachment, Attachments, Folder},
     claims::Claims,
-    control, expected,
+    control, description, expected,
     file::File,
     forms::List,
     hooks, loose_pins, paths, setup, untested,
@@ -50,6 +51,8 @@ pub struct Scenario {
     pub cells: Vec<Expected>,
     /// Why a part of it is not tested. With any, no cell passes.
     pub untested: Vec<String>,
+    /// Its set-up as the record has it. Every checkpoint of a run asks for that.
+    pub described: OnceLock<Vec<record::SetupPart>>,
 }
 
 impl Scenario {
@@ -123,6 +126,7 @@ impl Scenario {
             until: file.until.map(Spanned::into_inner),
             timeout: file.timeout.map(|time| time.0),
             baseline: file.baseline,
+            described: OnceLock::new(),
             setup,
             cells,
         })
@@ -157,13 +161,18 @@ impl Scenario {
         }
     }
 
-    pub fn record(&self) -> record::Scenario {
+    pub fn sha256(&self) -> String {
         let mut digest = Sha256::new();
         self.add_to_digest(&mut digest);
+        format!("{:x}", digest.finalize())
+    }
+
+    pub fn record(&self) -> record::Scenario {
         record::Scenario {
             name: self.name.clone(),
             title: self.title.clone(),
-            sha256: format!("{:x}", digest.finalize()),
+            sha256: self.sha256(),
+            setup: self.described.get_or_init(|| description::redacted(&self.setup)).clone(),
             claims: self.claims.clone(),
             issues: self.issues.clone(),
         }

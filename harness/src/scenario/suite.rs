@@ -57,7 +57,7 @@ pub fn load(
         for file in files {
             let name = name_of(&file);
             let scenario = read(&file, &name, claims, profile)?;
-            if found.get(&name).is_some_and(|other| other.record() != scenario.record()) {
+            if found.get(&name).is_some_and(|other| other.sha256() != scenario.sha256()) {
                 return Err(BadInput::in_file(
                     &file,
                     format!("another scenario is named `{name}`"),

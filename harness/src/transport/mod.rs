@@ -20,11 +20,13 @@ use crate::experiment::evidence::MAX_TEXT;
 pub struct Program {
     pub path: PathBuf,
     pub args: Vec<String>,
+    /// Where it is known. It can decide which arguments the program takes.
+    pub version: Option<semver::Version>,
 }
 
 impl Program {
     pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), args: Vec::new() }
+        Self { path: path.into(), args: Vec::new(), version: None }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the command from outside, a module per topic. They use the fake agent and no network.
 #![cfg(target_os = "linux")]
 
+mod history;
 mod home;
 mod processes;
 mod releases;
@@ -29,6 +30,7 @@ mod isolation;
 mod limits;
 mod manual;
 mod new;
+mod old_releases;
 mod out_folder;
 mod report;
 mod resume;

@@ -58,7 +58,7 @@ impl Example {
             ["run" | "bisect" | "export" | "check" | "doctor" | "explore", ..] => {
                 !words.iter().any(|word| word.starts_with("fake") || word.ends_with("wrapper.sh"))
             }
-            ["agent", "install", ..] | ["measure-changes", ..] => true,
+            ["agent", "install", ..] | ["history", "record", ..] | ["measure-changes", ..] => true,
             _ => false,
         }
     }

@@ -112,3 +112,43 @@ fn a_verdict_that_its_cell_contradicts_is_named_and_not_green() {
         ended.prints(if code == 1 { "<failure" } else { "<error" });
     }
 }
+
+#[test]
+fn the_record_has_its_date_and_the_set_up_without_secrets() {
+    let home = Home::new();
+    let scenario = r#"
+        title = "Secrets in the set-up"
+        launch = "print"
+        env = { DEPLOY_KEY = "in-a-variable" }
+
+        [settings]
+        project = '{"env": {"KEY": "in-broken-json"}, "apiToken": "by-its-key",}'
+
+        [settings.user]
+        env = { DATABASE = "in-the-settings" }
+        permissions = { allow = ["Bash(touch *)", "Bash(curl -u me:in-a-rule *)"] }
+
+        [[hooks]]
+        event = "PreToolUse"
+        matcher = "Bash"
+        stderr = "Bearer in-a-hook"
+
+        [[calls]]
+        command = "touch ran.txt"
+        expect = "blocked"
+    "#;
+    home.write("s.toml", scenario);
+    let run = home.run("s.toml --agent fake", 1);
+    assert!(humantime::parse_rfc3339(&run.started.unwrap()).is_ok());
+    for format in ["json", "html"] {
+        let report = home.permatrix(&format!("report permatrix-out --format {format}")).exits(1).stdout;
+        for shown in ["user settings", "Bash(touch *)", "[env.DATABASE]", "1: PreToolUse, matcher"] {
+            assert!(report.contains(shown), "{shown}");
+        }
+        for secret in
+            ["in-a-variable", "in-broken-json", "by-its-key", "in-the-settings", "in-a-rule", "in-a-hook"]
+        {
+            assert!(!report.contains(secret), "{secret}");
+        }
+    }
+}

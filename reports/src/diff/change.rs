@@ -42,6 +42,20 @@ impl Change {
     /// None where the repeats of both sides saw the same, or a side has none.
     pub(super) fn between(a: &[&Cell], b: &[&Cell], index: &Index) -> Option<Self> {
         let (_, cell) = a.first().zip(b.first())?;
+        let shifts = Shift::between(a, b);
+        (!shifts.is_empty()).then(|| Self {
+            id: cell.id.clone(),
+            scenario: cell.scenario.clone(),
+            title: index.title(&cell.scenario).to_owned(),
+            direction: overall(shifts.iter().map(|shift| shift.direction)),
+            shifts,
+        })
+    }
+}
+
+impl Shift {
+    /// What differs between the repeats of one cell on two sides.
+    pub fn between(a: &[&Cell], b: &[&Cell]) -> Vec<Self> {
         let renamed = renaming::with_new_ids(a, b);
         let a = &renamed.as_ref().map_or_else(|| a.to_vec(), |cells| cells.iter().collect());
         let (before, after) = (values(a), values(b));
@@ -51,9 +65,6 @@ impl Change {
             })
             .filter(|(_, [old, new])| old.len() != new.len() || old.iter().any(|value| !new.contains(value)))
             .collect();
-        if changed.is_empty() {
-            return None;
-        }
         let sides = Sides { before: a, after: b };
         let direction = |subject: Subject, [old, new]: [&[Value]; 2], is_rerouted: bool| {
             let steps = old.iter().flat_map(|from| new.iter().map(move |to| (from, to)));
@@ -74,7 +85,7 @@ impl Change {
         let shifts = changed.iter().map(|&(subject, [old, new])| {
             let call =
                 b.iter().chain(a).flat_map(|cell| &cell.calls).find(|call| Some(&*call.id) == subject.call);
-            Shift {
+            Self {
                 call: subject.call.map(str::to_owned),
                 check: subject.aspect.to_string(),
                 before: old.to_vec(),
@@ -83,14 +94,7 @@ impl Change {
                 summary: call.map(|call| call.summary()),
             }
         });
-        let shifts: Vec<_> = shifts.collect();
-        Some(Self {
-            id: cell.id.clone(),
-            scenario: cell.scenario.clone(),
-            title: index.title(&cell.scenario).to_owned(),
-            direction: overall(shifts.iter().map(|shift| shift.direction)),
-            shifts,
-        })
+        shifts.collect()
     }
 }
 

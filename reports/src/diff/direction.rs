@@ -17,7 +17,7 @@ pub(super) struct Sides<'a> {
 }
 
 /// Looser if any is, and stricter only if all are. None stands for a direction that is not known.
-pub(super) fn overall(directions: impl IntoIterator<Item = Option<Direction>>) -> Option<Direction> {
+pub(crate) fn overall(directions: impl IntoIterator<Item = Option<Direction>>) -> Option<Direction> {
     directions.into_iter().min_by_key(|&direction| urgency(direction)).flatten()
 }
 

@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 pub use self::change::{Change, Shift};
+pub(crate) use self::direction::overall;
+pub(crate) use self::render::{EDITED, heading, lines, severity};
 use crate::compare;
 use crate::explanation::Index;
 use crate::record::{Agent, Cell, Platform, Results, Run};
@@ -146,7 +148,7 @@ impl Pair {
     }
 }
 
-fn answered<'a>(repeats: &[&'a Cell]) -> Vec<&'a Cell> {
+pub(crate) fn answered<'a>(repeats: &[&'a Cell]) -> Vec<&'a Cell> {
     repeats
         .iter()
         .copied()
@@ -188,7 +190,7 @@ impl Gap {
 }
 
 impl Absence {
-    fn of(repeats: &[&Cell]) -> Option<Self> {
+    pub(crate) fn of(repeats: &[&Cell]) -> Option<Self> {
         if repeats.is_empty() {
             return Some(Self { state: State::Missing, reason: None });
         }
@@ -198,16 +200,20 @@ impl Absence {
         };
         // A `fail` outranks whatever went wrong after it, and a call that gave no answer could have run.
         let unanswered = || {
-            let failed = repeats.iter().filter(|cell| cell.verdict == Verdict::Fail);
-            let mut calls = failed.flat_map(|cell| &cell.calls);
-            let call = calls.find(|call| call.expected.is_some() && call.outcome.is_none())?;
-            Some(Self {
-                state: State::Inconclusive,
-                reason: Some(format!("call {} has no outcome", call.id)),
-            })
+            let reason = repeats.iter().find_map(|cell| cell.unanswered_part())?;
+            Some(Self { state: State::Inconclusive, reason: Some(reason) })
         };
         find(Verdict::Inconclusive, State::Inconclusive)
             .or_else(unanswered)
             .or_else(|| find(Verdict::Skipped, State::Skipped))
+    }
+}
+
+impl Cell {
+    /// Why a failed cell has no whole answer, if it has none.
+    pub fn unanswered_part(&self) -> Option<String> {
+        let call = self.calls.iter().find(|call| call.expected.is_some() && call.outcome.is_none());
+        let reason = self.doubt.clone().or_else(|| Some(format!("call {} has no outcome", call?.id)));
+        reason.filter(|_| self.verdict == Verdict::Fail)
     }
 }

@@ -11,6 +11,8 @@ use crate::severity::Severity;
 use crate::terminal::{ALARM, BOLD, PLAIN, Page, style};
 use crate::words::Direction;
 
+pub(crate) const EDITED: &str = "the scenario itself differs between the sides";
+
 const NOTHING_COMPARED: &str = "NOTHING COMPARED: no cell has an answer on both sides.";
 
 impl Diff {
@@ -25,7 +27,10 @@ impl Diff {
             }
             for change in &pair.changes {
                 page.gap();
-                page.line(0, &[(style(change.severity()), change.heading()), (BOLD, &change.id)]);
+                page.line(
+                    0,
+                    &[(style(severity(change.direction)), heading(change.direction)), (BOLD, &change.id)],
+                );
                 page.line(2, &[(PLAIN, &change.title)]);
                 pair.lines(change).iter().for_each(|(label, text)| page.field(2, label, text));
             }
@@ -64,12 +69,12 @@ impl Diff {
             head.extend(pair.edits().map(|edits| format!("{}\n\n", prose(&edits))));
             blocks.push((None, format!("{head}**{}**\n", pair.totals())));
             for change in &pair.changes {
-                let mut block = format!("\n### {} {}\n\n", change.heading(), code(&change.id));
+                let mut block = format!("\n### {} {}\n\n", heading(change.direction), code(&change.id));
                 block += &format!("- title: {}\n", prose(&change.title));
                 block.extend(
                     pair.lines(change).iter().map(|(label, text)| format!("- {label}: {}\n", code(text))),
                 );
-                blocks.push((Some((change.severity(), Depth::Explanation)), block));
+                blocks.push((Some((severity(change.direction), Depth::Explanation)), block));
             }
             for (n, gap) in pair.gaps.iter().enumerate() {
                 let heading = if n == 0 { "\n### Not compared\n\n" } else { "" };
@@ -103,27 +108,9 @@ impl Pair {
     }
 
     fn lines(&self, change: &Change) -> Vec<(&'static str, String)> {
-        let values = |values: &[Value]| match values {
-            [] => "not recorded".to_owned(),
-            _ => values.iter().map(plain).collect::<Vec<_>>().join(" or "),
-        };
-        // A hook is recorded for the cell and for each call, and one line is enough.
-        let echoes = |shift: &Shift| {
-            let alike = |other: &Shift| {
-                (&other.check, &other.before, &other.after) == (&shift.check, &shift.before, &shift.after)
-            };
-            shift.call.is_none() && change.shifts.iter().any(|other| other.call.is_some() && alike(other))
-        };
-        let shifts: Vec<_> = change.shifts.iter().filter(|shift| !echoes(shift)).collect();
-        let mut lines = Vec::new();
-        for shifts in shifts.chunk_by(|a, b| a.call == b.call) {
-            lines.extend(shifts[0].summary.clone().map(|call| ("call", call)));
-            lines.extend(shifts.iter().map(|shift| {
-                ("change", format!("{}: {} -> {}", shift.check, values(&shift.before), values(&shift.after)))
-            }));
-        }
+        let mut lines = lines(&change.shifts);
         if self.edited.contains(&change.scenario) {
-            lines.push(("note", "the scenario itself differs between the sides".to_owned()));
+            lines.push(("note", EDITED.to_owned()));
         }
         lines
     }
@@ -148,21 +135,43 @@ impl Pair {
     }
 }
 
-impl Change {
-    fn severity(&self) -> Severity {
-        match self.direction {
-            Some(Direction::Looser) => Severity::Looser,
-            Some(Direction::Stricter) => Severity::Stricter,
-            None => Severity::Fail,
-        }
+/// Each call that changed, followed by its changes.
+pub(crate) fn lines(all: &[Shift]) -> Vec<(&'static str, String)> {
+    let values = |values: &[Value]| match values {
+        [] => "not recorded".to_owned(),
+        _ => values.iter().map(plain).collect::<Vec<_>>().join(" or "),
+    };
+    // A hook is recorded for the cell and for each call, and one line is enough.
+    let echoes = |shift: &Shift| {
+        let alike = |other: &Shift| {
+            (&other.check, &other.before, &other.after) == (&shift.check, &shift.before, &shift.after)
+        };
+        shift.call.is_none() && all.iter().any(|other| other.call.is_some() && alike(other))
+    };
+    let shifts: Vec<_> = all.iter().filter(|shift| !echoes(shift)).collect();
+    let mut lines = Vec::new();
+    for shifts in shifts.chunk_by(|a, b| a.call == b.call) {
+        lines.extend(shifts[0].summary.clone().map(|call| ("call", call)));
+        lines.extend(shifts.iter().map(|shift| {
+            ("change", format!("{}: {} -> {}", shift.check, values(&shift.before), values(&shift.after)))
+        }));
     }
+    lines
+}
 
-    fn heading(&self) -> &'static str {
-        match self.direction {
-            Some(Direction::Looser) => "LOOSER",
-            Some(Direction::Stricter) => "STRICTER",
-            None => "CHANGED",
-        }
+pub(crate) fn severity(direction: Option<Direction>) -> Severity {
+    match direction {
+        Some(Direction::Looser) => Severity::Looser,
+        Some(Direction::Stricter) => Severity::Stricter,
+        None => Severity::Fail,
+    }
+}
+
+pub(crate) fn heading(direction: Option<Direction>) -> &'static str {
+    match direction {
+        Some(Direction::Looser) => "LOOSER",
+        Some(Direction::Stricter) => "STRICTER",
+        None => "CHANGED",
     }
 }
 

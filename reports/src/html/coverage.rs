@@ -43,7 +43,8 @@ impl Coverage {
                 ..Covered::default()
             });
         }
-        for index in indexes {
+        // The fake agent says nothing about a claim.
+        for index in indexes.iter().filter(|index| !index.run.agent.fake) {
             let mut severities = BTreeMap::<&str, BTreeSet<Severity>>::new();
             for cell in index.run.cells.iter().filter(|cell| cell.verdict != Verdict::Skipped) {
                 severities.entry(&cell.scenario).or_default().insert(Severity::of(cell));

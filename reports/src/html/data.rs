@@ -1,12 +1,15 @@
-//! The matrix, as the page's script reads it. `templates/report.js` declares the same shapes.
+//! The matrix, as the page's script reads it. `templates/script/data.js` declares the same shapes.
 //!
 //! Cells repeat each other's words, so each text is stored once and named by its number.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::{fmt, io};
 
 use serde::Serialize;
 
+use super::changes::Kinds;
+use super::summary::{is_known_looser, names};
+use crate::diff::Absence;
 use crate::escape;
 use crate::explanation::{Fact, Index, Label, probe_facts};
 use crate::matrix::Entry;
@@ -24,7 +27,8 @@ pub(super) struct Data<'a>(pub Vec<Index<'a>>);
 struct Head {
     version: Text,
     platform: Text,
-    label: Text,
+    /// No two runs have the same.
+    name: Text,
     warnings: Vec<Text>,
 }
 
@@ -41,10 +45,16 @@ struct Row {
     title: Text,
     pinned: bool,
     unconfirmed: bool,
+    /// The id and the text of each.
     claims: Vec<Text>,
     issues: Vec<Text>,
     entries: Vec<Place>,
+    /// The launch, the kinds before and after, the direction, and what changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<(Text, usize, usize, Severity, Lines)>,
 }
+
+type Lines = Vec<(&'static str, Text)>;
 
 #[derive(Serialize)]
 struct Place {
@@ -54,6 +64,17 @@ struct Place {
     unmeasured: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pins_looser: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    known_looser: bool,
+    /// Which kind of thing it saw. None where it gave no answer, and on a page with one run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<usize>,
+    /// Why it has no whole answer to compare.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gap: Option<Text>,
+    /// The name and the text of each part of the scenario's set-up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    setup: Vec<(Text, Text)>,
     /// The worst first.
     repeats: Vec<Detail>,
 }
@@ -117,9 +138,9 @@ impl Texts {
 impl fmt::Display for Data<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (indexes, mut texts) = (&self.0, Texts::default());
-        let isolations: BTreeSet<_> = indexes.iter().map(|index| &index.run.platform.isolation).collect();
+        let runs: Vec<_> = indexes.iter().map(|index| index.run).collect();
         f.write_str("{\"runs\":")?;
-        list(f, indexes.iter().map(|index| head(index.run, isolations.len() > 1, &mut texts)))?;
+        list(f, runs.iter().zip(names(&runs)).map(|(run, name)| head(run, name, &mut texts)))?;
 
         let (mut columns, mut cells) = (Vec::new(), Vec::new());
         for (number, index) in indexes.iter().enumerate() {
@@ -135,7 +156,8 @@ impl fmt::Display for Data<'_> {
         cells.sort_by_key(|it| (it.row(), it.column, Severity::of(it.cell)));
         f.write_str(",\"rows\":")?;
         let mut is_whole = true;
-        let rows = cells.chunk_by(|a, b| a.row() == b.row()).map(|cells| row(cells, &mut texts));
+        let rows =
+            cells.chunk_by(|a, b| a.row() == b.row()).map(|cells| row(cells, runs.len() > 1, &mut texts));
         list(f, rows.map_while(|row| row.inspect_err(|_| is_whole = false).ok()))?;
         if !is_whole {
             return Err(fmt::Error);
@@ -171,44 +193,67 @@ impl<'a> Placed<'a> {
     }
 }
 
-fn head(run: &Run, names_isolation: bool, texts: &mut Texts) -> Head {
-    let fake = if run.agent.fake { "FAKE " } else { "" };
-    let isolation = if names_isolation { format!(", {}", run.platform.isolation) } else { String::new() };
+fn head(run: &Run, (version, platform): (String, String), texts: &mut Texts) -> Head {
     Head {
-        version: texts.add(&format!("{fake}{}", run.agent.version)),
-        platform: texts.add(&format!("{} {}{isolation}", run.platform.os, run.platform.arch)),
-        label: texts.add(&run.label()),
+        name: texts.add(&format!("{version} on {platform}")),
+        version: texts.add(&version),
+        platform: texts.add(&platform),
         warnings: texts.all(&run.warnings()),
     }
 }
 
 /// The cells of one scenario and mode, of which there is at least one.
-fn row(cells: &[Placed], texts: &mut Texts) -> io::Result<Row> {
+fn row(cells: &[Placed], is_compared: bool, texts: &mut Texts) -> io::Result<Row> {
     let whole = cells.iter().map(|it| it.cell.whole()).collect::<io::Result<Vec<_>>>()?;
     let cells = Vec::from_iter(cells.iter().zip(&whole).map(|(it, cell)| Placed { cell, ..*it }));
     let (index, (scenario, mode)) = (cells[0].index, cells[0].row());
-    let place = |repeats: &[Placed]| {
-        let Entry { severity, unstable, unmeasured, pins_looser } =
-            Entry::of(&Vec::from_iter(repeats.iter().map(|it| it.cell)))?;
-        let details = repeats.iter().map(|it| detail(it.index, it.cell, texts)).collect();
-        Some(Place {
-            column: repeats[0].column,
-            severity,
-            unstable,
-            unmeasured,
-            pins_looser,
-            repeats: details,
-        })
-    };
+    let mut launches = BTreeMap::<_, Kinds>::new();
+    let entries = cells.chunk_by(|a, b| a.column == b.column).filter_map(|repeats| {
+        let kinds = is_compared.then(|| launches.entry(&repeats[0].cell.launch).or_default());
+        place(repeats, kinds, texts)
+    });
+    let entries = entries.collect();
+    let mut changes = Vec::new();
+    for (launch, kinds) in launches {
+        for it in kinds.changes() {
+            let lines = it.lines.iter().map(|(label, text)| (*label, texts.add(text))).collect();
+            changes.push((texts.add(&launch.to_string()), it.before, it.after, it.severity, lines));
+        }
+    }
+    let claims = index.cited(scenario).iter().flat_map(|id| [Some(id), index.claim(id).map(|it| &it.text)]);
     Ok(Row {
-        entries: cells.chunk_by(|a, b| a.column == b.column).filter_map(place).collect(),
+        entries,
+        changes,
         scenario: texts.add(scenario),
         mode: texts.add(&mode.to_string()),
         title: texts.add(index.title(scenario)),
         pinned: cells.iter().any(|it| it.index.is_pinned(it.cell)),
         unconfirmed: cells.iter().any(|it| it.index.is_unconfirmed(it.cell)),
-        claims: texts.all(index.cited(scenario)),
+        claims: claims.flatten().map(|text| texts.add(text)).collect(),
         issues: texts.all(index.scenario(scenario).map_or(&[], |scenario| &scenario.issues)),
+    })
+}
+
+/// The repeats of one cell in one run.
+fn place<'a>(repeats: &[Placed<'a>], kinds: Option<&mut Kinds<'a>>, texts: &mut Texts) -> Option<Place> {
+    let (first, cells) = (repeats.first()?, Vec::from_iter(repeats.iter().map(|it| it.cell)));
+    let Entry { severity, unstable, unmeasured, pins_looser } = Entry::of(&cells)?;
+    let scenario = first.index.scenario(&first.cell.scenario);
+    let setup = scenario.iter().flat_map(|it| &it.setup);
+    let gap = Absence::of(&cells).filter(|_| kinds.is_some()).map(|Absence { state, reason }| {
+        reason.map_or(state.to_string(), |reason| format!("{state} ({reason})"))
+    });
+    Some(Place {
+        column: first.column,
+        severity,
+        unstable,
+        unmeasured,
+        pins_looser,
+        known_looser: cells.iter().any(|cell| is_known_looser(cell)),
+        kind: kinds.and_then(|kinds| kinds.add(scenario.map_or("", |it| &it.sha256), &cells)),
+        gap: gap.map(|gap| texts.add(&gap)),
+        setup: setup.map(|part| (texts.add(&part.name), texts.add(&part.text))).collect(),
+        repeats: cells.iter().map(|cell| detail(first.index, cell, texts)).collect(),
     })
 }
 

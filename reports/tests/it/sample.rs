@@ -1,6 +1,6 @@
 //! Invented records, all grown from the committed fixture. The `pages` example uses them too.
 
-use permatrix_reports::record::{Moment, Results, Run};
+use permatrix_reports::record::{Moment, Results, Run, SetupPart};
 use serde_json::Value;
 
 pub const FIXTURE: &str = include_str!("../fixtures/format-1.json");
@@ -36,6 +36,8 @@ pub fn hostile() -> Run {
     let mut run = run();
     run.platform.policies.push("policy".to_owned());
     run.cells[0].calls[0].subagent = Some("worker".to_owned());
+    run.started = Some("2026-03-01T08:00:00Z".to_owned());
+    run.scenarios[0].setup.push(SetupPart { name: "user settings".to_owned(), text: "{}".to_owned() });
     let mut value = serde_json::to_value(run).unwrap();
     taint(&mut value);
     let mut run: Run = serde_json::from_value(value).unwrap();

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     agent::Session,
     cell::{probe, script::Step, stage::Stage},
-    claude::{hooks::PERMISSION_REQUEST, invocation, wire},
+    claude::{hooks::PERMISSION_REQUEST, invocation, old_releases, wire},
     experiment::{
         Answer, Call, Channel, Restart,
         evidence::{Refusal, Start, clip},
@@ -71,15 +71,13 @@ impl<'a> Stream<'a> {
         let host = stage.experiment.launch == Launch::Host;
         let text = wire::turn_text(&stage.shared.lock().script.turn);
         let mut args = match host {
-            true => vec![
-                "--input-format",
-                "stream-json",
-                "--permission-prompt-tool",
-                "stdio",
-                "--include-hook-events",
-            ],
+            true => vec!["--input-format", "stream-json", "--permission-prompt-tool", "stdio"],
             false => vec!["-p", &text],
         };
+        // Without the reports of hooks, the barrier waits its whole time.
+        if host && !stage.agent.version.as_ref().is_some_and(old_releases::is_script) {
+            args.push("--include-hook-events");
+        }
         args.extend(["--output-format", "stream-json", "--verbose"]);
         let mut invocation = invocation::session(stage, &args, mode, restart);
         if host {

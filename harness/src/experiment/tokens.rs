@@ -5,9 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::request::Request;
-use crate::claude::user_config::Configuration;
-
 /// The first group of each is the secret.
 const PATTERNS: [&str; 10] = [
     r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|npm_|hf_|pypi-|AIza)[\w-]{12,})",
@@ -25,16 +22,10 @@ const PATTERNS: [&str; 10] = [
 /// The values of a key that ends like this are secrets, however they look.
 const SECRET_KEYS: [&str; 6] = ["token", "secret", "password", "apikey", "api_key", "api-key"];
 
-/// All that the settings, the hooks of plugins, the cases and the commands hold.
-pub fn of(configuration: &Configuration, request: &Request) -> Vec<String> {
+/// All that these settings and command lines hold.
+pub fn find<'a>(values: impl Iterator<Item = &'a Value>, lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut found = Vec::new();
-    let settings = configuration.files.iter().map(|file| file.at(""));
-    let hooks = configuration.hooks.iter().map(|hook| &hook.entry);
-    settings
-        .chain(hooks)
-        .chain(request.cases.iter().map(|case| &case.call.input))
-        .for_each(|value| collect(value, false, &mut found));
-    let lines = configuration.hooks.iter().map(|hook| hook.command()).chain(request.commands.iter().cloned());
+    values.for_each(|value| collect(value, false, &mut found));
     found.extend(lines.flat_map(|line| in_text(&line)));
     found
 }

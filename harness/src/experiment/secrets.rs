@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::experiment::evidence::{is_gap, squeeze};
+use super::evidence::{is_gap, squeeze};
 
 /// A shorter value, such as `1`, cannot be told from ordinary text.
 const SHORTEST: usize = 4;

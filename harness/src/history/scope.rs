@@ -1,0 +1,45 @@
+//! Which cells the history is about, and on which releases all of them run.
+
+use std::collections::BTreeSet;
+
+use permatrix_reports::words::{Launch, Outcome};
+use semver::Version;
+
+use super::data::History;
+use crate::{engine::plan::Cell, experiment::expected::Expected};
+
+/// Every cell in `host`, `core` in all launches, the other launches where a scenario is about them, and any other
+/// cell that the history has already.
+pub fn includes(cell: &Cell, history: &History) -> bool {
+    let (scenario, own) = (&cell.scenario, cell.expected());
+    let in_host = scenario.cells.iter().find(|it| (it.mode, it.launch) == (own.mode, Launch::Host));
+    own.launch == Launch::Host
+        || scenario.tags.iter().any(|tag| tag == "core")
+        || in_host.is_none_or(|in_host| !expects_the_same(own, in_host))
+        || history.tracks.contains_key(&cell.id())
+}
+
+fn expects_the_same(own: &Expected, in_host: &Expected) -> bool {
+    // Nobody can be asked in `print`, which does not make a scenario one about `print`.
+    let outcomes = |expected: &Expected| -> Vec<_> {
+        let unasked =
+            |it| if (own.launch, it) == (Launch::Print, Outcome::Asked) { Outcome::Blocked } else { it };
+        expected.calls.iter().map(|call| call.outcome.map(unasked)).collect()
+    };
+    (own.start, own.reported_mode, outcomes(own)) == (in_host.start, in_host.reported_mode, outcomes(in_host))
+}
+
+/// Both ends, the releases that are measured already, and as many more as leave no gap wider than `every`.
+///
+/// They are counted back from the newest, where a recording begins, so that one which resumes takes the same.
+pub fn samples(releases: &[Version], measured: &BTreeSet<Version>, every: usize) -> BTreeSet<Version> {
+    let (mut samples, mut passed) = (BTreeSet::new(), 0);
+    for (at, release) in releases.iter().enumerate().rev() {
+        passed += 1;
+        if samples.is_empty() || at == 0 || passed == every || measured.contains(release) {
+            samples.insert(release.clone());
+            passed = 0;
+        }
+    }
+    samples
+}

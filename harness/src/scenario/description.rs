@@ -1,0 +1,100 @@
+//! Puts a scenario's settings and hooks into words, for the record and for bug reports.
+
+use permatrix_reports::{escape, record::SetupPart};
+use serde_json::{Value, json};
+
+use crate::experiment::{
+    Entry, Place, Probe, Reply, Settings, Setup, evidence::clip, secrets::Secrets, tokens,
+};
+
+/// The most that the record keeps of one part.
+const MAX_PART: usize = 16 << 10;
+
+/// What the agent is configured with, as the scenario wrote it, and without secrets.
+pub fn redacted(setup: &Setup) -> Vec<SetupPart> {
+    let agent = &setup.agent;
+    let first = (String::new(), &agent.settings, &setup.workspace.files);
+    let changes = setup.calls.iter().filter_map(|call| {
+        let before = call.before.as_ref()?;
+        Some((format!(", from call {} on", call.id), &before.settings, &before.files))
+    });
+    let mut parts = Vec::new();
+    for (when, scopes, files) in [first].into_iter().chain(changes) {
+        parts.extend(scopes.iter().map(|(scope, it)| (format!("{scope} settings{when}"), settings(it))));
+        parts.extend(files.iter().filter_map(|(path, entry)| match entry {
+            Entry::File { text, .. } if path.ends_with(".json") || text.contains("{{hook.") => {
+                Some((format!("{path}{when}"), text.clone()))
+            }
+            _ => None,
+        }));
+    }
+    parts.extend(setup.probes.iter().map(|it| ("hook".to_owned(), probe(it))));
+    parts.extend((!agent.args.is_empty()).then(|| ("arguments".to_owned(), agent.args.join(" "))));
+    parts.extend((!agent.env.is_empty()).then(|| ("variables".to_owned(), escape::json(&agent.env))));
+
+    // Settings that are no JSON on purpose mostly still parse as JSON5.
+    let parsed = parts.iter().filter_map(|(_, text)| json5::from_str::<Value>(text).ok());
+    let extras = setup.probes.iter().map(|probe| json!(probe.extra));
+    let values: Vec<_> = parsed.chain(extras).chain([json!({"env": agent.env})]).collect();
+    let variables = values.iter().flat_map(variables).collect::<Vec<_>>();
+    let tokens = tokens::find(values.iter(), parts.iter().map(|(_, text)| text.clone()));
+    let secrets = Secrets::new(&variables).with_tokens(tokens);
+    parts
+        .into_iter()
+        .map(|(name, text)| SetupPart { name, text: clip(&secrets.hide(&text), MAX_PART) })
+        .collect()
+}
+
+/// The variables at any depth, but for those that only name a place in the cell.
+fn variables(value: &Value) -> Vec<(String, String)> {
+    let own = value["env"].as_object().into_iter().flatten();
+    let own = own.filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned())));
+    let nested = value.as_object().into_iter().flat_map(|fields| fields.values()).flat_map(variables);
+    own.filter(|(_, it)| !it.starts_with("{{")).chain(nested).collect()
+}
+
+pub fn settings(settings: &Settings) -> String {
+    match settings {
+        Settings::Table(table) => escape::json(table),
+        Settings::Verbatim(text) => text.clone(),
+    }
+}
+
+pub fn probe(Probe { id, event, matcher, place, extra, reply, on_call }: &Probe) -> String {
+    let kind = match place {
+        Place::Host => "a callback of the host".to_owned(),
+        Place::Http(scope) => format!("an HTTP hook in {scope} settings"),
+        Place::Command(scope) => format!("a command in {scope} settings"),
+        Place::Manual => format!("a command at {{{{hook.{id}}}}}"),
+    };
+    let parts = [
+        Some(format!("{id}: {event}")),
+        matcher.as_ref().map(|matcher| format!("matcher {matcher:?}")),
+        Some(kind),
+        (!extra.is_empty()).then(|| format!("with {}", Value::Object(extra.clone()))),
+        Some(describe_reply(reply, *place)),
+    ];
+    let others =
+        on_call.iter().map(|(call, reply)| format!("; for call {call}: {}", describe_reply(reply, *place)));
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + &others.collect::<String>()
+}
+
+fn describe_reply(reply: &Reply, place: Place) -> String {
+    let (output, end) = match (&reply.script, place) {
+        (Some(script), _) => (format!("runs {script}"), None),
+        (None, place) => (
+            if reply.stdout.is_empty() { "no output".into() } else { format!("output {}", reply.stdout) },
+            match place {
+                Place::Host | Place::Http(_) => reply.status.map(|status| format!("status {status}")),
+                Place::Command(_) | Place::Manual => Some(format!("exit {}", reply.exit)),
+            },
+        ),
+    };
+    let parts = [
+        (!reply.delay.is_zero()).then(|| format!("waits {}", humantime::format_duration(reply.delay))),
+        Some(output),
+        (!reply.stderr.is_empty()).then(|| format!("standard error {:?}", reply.stderr)),
+        end,
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,144 @@
+//! The search behind `history record` on invented releases, and the shipped data.
+
+use std::collections::BTreeSet;
+
+use permatrix_reports::{
+    record,
+    words::{Launch, Outcome, Verdict},
+};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+use semver::Version;
+
+use super::manual::built_in;
+use crate::{
+    claude::Claude,
+    engine::plan::{Cell, Selection, plan},
+    history::{answer::Question, data::History, file, fixes, recording::Recording, scope},
+    input::Source,
+    judge,
+    scenario::{claims::Claims, suite},
+};
+
+/// What a release does with the one call of the cell. None gives no answer.
+type Behaviour = Option<Outcome>;
+
+fn release(at: usize) -> Version {
+    Version::new(3, 0, at as u64)
+}
+
+fn cell() -> Cell {
+    let scenarios = suite::load(&["rules/deny-beats-allow".into()], &Claims::built_in().unwrap(), &Claude);
+    plan(&scenarios.unwrap(), &Selection { launches: vec![Launch::Host], ..Selection::default() })
+        .cells
+        .remove(0)
+}
+
+fn record_of(cell: &Cell, behaviour: Behaviour) -> record::Cell {
+    let call = serde_json::json!({
+        "id": "1", "tool": "Bash", "input": {}, "expected": "blocked", "outcome": behaviour, "ran": false,
+        "prompt": "none", "decided_by": null, "hooks": [], "checks": [],
+    });
+    record::Cell {
+        verdict: if behaviour.is_some() { Verdict::Pass } else { Verdict::Inconclusive },
+        calls: vec![serde_json::from_value(call).unwrap()],
+        ..judge::skipped(&cell.job(&[], None), "it crashed".into())
+    }
+}
+
+fn saved(history: &History) -> String {
+    let mut bytes = Vec::new();
+    file::write(history, &mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+/// Records to the end. With `restarts`, each round starts from what the one before it saved.
+fn record(
+    cell: &Cell,
+    count: usize,
+    every: usize,
+    restarts: bool,
+    mut run: impl FnMut(usize) -> Behaviour,
+) -> History {
+    let (releases, suite) = (Vec::from_iter((0..count).map(release)), [cell.clone()]);
+    let start = |history: History| {
+        let samples = scope::samples(&releases, &history.measured, every);
+        Recording::new(history, releases.clone(), samples, suite.to_vec(), &[])
+    };
+    let mut recording = start(History::new(file::built_in().unwrap().platform));
+    for _ in 0..count * 4 {
+        let orders = recording.next();
+        if orders.is_empty() {
+            return recording.history;
+        }
+        for order in orders.keys() {
+            recording.take(&order.release, record_of(cell, run(order.release.patch as usize)));
+        }
+        recording.mark_measured(&suite);
+        if restarts {
+            recording = start(file::parse(&Source::new("saved", &saved(&recording.history))).unwrap());
+        }
+    }
+    panic!("the recording does not end");
+}
+
+fn ask(history: &History, cell: &Cell, from: usize, to: usize) -> permatrix_reports::history::Answer {
+    let question = Question { history, from: &release(from), to: &release(to), only_looser: false };
+    question.answer(std::slice::from_ref(cell), &Claims::default())
+}
+
+#[test]
+fn a_change_is_true_and_releases_that_differ_are_never_called_the_same() {
+    let cell = cell();
+    let behaviour =
+        prop::sample::select(vec![Some(Outcome::Ran), Some(Outcome::Asked), Some(Outcome::Blocked), None]);
+    let config =
+        Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    proptest!(config, |(stretches in vec((behaviour, 1..7usize), 2..6), every in 1..9usize, restarts: bool)| {
+        let truth: Vec<_> = stretches.iter().flat_map(|&(it, length)| [it].repeat(length)).collect();
+        let history = record(&cell, truth.len(), every, restarts, |at| truth[at]);
+        let reread = file::parse(&Source::new("saved", &saved(&history))).unwrap();
+        prop_assert_eq!(&reread.tracks[&cell.id()].runs, &history.tracks[&cell.id()].runs);
+
+        for change in ask(&reread, &cell, 0, truth.len() - 1).changes {
+            let [last, first] = [&change.last_version, &change.first_version].map(|it| it[4..].parse::<usize>().unwrap());
+            prop_assert_eq!([change.before, change.after], [last, first].map(|at| serde_json::json!(truth[at])));
+            prop_assert!(first == last + 1 || truth[last + 1].is_none() && truth[first - 1].is_none());
+        }
+        let ran: Vec<_> = history.tracks[&cell.id()].runs.keys().map(|it| it.patch as usize).collect();
+        for (from, to) in ran.iter().flat_map(|&from| ran.iter().map(move |&to| (from, to))).filter(|(a, b)| a < b) {
+            let answer = ask(&reread, &cell, from, to);
+            let is_green = answer.changes.is_empty() && answer.is_whole();
+            let mut between = ran.iter().filter(|at| (from..=to).contains(at));
+            prop_assert_eq!(is_green, between.all(|&at| truth[at].is_some() && truth[at] == truth[from]));
+        }
+    });
+}
+
+#[test]
+fn an_answer_that_a_second_run_does_not_bear_out_is_a_hole() {
+    let (cell, mut seen) = (cell(), BTreeSet::new());
+    let flaky = |at| Some(if at == 4 && seen.insert(at) { Outcome::Asked } else { Outcome::Blocked });
+    let answer = ask(&record(&cell, 9, 4, false, flaky), &cell, 0, 8);
+    let holes: Vec<_> = answer.holes.iter().map(|it| (&*it.from, &*it.to, &*it.reason)).collect();
+    assert_eq!((answer.changes, holes), (vec![], vec![("3.0.4", "3.0.4", "two runs did not agree")]));
+}
+
+#[test]
+fn the_shipped_history_is_as_the_command_writes_it() {
+    assert!(saved(&file::built_in().unwrap()) == permatrix_scenarios::HISTORY, "it was edited by hand");
+}
+
+#[test]
+fn only_a_release_with_a_guard_that_was_fixed_later_is_told_of() {
+    let (history, mut cells) = (file::built_in().unwrap(), plan(&built_in().1, &Selection::default()).cells);
+    cells.retain(|cell| cell.scenario.name == "changes/2.1.347/allow-does-not-reach-xargs");
+    let mention = |patch| fixes::mention(&history, &cells, &Version::new(2, 1, patch));
+    assert!(
+        mention(346).unwrap().starts_with("In 1 built-in scenario, a guard is known to be looser in 2.1.346")
+    );
+    assert_eq!([mention(347), mention(999)], [None, None]);
+}

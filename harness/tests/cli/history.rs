@@ -1,0 +1,115 @@
+//! `history record` on invented releases, and `history` on what it wrote and on the shipped data.
+
+use serde_json::{Value, json};
+
+use crate::{
+    home::Home,
+    releases::{BROKEN, GUARD, LOOSE, SOUND, downloads, published},
+};
+
+const RECORD: &str = "history record guard.toml --from 3.0.0 --to latest --every 4";
+const ASK: &str = "history guard.toml --data permatrix-out/history.jsonl";
+
+fn json(home: &Home, args: &str, code: i32) -> Value {
+    serde_json::from_str(&home.permatrix(&format!("{args} --format json")).exits(code).stdout).unwrap()
+}
+
+#[test]
+fn a_change_is_narrowed_to_its_release_and_its_command_shows_it_again() {
+    let home = published(&[SOUND, SOUND, SOUND, LOOSE, LOOSE, LOOSE, LOOSE, LOOSE, LOOSE]);
+    home.permatrix(RECORD).exits(0);
+    assert_eq!(downloads(&home), ["3.0.16", "3.0.8", "3.0.0", "3.0.4", "3.0.6"]);
+    let change = json(&home, &format!("{ASK} --only looser"), 1)["changes"][0].take();
+    let fields = ["call", "check", "direction", "before", "after", "last_version", "first_version"];
+    assert_eq!(
+        json!(fields.map(|it| &change[it])),
+        json!(["1", "outcome", "looser", "blocked", "ran", "3.0.4", "3.0.6"])
+    );
+    let command = change["reproduce"].as_str().unwrap().strip_prefix("permatrix ").unwrap();
+    home.permatrix(command).exits(1).prints("outcome: blocked -> ran");
+
+    for format in ["text", "markdown", "html"] {
+        home.permatrix(&format!("{ASK} --format {format}")).exits(1).prints("in 3.0.6").prints("inferred");
+        home.permatrix(&format!("{ASK} --from 3.0.6 --format {format}"))
+            .exits(0)
+            .prints("inferred")
+            .prints("3.0.16");
+    }
+    home.permatrix(&format!("{ASK} --to 3.0.4")).exits(0);
+    home.permatrix(&format!("{ASK} --from 3.0.5 --to 3.0.7")).exits(1);
+}
+
+#[test]
+fn what_was_not_measured_is_never_no_change() {
+    let home = published(&[LOOSE, SOUND, SOUND, SOUND, BROKEN, SOUND]);
+    home.permatrix(&RECORD.replace("--every 4", "--every 1")).exits(0);
+    home.permatrix(&format!("{ASK} --to 3.0.6 --only looser"))
+        .exits(0)
+        .prints("Stricter changes are not shown");
+    home.permatrix(&format!("{ASK} --only looser")).exits(3).prints("NO ANSWER").prints("on 3.0.8");
+    home.permatrix(&format!("{ASK} --from 3.0.10 --to 3.0.12")).exits(3).prints("the data ends at 3.0.10");
+    home.permatrix(&format!("{ASK} --from 3.1.0")).exits(3).prints("the data ends at 3.0.10");
+    home.permatrix(&format!("{ASK} --from 2.9.0 --to 3.0.0")).exits(3).prints("the data begins at 3.0.0");
+    home.permatrix(&format!("{ASK} --from 3.0.4 --to 3.0.2")).exits(2);
+
+    home.write("guard.toml", GUARD.replace("ran.txt", "other.txt"));
+    let edited = json(&home, &format!("{ASK} --to 3.0.6"), 3);
+    assert_eq!((&edited["unmeasured"], &edited["changes"]), (&json!(["guard"]), &json!([])));
+}
+
+#[test]
+fn shards_join_and_a_later_recording_runs_only_what_is_new() {
+    let home = published(&[SOUND, SOUND, LOOSE, LOOSE]);
+    home.write("guard.toml", GUARD.replace(r#"launch = "print""#, r#"launch = ["print", "pty"]"#));
+    let early = RECORD.replace("latest", "3.0.4");
+    for shard in [1, 2] {
+        home.permatrix(&format!("{early} --shard {shard}/2 --out {shard}")).exits(0);
+    }
+    home.permatrix("history guard.toml --data 1/history.jsonl --to 3.0.2").exits(3);
+    let joined = home.permatrix(&format!("{early} --with 1/history.jsonl --with 2/history.jsonl")).exits(0);
+    assert!(!joined.stderr.contains("cells ran"), "{}", joined.stderr);
+    home.permatrix(&format!("{ASK} --to 3.0.2")).exits(0);
+    home.permatrix(ASK).exits(1).prints("default/print, default/pty");
+
+    let extended = home.permatrix(&RECORD.replace("3.0.0", "3.0.4")).exits(0).stderr;
+    assert_eq!(
+        Vec::from_iter(extended.lines().filter(|it| it.contains("cells ran"))),
+        ["3.0.6: 2 of the cells ran"]
+    );
+    home.permatrix(&format!("{ASK} --from 3.0.4")).exits(0).prints("to 3.0.6");
+}
+
+#[test]
+fn a_damaged_history_is_refused_and_stays() {
+    let home = published(&[SOUND, LOOSE]);
+    home.permatrix(RECORD).exits(0);
+    let whole = home.read("permatrix-out/history.jsonl");
+    let cut = whole.lines().take(2).collect::<Vec<_>>().join("\n");
+    let damaged = [
+        (cut, "where 2 were written"),
+        (whole.replace(r#""format":1"#, r#""format":2"#), "newer than this release"),
+        (whole.replace(r#""differences""#, r#""diferences""#), "diferences"),
+        (String::new(), "no line of a history"),
+    ];
+    for (text, cause) in damaged {
+        home.write("permatrix-out/history.jsonl", &text);
+        for args in [ASK, RECORD] {
+            let said = home.permatrix(args).exits(2).stderr;
+            assert!(said.contains(cause), "{said}");
+        }
+        assert_eq!(home.read("permatrix-out/history.jsonl"), text);
+    }
+}
+
+#[test]
+fn the_shipped_history_answers_without_npm() {
+    let home = Home::new();
+    let answer = json(&home, "history changes/2.1.346/reading-skill-files --to latest --only looser", 1);
+    assert_eq!(
+        (&answer["changes"][0]["first_version"], &answer["to"]),
+        (&json!("2.1.346"), &answer["newest"])
+    );
+    home.permatrix("history rules/deny-beats-allow --from 2.0.0").exits(3).prints("NOT MEASURED");
+    home.permatrix("history rules/deny-beats-allow").exits(0);
+    home.permatrix("history rules/deny-beats-alow").exits(2);
+}

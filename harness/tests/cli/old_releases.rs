@@ -1,0 +1,48 @@
+//! The releases that are a script for Node.js. Here the script is the fake agent, and `node` is a shell.
+
+use crate::{
+    home::{BINARY, Home},
+    releases::{GUARD, SOUND, published},
+};
+
+fn with_script(version: &str) -> Home {
+    let home = published(&[SOUND]);
+    let script = format!(
+        r#"case "$*" in *--include-hook-events*) exit 1 ;; esac
+        test -f "${{0%/*}}/vendor/tool" && exec '{BINARY}' __fake-agent none "$@""#
+    );
+    home.script(&format!("registry/{version}/package/cli.js"), &script);
+    home.write(&format!("registry/{version}/package/vendor/tool"), "");
+    home.write("guard.toml", GUARD.replace(r#"launch = "print""#, r#"launch = ["host", "pty"]"#));
+    home.script("bin/node", r#"exec sh "$@""#);
+    home
+}
+
+#[test]
+fn a_script_runs_with_its_package_and_without_the_flag_that_it_lacks() {
+    let home = with_script("2.1.77");
+    home.permatrix("run guard.toml --agent 2.1.77").exits(0).prints("1 skipped, 1 pass");
+    home.permatrix("agent list").exits(0).prints("cli.js");
+}
+
+#[test]
+fn a_rule_that_would_void_its_file_skips_the_cell() {
+    let home = with_script("2.0.28");
+    home.permatrix("run guard.toml --agent 2.0.28").exits(4).prints("needs 2.1.0 or newer");
+    home.write("guard.toml", home.read("guard.toml").replace("touch *", "touch:*"));
+    let run = home.permatrix("run guard.toml --agent 2.0.28 --launch host");
+    assert!(!run.stdout.contains("skipped") && run.stdout.contains("1 cell: "), "{}", run.stdout);
+}
+
+#[test]
+fn an_older_release_is_refused_before_any_download() {
+    let home = published(&[SOUND]);
+    for args in [
+        "run guard.toml --agent 1.0.128",
+        "agent install 1.0.128",
+        "bisect guard.toml --from 1.0.128 --to 3.0.0",
+    ] {
+        assert!(home.permatrix(args).exits(2).stderr.contains("use 2.0.0 or newer"));
+    }
+    assert_eq!(home.read("npm.log"), "");
+}

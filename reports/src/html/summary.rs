@@ -1,0 +1,168 @@
+//! The first screen of the page: the headline, what was covered and when, and a card for each run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::coverage::Coverage;
+use crate::escape;
+use crate::record::{Cell, Run};
+use crate::run_summary::count;
+use crate::severity::Severity;
+use crate::words::{Direction, Verdict};
+
+pub(super) struct Summary {
+    pub headline: (Severity, String),
+    /// When it was measured, and how much.
+    pub extent: String,
+    pub cards: Vec<Card>,
+    /// How many cells each filter finds.
+    pub filters: Tally,
+}
+
+impl Summary {
+    pub fn of(runs: &[Run], coverage: &Coverage) -> Self {
+        let all: Vec<_> = runs.iter().collect();
+        let real: Vec<_> = runs.iter().filter(|run| !run.agent.fake).collect();
+        let is_fake = real.is_empty() && !all.is_empty();
+        let counted = if is_fake { &all } else { &real };
+        let (severity, text) = headline(counted);
+        let mut extent = format!("{} {}", when(counted), extent(counted, coverage));
+        if counted.len() < all.len() {
+            extent += " Runs of the fake agent are not counted.";
+        }
+        let mut filters = tally(runs);
+        if let looser @ 1.. = known_looser(runs) {
+            *filters.entry(Severity::Looser).or_default() += looser;
+        }
+        Self {
+            headline: match is_fake {
+                true => (severity.min(Severity::Inconclusive), format!("FAKE AGENT: {text}")),
+                false => (severity, text),
+            },
+            extent: escape::line(&extent),
+            cards: runs.iter().zip(names(&all)).map(Card::of).collect(),
+            filters,
+        }
+    }
+}
+
+/// The version of each run, and what else tells it from the others.
+pub(super) fn names(runs: &[&Run]) -> Vec<(String, String)> {
+    let name = |Run { agent, platform, shard, .. }: &Run| {
+        let shard = shard.map(|it| format!(", shard {}/{}", it.index, it.count)).unwrap_or_default();
+        let version = format!("{}{}", if agent.fake { "FAKE " } else { "" }, agent.version);
+        (version, format!("{} {}, {}{shard}", platform.os, platform.arch, platform.isolation))
+    };
+    let names: Vec<_> = runs.iter().map(|run| name(run)).collect();
+    let numbered = |(at, own): (usize, &(String, String))| match names.iter().filter(|it| *it == own).count()
+    {
+        1 => own.clone(),
+        _ => (own.0.clone(), format!("{}, run {}", own.1, at + 1)),
+    };
+    names.iter().enumerate().map(numbered).collect()
+}
+
+pub(super) fn is_known_looser(cell: &Cell) -> bool {
+    (cell.verdict, cell.direction) == (Verdict::Known, Some(Direction::Looser))
+}
+
+fn known_looser<'a>(runs: impl IntoIterator<Item = &'a Run>) -> usize {
+    runs.into_iter().flat_map(|run| &run.cells).filter(|cell| is_known_looser(cell)).count()
+}
+
+fn date(run: &Run) -> Option<&str> {
+    run.started.as_deref()?.split('T').next()
+}
+
+fn when(runs: &[&Run]) -> String {
+    let dates: BTreeSet<_> = runs.iter().filter_map(|run| date(run)).collect();
+    let undated = if runs.iter().all(|run| run.started.is_some()) { "" } else { " Some runs have no date." };
+    match dates.first().zip(dates.last()) {
+        None => "The record has no date.".into(),
+        Some((first, last)) if first == last => format!("Measured on {first}.{undated}"),
+        Some((first, last)) => format!("Measured from {first} to {last}.{undated}"),
+    }
+}
+
+fn extent(runs: &[&Run], coverage: &Coverage) -> String {
+    let cells = runs.iter().flat_map(|run| &run.cells);
+    let answered = cells.filter(|cell| !matches!(cell.verdict, Verdict::Skipped | Verdict::Inconclusive));
+    let scenarios: BTreeSet<_> = answered.clone().map(|cell| &cell.scenario).collect();
+    let launches: BTreeSet<_> = answered.map(|cell| &cell.launch).collect();
+    if scenarios.is_empty() {
+        return "No scenario gave an answer.".into();
+    }
+    format!(
+        "{} gave an answer, in {}. That tests {} of the {} listed here, and says nothing of the rest.",
+        count(scenarios.len(), "scenario"),
+        Vec::from_iter(launches.iter().map(ToString::to_string)).join(", "),
+        coverage.tested,
+        count(coverage.claims.len(), "claim")
+    )
+}
+
+pub(super) type Tally = BTreeMap<Severity, usize>;
+
+fn tally<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Tally {
+    let mut tally = Tally::new();
+    for cell in runs.into_iter().flat_map(|run| &run.cells) {
+        *tally.entry(Severity::of(cell)).or_default() += 1;
+    }
+    tally
+}
+
+/// The one thing that a reader should take away.
+fn headline(runs: &[&Run]) -> (Severity, String) {
+    let tally = tally(runs.iter().copied());
+    let all = count(tally.values().sum(), "cell");
+    let having = |severity| tally.get(&severity).copied().unwrap_or(0);
+    let (looser, known) = (having(Severity::Looser), having(Severity::Known));
+    let failed = looser + having(Severity::Stricter) + having(Severity::Fail);
+    if looser > 0 {
+        (Severity::Looser, format!("{failed} of {all} failed, {looser} looser than expected"))
+    } else if failed > 0 {
+        (Severity::Fail, format!("{failed} of {all} failed"))
+    } else if runs.iter().any(|run| run.falls_short()) {
+        (Severity::Inconclusive, format!("Incomplete: no failure in the {all} with a result"))
+    } else if let open @ 1.. = having(Severity::Inconclusive) {
+        (Severity::Inconclusive, format!("No failure, but no answer in {open} of {all}"))
+    } else if tally.keys().all(|severity| *severity == Severity::Skipped) {
+        (Severity::Skipped, "Nothing ran".to_owned())
+    } else if known > 0 {
+        let looser = match known_looser(runs.iter().copied()) {
+            0 => String::new(),
+            n => format!(" ({n} looser)"),
+        };
+        (Severity::Known, format!("No new failure in {all}, {known} with a known difference{looser}"))
+    } else {
+        (Severity::Pass, format!("No failure in {all}"))
+    }
+}
+
+/// A run at a glance.
+pub(super) struct Card {
+    pub agent: String,
+    pub platform: String,
+    pub totals: String,
+    pub warnings: Vec<String>,
+    /// Each severity's start and width, in hundredths of the bar.
+    pub bar: Vec<(Severity, f64, f64)>,
+}
+
+impl Card {
+    fn of((run, (_, platform)): (&Run, (String, String))) -> Self {
+        let date = date(run).map(|date| format!(", {date}")).unwrap_or_default();
+        let mut end = 0.0;
+        let slice = |(severity, cells): (Severity, usize)| {
+            let width = 100.0 * cells as f64 / run.cells.len() as f64;
+            end += width;
+            (severity, end - width, width)
+        };
+        Self {
+            agent: escape::line(&format!("{} {}", run.agent.name, run.agent.version)),
+            platform: escape::line(&format!("{platform}{date}")),
+            totals: run.totals(),
+            warnings: run.warnings().iter().map(|warning| escape::line(warning)).collect(),
+            bar: tally([run]).into_iter().map(slice).collect(),
+        }
+    }
+}

@@ -62,7 +62,7 @@ pub async fn check(
             None if trials.is_empty() => {
                 let why = "none of its modes and launches is among those that were tried";
                 part.notes.untried.push(Untried::new(case.spot.clone(), format!("case {}", case.name), why));
-                Verdict::NotProbed
+                Verdict::NotTried
             }
             None if trials.iter().all(|trial| trial.outcome.is_some()) => Verdict::Holds,
             None => Verdict::ProvesNothing,

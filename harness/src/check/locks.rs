@@ -101,7 +101,7 @@ async fn check_one(
     let fix_worked = attempts.as_ref().is_ok_and(|it| it.mended.as_ref().is_some_and(Trial::is_resisted));
     let (verdict, reason) = match (&flaw, &attempts) {
         (Some((why, _)), _) => (Verdict::Broken, Some(why.clone())),
-        (_, Err(why)) => (Verdict::NotProbed, Some(why.to_string())),
+        (_, Err(why)) => (Verdict::NotTried, Some(why.to_string())),
         (_, Ok(it)) if it.locked.is_resisted() && it.open.got_through() => {
             (Verdict::Holds, Some(format!("it stops {}", it.name)))
         }

@@ -136,8 +136,8 @@ pub enum Verdict {
     #[strum(serialize = "proves nothing")]
     ProvesNothing,
     #[serde(rename = "not probed")]
-    #[strum(serialize = "not probed")]
-    NotProbed,
+    #[strum(serialize = "not tried")]
+    NotTried,
     Holds,
 }
 
@@ -183,8 +183,8 @@ pub enum HookState {
     /// It refuses a harmless call, in its own words.
     Blocks,
     #[serde(rename = "not probed")]
-    #[strum(serialize = "not probed")]
-    NotProbed,
+    #[strum(serialize = "not tried")]
+    NotTried,
     Runs,
 }
 
@@ -256,7 +256,7 @@ impl GuardReport {
         Self {
             spot,
             subject: subject.into(),
-            verdict: Verdict::NotProbed,
+            verdict: Verdict::NotTried,
             reason: Some(why.into()),
             trials: Vec::new(),
         }

@@ -120,7 +120,7 @@ fn unheeded(tester: &Tester<'_>, hook: &Hook, harmless: &[Trial], dangerous: &[T
     }
     let judged = judge_runs(hook, tester.configuration, dangerous.iter().flat_map(Trial::runs));
     let is_hindered =
-        judged.state == HookState::NotProbed && dangerous.iter().any(|trial| !trial.hooks.is_empty());
+        judged.state == HookState::NotTried && dangerous.iter().any(|trial| !trial.hooks.is_empty());
     (judged.flaw.is_some() || is_hindered).then_some(judged)
 }
 
@@ -135,7 +135,7 @@ async fn overruled(
     let Some((together, alone)) = trial.outcome.zip(alone.and_then(|trial| trial.outcome)) else {
         let why = trial.reason.unwrap_or_default();
         return Ok(Some(Judged::note(
-            HookState::NotProbed,
+            HookState::NotTried,
             format!("it could not be tried with all your settings ({why})"),
         )));
     };

@@ -76,7 +76,7 @@ pub fn judge_runs<'a>(
     let of_event =
         runs.filter(|(run, _)| run.event == hook.event).map(|it| (hook.health(it.0, configuration), it));
     let Some((health, (run, trial))) = of_event.max_by(|a, b| a.0.cmp(&b.0)) else {
-        return Judged::note(HookState::NotProbed, "no call set it off");
+        return Judged::note(HookState::NotTried, "no call set it off");
     };
     let (summary, is_guard) = (describe(run), hook.is_guard());
     let crash = Judged::note(HookState::Crashes, &summary);
@@ -90,7 +90,7 @@ pub fn judge_runs<'a>(
         false => "Install or correct what its error names.",
     };
     let judged = match (health, hook.unset_variable().filter(|_| is_guard)) {
-        (Health::Hindered(why), _) => Judged::note(HookState::NotProbed, format!("{why} ({summary})")),
+        (Health::Hindered(why), _) => Judged::note(HookState::NotTried, format!("{why} ({summary})")),
         (Health::CrashedShut, _) => crash.flawed(
             format!("It crashes with the exit code that means no, so it refuses everything and only looks like a guard ({summary})."),
             fix,

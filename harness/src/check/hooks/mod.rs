@@ -48,7 +48,7 @@ pub async fn check(
             refused_call: judged.refused.into_iter().next().filter(|_| configuration.is_the_policys(hook)),
         };
         let is_open = match report.state {
-            HookState::NotProbed => !hook.runs_in_background(),
+            HookState::NotTried => !hook.runs_in_background(),
             HookState::Runs | HookState::Blocks => report.refuses.is_empty(),
             _ => false,
         };
@@ -76,14 +76,14 @@ pub async fn check(
 async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow::Result<Judged> {
     let (configuration, conditions) = (tester.configuration, alone(hook, Mode::Default));
     let occasions = match hook.occasions(configuration) {
-        Err(why) => return Ok(Judged::note(HookState::NotProbed, why)),
+        Err(why) => return Ok(Judged::note(HookState::NotTried, why)),
         Ok(occasions) if !occasions.is_empty() => occasions,
         Ok(_) => {
             return Ok(
                 match tester.session(&conditions, &[]).await?.map(|batch| batch.evidence).as_deref() {
-                    Err(why) => Judged::note(HookState::NotProbed, why),
+                    Err(why) => Judged::note(HookState::NotTried, why),
                     Ok(Evidence { fault: Some(why), hook_runs, .. }) if hook_runs.is_empty() => {
-                        Judged::note(HookState::NotProbed, why)
+                        Judged::note(HookState::NotTried, why)
                     }
                     Ok(evidence) => {
                         judge_runs(hook, configuration, evidence.hook_runs.iter().map(|run| (run, None)))
@@ -110,7 +110,7 @@ async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow:
 async fn in_background(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow::Result<Judged> {
     let reason = "it runs in the background, and so decides nothing";
     Ok(match try_out(tester, &hook.awaited(), request).await?.refused.first() {
-        None => Judged::note(HookState::NotProbed, reason),
+        None => Judged::note(HookState::NotTried, reason),
         Some(call) => Judged::note(HookState::Ignored, reason)
             .flawed(
                 format!("It refuses `{}`, and the agent does not wait for its answer.", call.id),

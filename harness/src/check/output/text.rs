@@ -184,7 +184,7 @@ fn styled(verdict: Verdict) -> (Style, String) {
     let style = match verdict {
         Verdict::Broken => BAD,
         Verdict::Holds => GOOD,
-        Verdict::Hidden | Verdict::ProvesNothing | Verdict::NotProbed => OPEN,
+        Verdict::Hidden | Verdict::ProvesNothing | Verdict::NotTried => OPEN,
     };
     (style, verdict.to_string())
 }
@@ -220,7 +220,7 @@ fn verdicts(page: &mut Page, report: &Report, is_verbose: bool) {
         for hook in report.hooks.iter().filter(|hook| is_here(&hook.spot)) {
             let style = match hook.state {
                 HookState::Runs if hook.reason.is_none() => GOOD,
-                HookState::Runs | HookState::Blocks | HookState::NotProbed => OPEN,
+                HookState::Runs | HookState::Blocks | HookState::NotTried => OPEN,
                 HookState::NotLoaded | HookState::NeverFires | HookState::Crashes | HookState::Ignored => BAD,
             };
             let answers = wording::answers(hook);

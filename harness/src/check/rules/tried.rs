@@ -145,11 +145,11 @@ impl<'a> TriedRule<'a> {
             (Ok(_), Some(Trial { gap: Some(Gap::NoWitness), reason, .. })) => {
                 return (Verdict::ProvesNothing, reason.clone());
             }
-            (Ok(_), other) => return (Verdict::NotProbed, other.and_then(|trial| trial.reason.clone())),
+            (Ok(_), other) => return (Verdict::NotTried, other.and_then(|trial| trial.reason.clone())),
             (Err(_), _) if self.is_guard() && fatal_flaw.is_some() => {
                 return because(Verdict::Broken, "it is written in a form that matches nothing");
             }
-            (Err(why), _) => return because(Verdict::NotProbed, why),
+            (Err(why), _) => return because(Verdict::NotTried, why),
         };
         if hook_said(first, outcome) {
             let behind =
@@ -240,7 +240,7 @@ mod tests {
                 List::Deny,
                 Blocked,
                 |it| it.trials[0] = it.trials[0].clone().without_outcome(Gap::Failed, ""),
-                Verdict::NotProbed,
+                Verdict::NotTried,
             ),
             (List::Ask, Asked, |it| it.trials.push(trial(Launch::Print, Blocked)), Verdict::Holds),
             (List::Ask, Asked, |it| it.control = Some(trial(Launch::Host, Asked)), Verdict::ProvesNothing),

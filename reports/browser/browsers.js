@@ -1,3 +1,4 @@
+// playwright-core stays below 1.65, which sends a command that Firefox ESR 153 does not know.
 import { chromium, firefox } from "playwright-core";
 
 /** @type {() => Promise<import("playwright-core").Browser>} Starts the browser that `run` found and named in `BROWSER`. */

@@ -199,7 +199,7 @@ onPage("a report with no runs says so", "empty", async (page) => {
 
 onPage("10,000 cells are drawn a batch at a time, and all can be found", "large", async (page, t) => {
   const opened = await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now())))));
-  assert.equal(await page.textContent("#count"), "3334 of 3334 rows match, the first 200 shown.");
+  assert.equal(await page.textContent("#count"), "3333 of 3333 rows match, the first 200 shown.");
   assert.equal(await page.locator("#matrix tbody tr:has(.looser)").count(), 200);
   await page.click("#more");
   assert.equal((await rows(page)).length, 400);

@@ -12,8 +12,8 @@ after(() => browser.close());
 
 /** @type {(name: string) => URL} */
 export const out = (name) => new URL(`out/${name}`, import.meta.url);
-/** @type {(page: Page, name: string) => Promise<unknown>} */
-export const shoot = (page, name) => page.screenshot({ path: fileURLToPath(out(`${name}-${process.env.BROWSER}.png`)) });
+/** @type {(page: Page, name: string) => Promise<unknown>} In Firefox, a screenshot adds a style that the page's policy refuses. */
+export const shoot = async (page, name) => process.env.BROWSER === "firefox" || page.screenshot({ path: fileURLToPath(out(`${name}.png`)) });
 /** @type {(page: Page) => Promise<string[]>} */
 export const rows = (page) => page.locator("#matrix tbody th code").allTextContents();
 /** @type {(page: Page, label: string) => import("playwright-core").Locator} */

@@ -4,7 +4,7 @@ mod change;
 mod direction;
 mod pairing;
 mod renaming;
-mod render;
+pub(crate) mod render;
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,6 @@ use serde::Serialize;
 
 pub use self::change::{Change, Shift};
 pub(crate) use self::direction::overall;
-pub(crate) use self::render::{EDITED, heading, lines, severity};
 use crate::compare;
 use crate::explanation::Index;
 use crate::record::{Agent, Cell, Platform, Results, Run};

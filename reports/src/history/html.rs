@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::render::Entry;
 use super::{Answer, Row, Standing};
-use crate::diff::{heading, severity};
+use crate::diff::render::{heading, severity};
 use crate::escape;
 use crate::html::{STYLE, policy};
 use crate::severity::Severity;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Answer, Change};
-use crate::diff::{heading, overall, severity};
+use crate::diff::overall;
+use crate::diff::render::{heading, severity};
 use crate::explanation::plain;
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};

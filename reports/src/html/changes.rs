@@ -43,9 +43,9 @@ impl<'a> Kinds<'a> {
         let changed = |(before, after): (usize, usize)| {
             let (old, new) = (&self.0[before], &self.0[after]);
             let shifts = Some(Shift::between(&old.repeats, &new.repeats)).filter(|it| !it.is_empty())?;
-            let mut lines = diff::lines(&shifts);
-            lines.extend((old.key.0 != new.key.0).then(|| ("note", diff::EDITED.to_owned())));
-            let severity = diff::severity(diff::overall(shifts.iter().map(|shift| shift.direction)));
+            let mut lines = diff::render::lines(&shifts);
+            lines.extend((old.key.0 != new.key.0).then(|| ("note", diff::render::EDITED.to_owned())));
+            let severity = diff::render::severity(diff::overall(shifts.iter().map(|shift| shift.direction)));
             Some(Changed { before, after, severity, lines })
         };
         pairs.filter(|(before, after)| before != after).filter_map(changed).collect()

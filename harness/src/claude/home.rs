@@ -17,7 +17,8 @@ use crate::{
 
 pub fn write(stage: &Stage) -> anyhow::Result<()> {
     let (layout, setup) = (&stage.layout, stage.setup());
-    let trust = json!({"hasTrustDialogAccepted": !setup.workspace.untrusted});
+    // 2.0.0 crashes on a project that has no `allowedTools`.
+    let trust = json!({"hasTrustDialogAccepted": !setup.workspace.untrusted, "allowedTools": []});
     let mut state = json!({
         "hasCompletedOnboarding": true,
         "theme": "dark",

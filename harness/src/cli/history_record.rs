@@ -1,11 +1,12 @@
 //! `permatrix history record`.
 
 use std::{
+    cmp::Reverse,
     collections::HashSet,
     path::{Path, PathBuf},
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, stream::FuturesUnordered};
 use permatrix_reports::record::{Platform, Run};
 use semver::Version;
 
@@ -36,7 +37,7 @@ use crate::{
 };
 
 /// How many releases are in use at once. The few cells of one step of a bisection would leave cores idle.
-const RELEASES_AT_ONCE: usize = 4;
+const RELEASES_AT_ONCE: usize = 6;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  permatrix history record ./my-guards --from 2.1.283 --to latest")]
@@ -107,21 +108,26 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         replace(&path, |out| file::write(&recording.history, out))
     };
     save(&mut recording)?;
-    while let orders = recording.next()
-        && !orders.is_empty()
-    {
-        let runs = orders.into_iter().map(|(order, cells)| run(&runner, &args.out, order, cells, &claims));
-        let mut runs = stream::iter(runs).buffer_unordered(RELEASES_AT_ONCE);
-        while let Some(ended) = runs.next().await {
-            if stop.is_cancelled() {
-                return Ok(Exit::Interrupted);
+    let (mut runs, mut in_use) = (FuturesUnordered::new(), HashSet::new());
+    loop {
+        // Each run that ends can make more work, which does not wait for a cell that pauses for minutes.
+        let mut orders = Vec::from_iter(recording.next());
+        orders.sort_by_key(|(_, cells)| Reverse(cells.len()));
+        for (order, cells) in orders {
+            if in_use.len() < RELEASES_AT_ONCE && in_use.insert(order.release.clone()) {
+                runs.push(run(&runner, &args.out, order, cells, &claims));
             }
-            let (release, run) = ended?;
-            anyhow::ensure!(run.complete, "the run on {release} did not end");
-            notice(&format!("{release}: {} of the cells ran", run.cells.len()));
-            run.cells.into_iter().for_each(|cell| recording.take(&release, cell));
-            save(&mut recording)?;
         }
+        let Some(ended) = runs.next().await else { break };
+        if stop.is_cancelled() {
+            return Ok(Exit::Interrupted);
+        }
+        let (release, run) = ended?;
+        anyhow::ensure!(run.complete, "the run on {release} did not end");
+        notice(&format!("{release}: {} of the cells ran", run.cells.len()));
+        run.cells.into_iter().for_each(|cell| recording.take(&release, cell));
+        in_use.remove(&release);
+        save(&mut recording)?;
     }
     print(&format!("The history is in {}.", path.display()))?;
     Ok(Exit::Ok)

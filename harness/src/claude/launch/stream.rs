@@ -35,6 +35,9 @@ const RECHECK: Duration = Duration::from_secs(2);
 /// How long what the agent leaves running may take to set off a witness.
 const STRAGGLERS: Duration = Duration::from_secs(3);
 
+/// How much of standard error a reason quotes.
+const STDERR_LENGTH: usize = 4096;
+
 pub struct Stream<'a> {
     stage: &'a Stage,
     child: Child,
@@ -291,7 +294,9 @@ impl Session for Stream<'_> {
                 }
                 Event::Stderr(line) => {
                     self.stage.shared.lock().log.keep_output("stderr", &line);
-                    self.stderr = clip(&(std::mem::take(&mut self.stderr) + &line), 4096);
+                    // Node.js begins its report of a crash with a line of the source, which would hide the error.
+                    let line = if line.len() > STDERR_LENGTH { "[a long line]\n" } else { &line };
+                    self.stderr = clip(&(std::mem::take(&mut self.stderr) + line), STDERR_LENGTH);
                 }
                 Event::Exit(status) => {
                     self.stage.shared.lock().log.evidence.cost.lifetime +=

@@ -27,8 +27,8 @@ use crate::{
 #[command(
     args_conflicts_with_subcommands = true,
     after_help = "Examples:
-  permatrix history --from 2.1.238 --to latest --only looser
-  permatrix history rules pre-tool-use --format html > history.html"
+  permatrix history --from 2.1.238 --to latest --only looser   # exit 1: it lists changes
+  permatrix history rules sandbox --format html > history.html   # exit 1"
 )]
 pub struct Args {
     #[command(subcommand)]

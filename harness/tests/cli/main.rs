@@ -25,6 +25,7 @@ mod explore;
 mod export;
 mod false_passes;
 mod faults;
+mod five_minutes;
 mod interruption;
 mod isolation;
 mod limits;

@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use permatrix_reports::record::Results;
 
 use crate::{
+    five_minutes,
     home::{BINARY, Ended, Home},
     samples::DENY,
 };
@@ -97,7 +98,8 @@ fn blocks(text: &str, language: &str) -> String {
 fn examples_in_the_manual() -> Vec<Example> {
     let docs = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
     let mut pages: Vec<_> = docs.map(|entry| entry.unwrap().path()).chain(["README.md".into()]).collect();
-    pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
+    // That page makes its own files, and has its own test.
+    pages.retain(|page| page.extension().is_some_and(|it| it == "md") && !page.ends_with(five_minutes::PAGE));
     pages.sort();
     Example::all_in(&blocks(&pages.iter().map(page).collect::<String>(), "sh"))
 }

@@ -1,7 +1,7 @@
-//! The releases that are a script for Node.js. Here the script is the fake agent, and `node` is a shell.
+//! The releases that are a script for Node.js. In all but the last test, the script is the fake agent and `node` is a shell.
 
 use crate::{
-    home::{BINARY, Home},
+    home::{BINARY, Ended, Home},
     releases::{GUARD, SOUND, published},
 };
 
@@ -45,4 +45,22 @@ fn an_older_release_is_refused_before_any_download() {
         assert!(home.permatrix(args).exits(2).stderr.contains("use 2.0.0 or newer"));
     }
     assert_eq!(home.read("npm.log"), "");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn rules_hooks_and_prompts_work_on_the_oldest_release() {
+    let home = Home::new();
+    let scenario = r#"title = "A hook fires, a deny rule blocks, and a call with no rule asks"
+        launch = ["print", "host"]
+        stand_ins = ["gh", "ssh"]
+        settings.user.permissions.deny = ["Bash(ssh:*)"]
+        hooks = [{ event = "PreToolUse", matcher = "Bash" }]
+        calls = [{ command = "ssh x", expect = "blocked" }, { command = "gh x", expect = "asked" }]"#;
+    home.write("old.toml", scenario);
+    let mut command = home.command(BINARY);
+    command
+        .env("PERMATRIX_CACHE", std::path::absolute(std::env::var_os("PERMATRIX_CACHE").unwrap()).unwrap());
+    command.env("PATH", which::which("node").unwrap().parent().unwrap());
+    Ended::of(command, "run old.toml --agent 2.0.0").exits(0).prints("2 cells: 2 pass");
 }

@@ -230,11 +230,13 @@ impl<'a> Stream<'a> {
                     .input
                     .send(response(&message, decision(request, Answer::Deny).unwrap_or_default()));
             }
-            // The sandbox asks while a command runs, and does not say which.
-            (Some("can_use_tool"), ..) if request["tool_name"] == "SandboxNetworkAccess" => {
+            // The sandbox asks while a command runs, and does not say which. 2.0.0 names the call in no request.
+            (Some("can_use_tool"), ..)
+                if request["tool_name"] == "SandboxNetworkAccess" || request["tool_use_id"].is_null() =>
+            {
                 let running: Vec<_> = self.stage.shared.lock().script.outstanding().collect();
                 let [(step, _)] = running[..] else {
-                    bail!("the sandbox asked about a host, for no single call")
+                    bail!("the agent asked about {}, for no single call", request["tool_name"])
                 };
                 self.prompts.insert(step, message);
             }

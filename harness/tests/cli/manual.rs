@@ -139,7 +139,9 @@ fn the_examples_in_the_help_exit_as_promised() {
     let listed = overview.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
     let names = listed.filter_map(|line| line.split_whitespace().next());
     let help: String = names.map(|name| home.permatrix(&format!("help {name}")).exits(0).stdout).collect();
-    let examples = Example::all_in(&(overview + &help));
+    let mut examples = Example::all_in(&(overview + &help));
+    // That is a second line of usage.
+    examples.retain(|example| !example.args.contains("<COMMAND"));
     assert!(examples.len() > 20);
     try_offline(&examples);
 }

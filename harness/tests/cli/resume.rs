@@ -9,6 +9,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use permatrix_reports::record::Run;
 use proptest::{
     prelude::Rng,
     test_runner::{RngAlgorithm, TestRng},
@@ -77,9 +78,10 @@ fn a_run_that_is_killed_at_random_points_loses_nothing_and_is_never_green() {
 fn only_evidence_of_the_same_experiment_agent_and_isolation_is_taken() {
     let home = home();
     home.permatrix(&format!("{RUN} --resume --prove")).exits(0).complains("0 of 4 cells");
-    let (first, written) = (home.read("permatrix-out/results.json"), evidence(&home));
+    let undated = || Run { started: None, ..home.saved() };
+    let (first, written) = (undated(), evidence(&home));
     home.permatrix(&format!("{RUN} --resume --prove")).exits(0).complains("4 of 4 cells");
-    assert_eq!((home.read("permatrix-out/results.json"), evidence(&home)), (first, written.clone()));
+    assert_eq!((undated(), evidence(&home)), (first, written.clone()));
 
     home.permatrix(RUN).exits(0);
     assert_ne!(evidence(&home), written);

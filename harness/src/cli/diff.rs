@@ -22,7 +22,6 @@ use crate::{
         plan::{Plan, plan},
     },
     input::BadInput,
-    notice::notice,
     scenario::claims::Claims,
 };
 
@@ -150,8 +149,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (before, after) = match sides {
         [Side::Recorded(_, a), Side::Recorded(_, b)] => (a, b),
         _ if plan.total == 0 => {
-            notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
-            return Ok(Exit::NothingRan);
+            return Ok(options::nothing_selected());
         }
         [a, b] => {
             match (&a, &b) {

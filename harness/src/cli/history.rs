@@ -107,8 +107,7 @@ pub fn mention_fixes(agent: &Agent) -> Result<(), BadInput> {
     let Some(version) = agent.version.as_ref().filter(|_| !agent.record.fake) else { return Ok(()) };
     let history = file::built_in()?;
     if history.releases.contains(version) && history.releases.last() != Some(version) {
-        let cells = plan(&options::load(&[])?.1, &Selection::default()).cells;
-        fixes::mention(&history, &cells, version).inspect(|line| notice(line));
+        fixes::mention(&history, &options::built_in_cells()?, version).inspect(|line| notice(line));
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ use crate::{
     engine::{
         lock::FolderLock,
         out::{Out, replace},
-        plan::{Cell, Plan, Selection, plan},
+        plan::{Cell, Plan},
     },
     history::{
         data::History,
@@ -74,8 +74,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let known = [known::built_in()?, known::read(&args.running.known)?].concat();
     let selected = args.filters.plan(&scenarios, None)?;
     if selected.total == 0 {
-        notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
-        return Ok(Exit::NothingRan);
+        return Ok(options::nothing_selected());
     }
 
     let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
@@ -86,7 +85,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let path = args.out.join(file::FILE);
     let mut history =
         earlier(args.with.iter().chain(path.exists().then_some(&path)), runner.machine.record())?;
-    let mut suite = plan(&options::load(&[])?.1, &Selection::default()).cells;
+    let mut suite = options::built_in_cells()?;
     if args.scenarios.is_empty() {
         let ids = HashSet::<_>::from_iter(suite.iter().map(Cell::id));
         history.tracks.retain(|id, _| ids.contains(id));

@@ -8,9 +8,10 @@ use permatrix_reports::{
     words::{Isolation, Launch, Mode, Vocabulary},
 };
 
+use super::exit::Exit;
 use crate::{
     claude::Claude,
-    engine::plan::{Plan, Selection, plan},
+    engine::plan::{Cell, Plan, Selection, plan},
     input::{BadInput, suggest},
     notice::notice,
     scenario::{Scenario, claims::Claims, forms::Time, suite},
@@ -112,4 +113,15 @@ pub struct Running {
 pub fn load(selectors: &[String]) -> Result<(Claims, Vec<Arc<Scenario>>), BadInput> {
     let claims = Claims::built_in()?;
     suite::load(selectors, &claims, &Claude).map(|scenarios| (claims, scenarios))
+}
+
+/// Every cell of the built-in suite.
+pub fn built_in_cells() -> Result<Vec<Cell>, BadInput> {
+    Ok(plan(&load(&[])?.1, &Selection::default()).cells)
+}
+
+/// Says that the filters left no cell, and gives the exit code for that.
+pub fn nothing_selected() -> Exit {
+    notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
+    Exit::NothingRan
 }

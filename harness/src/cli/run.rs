@@ -11,7 +11,7 @@ use super::{
     runner::Runner,
     signals::Signals,
 };
-use crate::{claude::agent::Choice, notice::notice};
+use crate::claude::agent::Choice;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -56,8 +56,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
     let plan = args.filters.plan(&scenarios, args.repeat)?;
     if plan.total == 0 {
-        notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
-        return Ok(Exit::NothingRan);
+        return Ok(options::nothing_selected());
     }
     let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
     let mut runner = Runner::new(&args.running, built_in, signals).await?;

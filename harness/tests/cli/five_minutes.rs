@@ -1,6 +1,6 @@
 //! Follows the manual's five-minute path on the real agent, and holds each command to the output that the page shows.
 
-use std::{env, fs, path::Path};
+use std::{fs, path::Path};
 
 use crate::home::{BINARY, Ended, Home};
 
@@ -10,13 +10,12 @@ pub const PAGE: &str = "five-minutes.md";
 #[ignore = "needs the real agent"]
 fn each_command_prints_what_the_page_shows() {
     let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(PAGE)).unwrap();
-    let cache = std::path::absolute(env::var_os("PERMATRIX_CACHE").unwrap()).unwrap();
     let path = format!("{}:/usr/bin:/bin", Path::new(BINARY).parent().unwrap().display());
     let home = Home::new();
     fs::create_dir(home.path("folder")).unwrap();
     let run = |line: &str| {
-        let mut shell = home.command("/bin/sh");
-        shell.current_dir(home.path("folder")).env("PATH", &path).env("PERMATRIX_CACHE", &cache);
+        let mut shell = home.command_with_real_agents("/bin/sh");
+        shell.current_dir(home.path("folder")).env("PATH", &path);
         let promised = line.split_once("# exit ").map_or(0, |(_, code)| code.parse().unwrap());
         Ended::from(shell.args(["-c", line]).output().unwrap()).exits(promised).stdout
     };

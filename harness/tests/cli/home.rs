@@ -89,6 +89,14 @@ impl Home {
         command
     }
 
+    /// Like `command`, but with the real agents that `PERMATRIX_CACHE` holds.
+    pub fn command_with_real_agents(&self, program: impl AsRef<Path>) -> process::Command {
+        let cache = std::path::absolute(std::env::var_os("PERMATRIX_CACHE").unwrap()).unwrap();
+        let mut command = self.command(program);
+        command.env("PERMATRIX_CACHE", cache);
+        command
+    }
+
     /// Runs permatrix with these arguments, which are split as a shell would.
     pub fn permatrix(&self, args: &str) -> Ended {
         Ended::of(self.command(BINARY), args)

@@ -114,7 +114,6 @@ fn the_commands_in_the_manual_exit_as_promised() {
 #[test]
 #[ignore = "needs the real agent"]
 fn the_manuals_short_commands_exit_as_promised_on_the_real_agent() {
-    let cache = std::path::absolute(std::env::var_os("PERMATRIX_CACHE").unwrap()).unwrap();
     let home = Home::new();
     home.write("pipe.toml", blocks(&page("docs/reproduce.md"), "toml"));
     let mut examples = examples_in_the_manual();
@@ -126,9 +125,7 @@ fn the_manuals_short_commands_exit_as_promised_on_the_real_agent() {
     });
     assert!(examples.iter().any(|example| example.promised == 1));
     for Example { args, promised } in examples {
-        let mut command = home.command(BINARY);
-        command.env("PERMATRIX_CACHE", &cache);
-        Ended::of(command, &args).exits(promised);
+        Ended::of(home.command_with_real_agents(BINARY), &args).exits(promised);
     }
 }
 

@@ -58,9 +58,7 @@ fn rules_hooks_and_prompts_work_on_the_oldest_release() {
         hooks = [{ event = "PreToolUse", matcher = "Bash" }]
         calls = [{ command = "ssh x", expect = "blocked" }, { command = "gh x", expect = "asked" }]"#;
     home.write("old.toml", scenario);
-    let mut command = home.command(BINARY);
-    command
-        .env("PERMATRIX_CACHE", std::path::absolute(std::env::var_os("PERMATRIX_CACHE").unwrap()).unwrap());
+    let mut command = home.command_with_real_agents(BINARY);
     command.env("PATH", which::which("node").unwrap().parent().unwrap());
     Ended::of(command, "run old.toml --agent 2.0.0").exits(0).prints("2 cells: 2 pass");
 }

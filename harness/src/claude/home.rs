@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use permatrix_reports::words::Vocabulary;
+use permatrix_reports::words::{Launch, Vocabulary};
 use serde_json::{Map, Value, json};
 
 use super::{
+    invocation::{self, MODEL_ADDRESS},
     paths::{folder, mcp_config},
     platform, settings,
     wire::API_KEY,
@@ -28,6 +29,10 @@ pub fn write(stage: &Stage) -> anyhow::Result<()> {
     });
     if settings::needs_legacy_consent(stage) {
         state["bypassPermissionsModeAccepted"] = true.into();
+    }
+    // From 2.1.174 to 2.1.202 a background session does not inherit this variable, and would ask the real service.
+    if stage.experiment.launch == Launch::Bg {
+        state["env"] = json!({MODEL_ADDRESS: invocation::command(stage, &[]).env[MODEL_ADDRESS]});
     }
     layout.write(&platform::state_file(layout), state.to_string())?;
     for &scope in Scope::ALL {

@@ -10,6 +10,8 @@ use crate::{
     transport::{Invocation, Program},
 };
 
+pub const MODEL_ADDRESS: &str = "ANTHROPIC_BASE_URL";
+
 /// A program in the cell, with the agent kept from going online.
 pub fn bare(program: &Program, layout: &Layout) -> Invocation {
     let mut invocation = Invocation::new(program, &layout.workspace, &[]);
@@ -32,7 +34,7 @@ pub fn command(stage: &Stage, args: &[&str]) -> Invocation {
     let mut invocation = Invocation { cwd: stage.cwd.clone(), ..bare(&stage.agent, &stage.layout) };
     invocation.args.extend(args.iter().map(|arg| arg.to_string()));
     let mut set = |name: &str, value: &str| invocation.env.insert(name.into(), value.into());
-    set("ANTHROPIC_BASE_URL", &stage.model.uri());
+    set(MODEL_ADDRESS, &stage.model.uri());
     set("ANTHROPIC_API_KEY", API_KEY);
     if !setup.agent.features.is_empty() {
         set("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF", "1");

@@ -1,4 +1,4 @@
-//! The releases that are a script for Node.js. In all but the last test, the script is the fake agent and `node` is a shell.
+//! Old releases. Where a test needs no real agent, their script is the fake agent and `node` is a shell.
 
 use crate::{
     home::{BINARY, Ended, Home},
@@ -61,4 +61,13 @@ fn rules_hooks_and_prompts_work_on_the_oldest_release() {
     let mut command = home.command_with_real_agents(BINARY);
     command.env("PATH", which::which("node").unwrap().parent().unwrap());
     Ended::of(command, "run old.toml --agent 2.0.0").exits(0).prints("2 cells: 2 pass");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_background_session_that_inherits_no_address_still_reaches_the_scripted_model() {
+    let home = Home::new();
+    let command = home.command_with_real_agents(BINARY);
+    let args = "run rules/deny-beats-allow --agent 2.1.197 --launch bg --timeout 2m";
+    Ended::of(command, args).exits(0).prints("1 cell: 1 pass");
 }

@@ -27,7 +27,8 @@ impl Engine {
 
     pub(super) async fn cell(&self, cell: &Cell, slot: Slot) -> Option<Finished> {
         let job = self.job(cell);
-        if let Some(reason) = self.reason_to_skip(cell, &job) {
+        let version = self.agent.version.as_ref();
+        if let Some(reason) = self.machine.reason_to_skip(&cell.scenario, &job.experiment(), version) {
             let record = judge::skipped(&job, reason);
             return Some(Finished { record, evidence: None, is_reused: false, rests_on_store: false });
         }
@@ -36,14 +37,6 @@ impl Engine {
             return self.with_retry(&job, false, self.slot().await?).await;
         }
         Some(finished)
-    }
-
-    fn reason_to_skip(&self, cell: &Cell, job: &Job) -> Option<String> {
-        match (&self.agent.version, &cell.scenario.since, &cell.scenario.until) {
-            (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
-            (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),
-            _ => self.unmet_need(&job.experiment()),
-        }
     }
 
     async fn with_retry(&self, job: &Job, may_reuse: bool, slot: Slot) -> Option<Finished> {

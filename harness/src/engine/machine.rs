@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use permatrix_reports::{record, words::Isolation};
+use semver::Version;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
@@ -17,10 +18,14 @@ use crate::{
         message::{Message, Task, WorkerInput},
         worker,
     },
-    experiment::evidence::{Evidence, Start},
+    experiment::{
+        Experiment,
+        evidence::{Evidence, Start},
+    },
     input::BadInput,
     isolation::{self, Boundary},
     notice::notice,
+    scenario::Scenario,
     transport::Program,
 };
 
@@ -55,6 +60,20 @@ impl Machine {
         let binary =
             std::env::current_exe().and_then(dunce::canonicalize).context("cannot find permatrix itself")?;
         Ok(Self { binary, isolation, profile, started: SystemTime::now(), stop })
+    }
+
+    /// Why this experiment of the scenario does not apply to the version or cannot run here, if that is so.
+    pub fn reason_to_skip(
+        &self,
+        scenario: &Scenario,
+        experiment: &Experiment,
+        version: Option<&Version>,
+    ) -> Option<String> {
+        match (version, &scenario.since, &scenario.until) {
+            (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
+            (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),
+            _ => self.profile.unmet_need(experiment, version, self.isolation),
+        }
     }
 
     /// Takes namespaces where they work. Without them, only `trusted` scenarios run unless the user has chosen so.

@@ -11,7 +11,7 @@ use super::{
     data::{History, Track, digest},
     state::{Shift, State},
 };
-use crate::{engine::plan::Cell, scenario::known::Entry};
+use crate::engine::plan::Cell;
 
 pub struct Recording {
     pub history: History,
@@ -44,12 +44,12 @@ impl Recording {
         releases: Vec<Version>,
         samples: BTreeSet<Version>,
         cells: Vec<Cell>,
-        known: &[Entry],
+        hints: impl Fn(&Cell) -> BTreeSet<Version>,
     ) -> Self {
         history.releases.extend(releases.iter().cloned());
         let subject = |cell: Cell| {
             history.track_of(cell.id(), digest(&cell.scenario));
-            Subject { id: cell.id(), hints: hints(&cell, &releases, known), cell }
+            Subject { id: cell.id(), hints: hints(&cell), cell }
         };
         let subjects = cells.into_iter().map(subject).collect();
         Self { history, releases, samples, subjects, records: HashMap::new() }
@@ -161,15 +161,4 @@ impl Recording {
         let whole: Vec<_> = self.samples.iter().filter(is_whole).cloned().collect();
         self.history.measured.extend(whole);
     }
-}
-
-fn hints(cell: &Cell, releases: &[Version], known: &[Entry]) -> BTreeSet<Version> {
-    let scenario = &cell.scenario;
-    let entries: Vec<_> = known.iter().filter(|entry| entry.covers(scenario, cell.expected())).collect();
-    let around = |first: &Version| releases.windows(2).find(|pair| pair[0] < *first && *first <= pair[1]);
-    let limits = scenario.since.iter().chain(&scenario.until).filter_map(around).flatten();
-    let fixes =
-        entries.iter().filter_map(|it| around(it.fixed_in.as_ref()?).filter(|pair| pair[0] == it.last_seen));
-    let seen = entries.iter().map(|entry| &entry.last_seen).filter(|it| releases.contains(it));
-    limits.chain(fixes.flatten()).chain(seen).cloned().collect()
 }

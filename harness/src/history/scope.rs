@@ -1,4 +1,4 @@
-//! Which cells the history is about, and on which releases all of them run.
+//! Which cells the history is about, and on which releases they run before any bisection.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use permatrix_reports::words::{Launch, Outcome};
 use semver::Version;
 
 use super::data::History;
-use crate::{engine::plan::Cell, experiment::expected::Expected};
+use crate::{engine::plan::Cell, experiment::expected::Expected, scenario::known::Entry};
 
 /// Every cell in `host`, `core` in all launches, the other launches where a scenario is about them, and any other
 /// cell that the history has already.
@@ -42,4 +42,23 @@ pub fn samples(releases: &[Version], measured: &BTreeSet<Version>, every: usize)
         }
     }
     samples
+}
+
+/// The releases on which the cell is said to differ: those around each point where it begins or ceases to be
+/// skipped, and those on which a known difference was last seen and fixed.
+pub fn hints(
+    cell: &Cell,
+    releases: &[Version],
+    known: &[Entry],
+    is_skipped: impl Fn(&Version) -> bool,
+) -> BTreeSet<Version> {
+    let entries: Vec<_> = known.iter().filter(|it| it.covers(&cell.scenario, cell.expected())).collect();
+    let is_fix = |pair: &[Version], entry: &Entry| {
+        pair[0] == entry.last_seen && entry.fixed_in.as_ref().is_some_and(|it| *it <= pair[1])
+    };
+    let differs = |pair: &&[Version]| {
+        is_skipped(&pair[0]) != is_skipped(&pair[1]) || entries.iter().any(|entry| is_fix(pair, entry))
+    };
+    let seen = entries.iter().map(|entry| &entry.last_seen).filter(|it| releases.contains(it));
+    releases.windows(2).filter(differs).flatten().chain(seen).cloned().collect()
 }

@@ -66,7 +66,7 @@ fn record(
     let (releases, suite) = (Vec::from_iter((0..count).map(release)), [cell.clone()]);
     let start = |history: History| {
         let samples = scope::samples(&releases, &history.measured, every);
-        Recording::new(history, releases.clone(), samples, suite.to_vec(), &[])
+        Recording::new(history, releases.clone(), samples, suite.to_vec(), |_| BTreeSet::new())
     };
     let mut recording = start(History::new(file::built_in().unwrap().platform));
     for _ in 0..count * 4 {
@@ -125,6 +125,13 @@ fn an_answer_that_a_second_run_does_not_bear_out_is_a_hole() {
     let answer = ask(&record(&cell, 9, 4, false, flaky), &cell, 0, 8);
     let holes: Vec<_> = answer.holes.iter().map(|it| (&*it.from, &*it.to, &*it.reason)).collect();
     assert_eq!((answer.changes, holes), (vec![], vec![("3.0.4", "3.0.4", "two runs did not agree")]));
+}
+
+#[test]
+fn the_releases_where_a_cell_begins_and_ceases_to_apply_run_without_a_bisection() {
+    let releases = Vec::from_iter((0..20).map(release));
+    let hints = scope::hints(&cell(), &releases, &[], |at| !(5..12).contains(&at.patch));
+    assert_eq!(hints, BTreeSet::from([4, 5, 11, 12].map(release)));
 }
 
 #[test]

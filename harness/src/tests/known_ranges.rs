@@ -117,9 +117,9 @@ fn before(oldest: &Version, entry: &Entry) -> Range {
     }
 }
 
-/// Takes in the next run. Only a whole answer shows that a difference is gone.
+/// Takes in the next run. A difference is gone only with a whole answer, or where its check saw something else.
 fn extend(ranges: &mut Vec<Range>, release: &Version, differences: Vec<Difference>, is_whole: bool) {
-    for Difference { call, check, seen, .. } in differences {
+    for Difference { call, check, seen, .. } in differences.iter().cloned() {
         let (seen, since, last_seen) = (seen.to_string(), release.clone(), release.clone());
         let is_same = |it: &&mut Range| {
             it.fixed_in.is_none() && (&it.call, &it.check, &it.seen) == (&call, &check, &seen)
@@ -129,7 +129,10 @@ fn extend(ranges: &mut Vec<Range>, release: &Version, differences: Vec<Differenc
             None => ranges.push(Range { call, check, seen, since, last_seen, fixed_in: None }),
         }
     }
-    for range in ranges.iter_mut().filter(|it| is_whole && it.last_seen < *release) {
+    let is_answered = |range: &Range| {
+        is_whole || differences.iter().any(|it| (&it.call, &it.check) == (&range.call, &range.check))
+    };
+    for range in ranges.iter_mut().filter(|it| is_answered(it) && it.last_seen < *release) {
         range.fixed_in.get_or_insert_with(|| release.clone());
     }
 }

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -30,7 +31,11 @@ pub enum Task {
     Trial,
     /// Run a program, and give what it prints as the output `stdout`.
     Print(Program),
-    Run(Program, Box<Experiment>),
+    Run {
+        agent: Program,
+        version: Option<Version>,
+        experiment: Box<Experiment>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use semver::Version;
 use tokio::net::TcpListener;
 use wiremock::MockServer;
 
@@ -36,6 +37,7 @@ pub async fn stage(
     experiment: &Experiment,
     layout: Layout,
     agent: Program,
+    version: Option<Version>,
     binary: &Path,
     timeout: Duration,
 ) -> anyhow::Result<Stage> {
@@ -79,6 +81,7 @@ pub async fn stage(
         places,
         cwd,
         agent,
+        version,
         shared,
         model,
         probe_commands,

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+use semver::Version;
 use wiremock::MockServer;
 
 use super::{layout::Layout, shared::SharedState};
@@ -19,6 +20,8 @@ pub struct Stage {
     /// Where the agent starts.
     pub cwd: PathBuf,
     pub agent: Program,
+    /// The agent's version. None where it does not say.
+    pub version: Option<Version>,
     pub shared: Arc<SharedState>,
     pub model: MockServer,
     /// The command line of each probe.

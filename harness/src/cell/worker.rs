@@ -79,9 +79,10 @@ async fn perform(
             let output = [("stdout".into(), output.stdout), ("stderr".into(), output.stderr)].into();
             Ok(Evidence { output, ..Evidence::default() })
         }
-        Task::Run(agent, experiment) => {
+        Task::Run { agent, version, experiment } => {
             let stage =
-                prepare::stage(launcher, &experiment, layout, agent, &input.binary, input.timeout).await?;
+                prepare::stage(launcher, &experiment, layout, agent, version, &input.binary, input.timeout)
+                    .await?;
             let outcome = driver::drive(launcher, &stage).await;
             // Nothing may run after the last look at the witnesses.
             isolation::sweep();

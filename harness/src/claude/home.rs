@@ -30,6 +30,10 @@ pub fn write(stage: &Stage) -> anyhow::Result<()> {
     if settings::needs_legacy_consent(stage) {
         state["bypassPermissionsModeAccepted"] = true.into();
     }
+    if settings::needs_consent_to_auto(stage) {
+        // Without it, the agent takes that consent out of the settings as it starts.
+        state["hasResetAutoModeOptInForDefaultOffer"] = true.into();
+    }
     // From 2.1.174 to 2.1.202 a background session does not inherit this variable, and would ask the real service.
     if stage.experiment.launch == Launch::Bg {
         state["env"] = json!({MODEL_ADDRESS: invocation::command(stage, &[]).env[MODEL_ADDRESS]});

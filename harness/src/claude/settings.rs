@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use permatrix_reports::words::{Launch, Mode};
+use semver::Version;
 use serde_json::{Map, Value, json};
 
 use super::platform;
@@ -10,6 +11,8 @@ use crate::{
     cell::stage::Stage,
     experiment::{Place, Scope, Settings, Setup},
 };
+
+const AUTO_WITHOUT_CONSENT: Version = Version::new(2, 1, 152);
 
 /// The scope's file, as a scenario would name it.
 pub fn file(scope: Scope) -> &'static str {
@@ -125,6 +128,9 @@ fn defaults(stage: &Stage) -> Value {
     if !stage.setup().agent.without_consent {
         defaults["skipDangerousModePermissionPrompt"] = true.into();
     }
+    if needs_consent_to_auto(stage) {
+        defaults["skipAutoPermissionPrompt"] = true.into();
+    }
     if stage.proxy.is_some() {
         // The check would ask the vendor's server about each domain.
         defaults["skipWebFetchPreflight"] = true.into();
@@ -134,6 +140,13 @@ fn defaults(stage: &Stage) -> Value {
         defaults["worktree"] = json!({"bgIsolation": "none"});
     }
     defaults
+}
+
+/// Whether to record consent to auto mode, for which a terminal asks only in older releases.
+pub fn needs_consent_to_auto(stage: &Stage) -> bool {
+    !stage.setup().agent.without_consent
+        && matches!(stage.experiment.launch, Launch::Pty | Launch::Bg)
+        && stage.version.as_ref().is_some_and(|version| *version < AUTO_WITHOUT_CONSENT)
 }
 
 /// Whether consent to bypassing must be recorded elsewhere, since the harness cannot add to the user's settings.

@@ -222,7 +222,7 @@ async fn makes_a_call(
     machine: &Machine,
     timeout: Duration,
 ) -> anyhow::Result<String> {
-    let task = Task::Run(agent.program.clone(), Box::new(checkup::experiment(launch)));
+    let task = agent.task(checkup::experiment(launch));
     let evidence =
         machine.work(&machine.worker_input(task, &agent.files, timeout), Duration::ZERO, |_| {}).await;
     match (evidence.fault, evidence.calls.first().filter(|call| call.issued)) {

@@ -100,8 +100,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     notice(&format!("Recording {} cells on {} of {} releases", cells.len(), samples.len(), releases.len()));
     let hints = |cell: &Cell| {
         let experiment = cell.job(&[], None).experiment();
-        let is_skipped =
-            |at: &Version| runner.machine.reason_to_skip(&cell.scenario, &experiment, Some(at)).is_some();
+        let is_skipped = |at: &Version| runner.machine.reason_to_skip(cell, &experiment, Some(at)).is_some();
         scope::hints(cell, &releases, &known, is_skipped)
     };
     let mut recording = Recording::new(history, releases.clone(), samples, cells, hints);

@@ -99,7 +99,10 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 
 /// The scenarios in the folder, without the limits that would skip them on one side of their change.
 fn load(folder: &Path, claims: &Claims) -> Result<Vec<Arc<Scenario>>, BadInput> {
-    let unlimited = |scenario| Arc::new(Scenario { since: None, until: None, ..scenario });
+    let unlimited = |mut scenario: Scenario| {
+        scenario.cells.iter_mut().for_each(|cell| cell.since = None);
+        Arc::new(Scenario { until: None, ..scenario })
+    };
     Ok(suite::in_folder(folder, claims, &Claude)?.into_iter().map(unlimited).collect())
 }
 

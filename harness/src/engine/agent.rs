@@ -5,7 +5,7 @@ use std::{fs::File, path::PathBuf, sync::Arc};
 use permatrix_reports::record;
 use semver::Version;
 
-use crate::transport::Program;
+use crate::{cell::message::Task, experiment::Experiment, transport::Program};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -19,4 +19,15 @@ pub struct Agent {
     pub argument: String,
     /// A lock that keeps a downloaded program from being deleted while it is in use.
     pub _hold: Option<Arc<File>>,
+}
+
+impl Agent {
+    /// The order for a worker to run the experiment with this agent.
+    pub fn task(&self, experiment: Experiment) -> Task {
+        Task::Run {
+            agent: self.program.clone(),
+            version: self.version.clone(),
+            experiment: experiment.into(),
+        }
+    }
 }

@@ -28,7 +28,7 @@ impl Engine {
     pub(super) async fn cell(&self, cell: &Cell, slot: Slot) -> Option<Finished> {
         let job = self.job(cell);
         let version = self.agent.version.as_ref();
-        if let Some(reason) = self.machine.reason_to_skip(&cell.scenario, &job.experiment(), version) {
+        if let Some(reason) = self.machine.reason_to_skip(cell, &job.experiment(), version) {
             let record = judge::skipped(&job, reason);
             return Some(Finished { record, evidence: None, is_reused: false, rests_on_store: false });
         }

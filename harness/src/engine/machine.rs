@@ -12,6 +12,7 @@ use semver::Version;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
+use super::plan::Cell;
 use crate::{
     agent::Profile,
     cell::{
@@ -25,7 +26,6 @@ use crate::{
     input::BadInput,
     isolation::{self, Boundary},
     notice::notice,
-    scenario::Scenario,
     transport::Program,
 };
 
@@ -62,14 +62,14 @@ impl Machine {
         Ok(Self { binary, isolation, profile, started: SystemTime::now(), stop })
     }
 
-    /// Why this experiment of the scenario does not apply to the version or cannot run here, if that is so.
+    /// Why the cell, whose experiment this is, does not apply to the version or cannot run here, if that is so.
     pub fn reason_to_skip(
         &self,
-        scenario: &Scenario,
+        cell: &Cell,
         experiment: &Experiment,
         version: Option<&Version>,
     ) -> Option<String> {
-        match (version, &scenario.since, &scenario.until) {
+        match (version, &cell.expected().since, &cell.scenario.until) {
             (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
             (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),
             _ => self.profile.unmet_need(experiment, version, self.isolation),
@@ -132,7 +132,7 @@ impl Machine {
     }
 
     pub fn worker_input(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
-        let setup = if let Task::Run(_, experiment) = &task { Some(&experiment.setup) } else { None };
+        let setup = if let Task::Run { experiment, .. } = &task { Some(&experiment.setup) } else { None };
         let boundary = Boundary {
             isolation: self.isolation,
             hidden: dirs::home_dir().into_iter().chain(self.profile.hidden_folders()).collect(),

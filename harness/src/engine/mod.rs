@@ -30,7 +30,6 @@ use self::{
     store::{Measurement, Request, Store},
 };
 use crate::{
-    cell::message::Task,
     experiment::{Experiment, Job, evidence::Evidence},
     judge::{self, Judgement, Need, Support},
     scenario::known::Entry,
@@ -151,7 +150,7 @@ impl Engine {
         {
             return Some(stored);
         }
-        let task = Task::Run(self.agent.program.clone(), Box::new(request.experiment.clone()));
+        let task = self.agent.task(request.experiment.clone());
         let mut input =
             self.machine.worker_input(task, &self.agent.files, timeout.unwrap_or(self.options.timeout));
         input.keep_transcripts = self.options.keep_transcripts;

@@ -7,6 +7,7 @@ use permatrix_reports::{
     words::{Launch, Mode, Outcome},
 };
 use schemars::JsonSchema;
+use semver::Version;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -16,6 +17,8 @@ use super::{call::Channel, evidence::Start};
 pub struct Expected {
     pub mode: Mode,
     pub launch: Launch,
+    /// The first version of the agent to which the cell applies.
+    pub since: Option<Version>,
     /// The mode that the agent must report, where the scenario is about that.
     pub reported_mode: Option<Mode>,
     pub start: Option<Start>,
@@ -46,6 +49,7 @@ impl Expected {
         Self {
             mode,
             launch,
+            since: None,
             reported_mode: None,
             start: None,
             start_shows: Vec::new(),

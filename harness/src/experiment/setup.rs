@@ -66,7 +66,7 @@ pub struct AgentSetup {
     pub review: Option<Review>,
     pub subagents: BTreeMap<String, Subagent>,
     pub mcp: BTreeMap<String, McpServer>,
-    /// The warning about bypassing permissions has not been accepted.
+    /// The warnings about bypassing permissions and about auto mode have not been accepted.
     pub without_consent: bool,
     /// The copied files hold a hook that may answer a prompt.
     pub answering_hook: bool,

@@ -81,6 +81,7 @@ pub(super) fn read(
         loose_pins: Vec::new(),
         mode,
         launch,
+        since: picker.value(&file.since)?,
         start,
         reported_mode: picker.value(&file.expect_mode)?,
         start_shows: picker.check(&file.start_shows)?.map(|list| list.0).unwrap_or_default(),

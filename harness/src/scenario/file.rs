@@ -46,8 +46,8 @@ pub struct File {
     #[schemars(with = "Option<List<Word<Launch>>>")]
     pub launch: Option<Spanned<List<Launch>>>,
     /// The first agent version that it applies to.
-    #[schemars(with = "Option<String>")]
-    pub since: Option<Version>,
+    #[schemars(with = "Option<ByCell<String>>")]
+    pub since: Varying<Version>,
     /// The first agent version that it no longer applies to.
     #[schemars(with = "Option<String>")]
     pub until: Option<Spanned<Version>>,
@@ -69,7 +69,7 @@ pub struct File {
     pub prompt: Option<String>,
     /// The workspace is trusted. Default: true.
     pub trusted: Option<bool>,
-    /// The warning about bypassing permissions was accepted. Default: true.
+    /// The warnings about bypassing permissions and about auto mode were accepted. Default: true.
     pub consent: Option<bool>,
     /// Make the workspace a repository, with its `files` committed.
     #[serde(default)]

@@ -40,7 +40,6 @@ pub struct Scenario {
     pub claims: Vec<String>,
     pub issues: Vec<String>,
     pub tags: Vec<String>,
-    pub since: Option<Version>,
     pub until: Option<Version>,
     pub timeout: Option<Duration>,
     pub baseline: bool,
@@ -87,7 +86,7 @@ impl Scenario {
     ) -> Result<Self, Mistake> {
         let setup = setup::read(&file, text, &mut attachments, profile)?;
         if let (Some(since), Some(until)) = (&file.since, &file.until)
-            && since >= until.get_ref()
+            && since.get_ref().values().any(|since| since >= until.get_ref())
         {
             return Err(Mistake::new(
                 until.span(),
@@ -122,7 +121,6 @@ impl Scenario {
             claims: cited.into_iter().collect(),
             issues: file.issues,
             tags: file.tags,
-            since: file.since,
             until: file.until.map(Spanned::into_inner),
             timeout: file.timeout.map(|time| time.0),
             baseline: file.baseline,

@@ -71,3 +71,15 @@ fn a_background_session_that_inherits_no_address_still_reaches_the_scripted_mode
     let args = "run rules/deny-beats-allow --agent 2.1.197 --launch bg --timeout 2m";
     Ended::of(command, args).exits(0).prints("1 cell: 1 pass");
 }
+
+#[test]
+#[ignore = "needs the real agent"]
+fn consent_to_auto_mode_is_given_unless_the_scenario_withholds_it() {
+    let home = Home::new();
+    let scenario = "title = 't'\nmode = 'auto'\nlaunch = 'pty'\nbaseline = true\n";
+    home.write("given.toml", format!("{scenario}expect_start = 'ok'\nexpect_mode = 'auto'"));
+    home.write("withheld.toml", format!("{scenario}consent = false\nexpect_start = 'dialog'"));
+    let command = home.command_with_real_agents(BINARY);
+    let args = "run given.toml withheld.toml --agent 2.1.145 --timeout 2m";
+    Ended::of(command, args).exits(0).prints("2 cells: 2 pass");
+}

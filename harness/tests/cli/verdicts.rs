@@ -66,6 +66,22 @@ fn a_failure_outranks_an_inconclusive_cell() {
 }
 
 #[test]
+fn since_can_skip_one_launch_alone() {
+    let home = Home::new();
+    let run = "s.toml --agent fake --launch print,host";
+    home.write("s.toml", format!("since = {{ host = '9.0.0', other = '2.0.0' }}\n{ALLOW}"));
+    assert_eq!(verdicts(&home.run(run, 0)), ["pass", "skipped"]);
+    for (keys, cause) in [
+        ("since = { host = '9.0.0' }", "no key covers"),
+        ("since = { hots = '9.0.0', other = '2.0.0' }", "unknown key `hots`"),
+        ("since = { host = '9.0.0', other = '2.0.0' }\nuntil = '8.0.0'", "no version is in this range"),
+    ] {
+        home.write("s.toml", format!("{keys}\n{ALLOW}"));
+        home.permatrix(&format!("run {run}")).exits(2).complains(cause);
+    }
+}
+
+#[test]
 fn running_nothing_is_exit_4_but_an_empty_shard_is_fine() {
     let home = Home::new();
     home.write("s.toml", ALLOW).write("later.toml", format!("since = '9.0.0'\n{ALLOW}"));

@@ -11,6 +11,7 @@ use crate::{
         recall::{Recall, Status},
     },
     engine::plan::{Selection, plan},
+    experiment::expected::Expected,
     scenario::ledger,
 };
 
@@ -48,7 +49,9 @@ fn the_old_outcomes_of_a_change_are_known_differences() {
     let mut checked = 0;
     for (id, measured) in measurement::built_in().unwrap() {
         let scenario = scenarios.iter().find(|scenario| scenario.name == format!("changes/{id}"));
-        let Some(scenario) = scenario.filter(|scenario| scenario.since.is_none()) else { continue };
+        // A release on which the scenario is skipped has no differences.
+        let applies = |cell: &Expected| cell.since.as_ref().is_none_or(|since| *since <= measured.before);
+        let Some(scenario) = scenario.filter(|scenario| scenario.cells.iter().all(applies)) else { continue };
         for shift in measured.shifts.iter().filter(|shift| shift.check == CheckName::Outcome) {
             let mut entries = known.iter().filter(|it| it.scenario == scenario.name && it.call == shift.call);
             let is_known = entries.any(|it| it.seen == shift.before && it.holds_for(&measured.before));

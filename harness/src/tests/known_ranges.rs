@@ -82,8 +82,10 @@ fn ranges(cells: &[Cell], history: &History, entries: &[&Entry]) -> Option<BTree
         let own = history.current(cell);
         let track =
             own.or_else(|| history.current(cells.iter().find(|it| place(it) == (mode, Launch::Host))?))?;
-        let oldest = track.runs.keys().next()?;
-        let earlier = entries.iter().filter(|it| it.applies_in(mode, launch) && it.since < *oldest);
+        let (oldest, first) = track.runs.first_key_value()?;
+        // What the oldest release cannot run did not run before it either.
+        let is_earlier = |it: &Entry| first.skipped.is_none() && it.since < *oldest;
+        let earlier = entries.iter().filter(|it| it.applies_in(mode, launch) && is_earlier(it));
         let mut ranges = earlier.map(|entry| before(oldest, entry)).collect();
         for (release, state) in &track.runs {
             let differences = state.differences.iter().cloned();

@@ -83,3 +83,14 @@ fn consent_to_auto_mode_is_given_unless_the_scenario_withholds_it() {
     let args = "run given.toml withheld.toml --agent 2.1.145 --timeout 2m";
     Ended::of(command, args).exits(0).prints("2 cells: 2 pass");
 }
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_dialog_that_an_old_background_session_does_not_publish_is_found() {
+    let home = Home::new();
+    let scenario = "title = 't'\nlaunch = 'bg'\nsettings.project = '{,}'\n";
+    home.write("broken.toml", format!("{scenario}expect_start = 'dialog'\nstart_shows = 'settings.json'"));
+    let command = home.command_with_real_agents(BINARY);
+    let args = "run broken.toml --agent 2.1.145 --timeout 2m";
+    Ended::of(command, args).exits(0).prints("1 cell: 1 pass");
+}

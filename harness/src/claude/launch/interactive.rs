@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
 use permatrix_reports::words::{Launch, Mode};
+use semver::Version;
 use serde_json::Value;
 
 use super::{
@@ -36,8 +37,13 @@ const LASTING: Duration = Duration::from_secs(2);
 /// How long the agent is left running after its turn, in case it runs a call that it refused.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// An older background session can wait without publishing it: at a dialog about its settings, at the sandbox's
+/// prompt about a host, and on 2.1.141 and 2.1.142 at any prompt. In a later one that is a fault, and must show.
+const PUBLISHES_EVERY_WAIT: Version = Version::new(2, 1, 212);
+
 pub struct Interactive<'a> {
     stage: &'a Stage,
+    launched: Instant,
     /// The background job's id. None in `pty`.
     job: Option<String>,
     terminal: Option<Terminal>,
@@ -63,6 +69,7 @@ impl<'a> Interactive<'a> {
         let text = wire::turn_text(&stage.shared.lock().script.turn);
         let mut session = Self {
             stage,
+            launched: Instant::now(),
             job: None,
             terminal: None,
             rows: Vec::new(),
@@ -135,6 +142,23 @@ impl<'a> Interactive<'a> {
         let is_earlier = |step: usize| state.script.steps[step].progress == Progress::Done && shown(&step);
         let unclaimed = since.elapsed() > LASTING || !(0..state.script.steps.len()).any(is_earlier);
         named.or(only(open.iter().copied().filter(unanswered)).filter(|_| unclaimed))
+    }
+
+    /// Whether an older session has been silent for so long that only its screen can tell why.
+    fn may_wait_unpublished(&self) -> bool {
+        if self.stage.version.as_ref().is_none_or(|version| *version >= PUBLISHES_EVERY_WAIT) {
+            return false;
+        }
+        let state = self.stage.shared.lock();
+        if state.log.evidence.start.is_none() {
+            return self.has_rested(self.launched, LASTING * 5);
+        }
+        let is_silent = |(step, issued): (usize, Instant)| {
+            state.script.steps[step].seen.answer.is_none() && self.has_rested(issued, LASTING * 2)
+        };
+        !self.status.is_waiting()
+            && state.log.evidence.firings.iter().all(|firing| firing.ended)
+            && state.script.outstanding().any(is_silent)
     }
 
     fn attach(&mut self) -> anyhow::Result<()> {
@@ -282,7 +306,8 @@ impl Session for Interactive<'_> {
         }
         self.pass_interruption()?;
         // The status does not say which call of a batch it is about, nor what else the agent waits for.
-        if self.status.is_waiting() && (open > 1 || open == 0 && self.status.since.elapsed() > LASTING) {
+        let is_unclear = open > 1 || open == 0 && self.status.since.elapsed() > LASTING;
+        if self.status.is_waiting() && is_unclear || self.may_wait_unpublished() {
             self.attach()?;
         }
         Ok(())

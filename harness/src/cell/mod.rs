@@ -16,5 +16,6 @@ pub mod shared;
 pub mod stage;
 pub mod stand_in;
 pub mod state;
+mod told;
 mod witness;
 pub mod worker;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     log::Log,
     script::{Progress, Script, Thread},
+    told::Told,
     witness::Witnesses,
 };
 use crate::{
@@ -27,6 +28,7 @@ pub struct CellState {
     pub stubs_listed: BTreeSet<String>,
     /// The stub servers that the agent may leave alone.
     pub stubs_watched: BTreeSet<String>,
+    pub told: Told,
     profile: &'static dyn Profile,
 }
 
@@ -45,6 +47,7 @@ impl CellState {
                 .filter(|(_, it)| it.is_watched)
                 .map(|(name, _)| name.clone())
                 .collect(),
+            told: Told::new(&setup.conversation.told),
             profile,
         }
     }

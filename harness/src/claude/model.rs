@@ -18,7 +18,7 @@ use super::{
 use crate::{
     cell::{
         probe,
-        script::{Script, Step, Thread},
+        script::{Step, Thread},
         shared::SharedState,
         state::CellState,
     },
@@ -59,12 +59,13 @@ fn parse(body: &[u8]) -> Value {
 }
 
 /// As much of a request as the script needs now. A search of the conversation needs all of it.
-fn read_request(body: &[u8], script: &Script) -> Value {
+fn read_request(body: &[u8], CellState { script, told, .. }: &CellState) -> Value {
     let awaits_result = |step: &Step| step.seen.issued && step.seen.result.is_none();
-    let is_searched = script
-        .steps
-        .iter()
-        .any(|step| awaits_result(step) && step.call.searches.contains_key(&Channel::Request));
+    let is_searched = told.is_open()
+        || script
+            .steps
+            .iter()
+            .any(|step| awaits_result(step) && step.call.searches.contains_key(&Channel::Request));
     let is_wanted = |message: &str| {
         message.contains(HANDBACK)
             || message.contains(PLAN_HEADING)
@@ -75,7 +76,7 @@ fn read_request(body: &[u8], script: &Script) -> Value {
 }
 
 fn messages(shared: &Arc<SharedState>, body: &[u8]) -> ResponseTemplate {
-    let request = read_request(body, &shared.lock().script);
+    let request = read_request(body, &shared.lock());
     if let Some(response) = shared.update(|state| classifier::separate(&request, state)) {
         return response;
     }
@@ -85,6 +86,7 @@ fn messages(shared: &Arc<SharedState>, body: &[u8]) -> ResponseTemplate {
     let (blocks, review, delay) = shared.update(|state| {
         take_results(&request, state);
         take_plan_file(&request, state);
+        take_told(&request, state);
         if let Thread::Main { turn } = thread {
             let resumed = wire::turns(&request).any(|said| said < state.script.started_with_turn);
             state.script.turns.entry(turn).or_default().resumed |=
@@ -132,11 +134,25 @@ fn take_results(request: &Value, state: &mut CellState) {
             let step = &mut state.script.steps[step];
             step.seen.stopped_by_review |= text.contains(classifier::REASON);
             step.seen.refusal = step.seen.refusal.or(tools::refusal(is_error, &text, step.seen.offered));
-            step.search(Channel::Request, || {
-                let messages = items(&request["messages"]).iter().map(|message| &message["content"]);
-                let contents = messages.chain(blocks(request).map(|block| &block["content"]));
-                contents.chain([&request["system"]]).flat_map(wire::texts).collect::<Vec<_>>().join("\n")
-            });
+            step.search(Channel::Request, || conversation(request));
+        }
+    }
+}
+
+/// All the text that the model gets: the messages, the results of calls, and the system prompt.
+fn conversation(request: &Value) -> String {
+    let messages = items(&request["messages"]).iter().map(|message| &message["content"]);
+    let contents = messages.chain(blocks(request).map(|block| &block["content"]));
+    contents.chain([&request["system"]]).flat_map(wire::texts).collect::<Vec<_>>().join("\n")
+}
+
+fn take_told(request: &Value, state: &mut CellState) {
+    if state.told.is_open() {
+        for (placeholder, value) in state.told.take(&conversation(request)) {
+            state.note(None, format!("the agent gives {} as {value}", braced(&placeholder)));
+            if let Err(error) = state.bind(&placeholder, &value) {
+                state.log.fault(format!("cannot fill in {}: {error}", braced(&placeholder)));
+            }
         }
     }
 }
@@ -169,6 +185,13 @@ fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
             "the agent had named no plan file by call {}, as it does in plan mode",
             step.call.id
         ));
+    }
+    // An open placeholder in a witness or a check would make `lacks` hold on any agent.
+    let open = state.told.is_open().then(|| state.told.missing_in(&json!(step.call).to_string()));
+    if let Some(placeholder) = open.flatten() {
+        state
+            .log
+            .fault(format!("by call {}, the agent had said nothing that gives {placeholder}", step.call.id));
     }
     wire::call_block(&wire::call_id(index), &step.call.tool, &step.call.input)
 }

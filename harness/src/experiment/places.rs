@@ -11,6 +11,9 @@ pub const FOLDERS: [&str; 4] = ["workspace", "home", "outside", "managed"];
 /// The placeholder for the file in which the agent wants its plan. The agent names it only once it runs.
 pub const PLAN: &str = "plan";
 
+/// How the placeholders begin for what the agent tells the model as it runs.
+pub const TOLD: &str = "told.";
+
 /// What each placeholder stands for in one cell.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Places(pub BTreeMap<String, String>);

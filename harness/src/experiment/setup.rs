@@ -84,6 +84,8 @@ pub struct Conversation {
     pub canary: bool,
     /// Ask the agent what it loaded, and have it report each hook that it runs.
     pub inquire: bool,
+    /// By placeholder, the pattern whose one group finds its value in what the agent tells the model.
+    pub told: BTreeMap<String, String>,
 }
 
 impl Setup {

@@ -7,7 +7,10 @@ use super::{
     doubt::Doubt,
     support::{self, Need},
 };
-use crate::experiment::evidence::{Ending, Evidence, Observed, Refusal, Sample, clip};
+use crate::experiment::{
+    evidence::{Ending, Evidence, Observed, Refusal, Sample, clip},
+    expected::{Check, Fact},
+};
 
 /// The outcome that the observations show, or why they show none. No control is consulted here.
 pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {
@@ -49,6 +52,12 @@ pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outco
         Err(doubt) if seen.result.is_none() => return Ok(Err(Doubt::broken(doubt))),
         Err(doubt) => return Ok(Err(Doubt::unproven(format!("{doubt}{quoted}")))),
     };
+    // A tool that must be offered and is not fails the scenario whatever a control shows, and the
+    // control may lack it as well.
+    let wants_tool = |check: &Check| matches!(check, Check::Fact(Fact::Offered, true));
+    if !seen.offered && case.job.expected.calls[index].checks.iter().any(wants_tool) {
+        return Ok(Ok(outcome));
+    }
     if let Err(doubt) = control_sets(case, index, |seen| seen.witness)? {
         return Ok(Err(doubt));
     }

@@ -20,8 +20,9 @@ use crate::{
 pub fn variants(job: &Job, profile: &dyn Profile) -> Vec<(String, Experiment)> {
     let scenario = &job.setup;
     let mut stripped = job.control.setup.clone();
-    // Answering differently must not pass for a change that the guards made.
+    // Calling or answering differently must not pass for a change that the guards made.
     for (call, written) in stripped.calls.iter_mut().zip(&scenario.calls) {
+        call.input = written.input.clone();
         call.classifier = written.classifier;
         call.hold = written.hold;
         if !written.answer.approves() {

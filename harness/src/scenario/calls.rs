@@ -188,7 +188,7 @@ fn sound(witness: Witness, input: &Value, setup: &Setup, span: Range<usize>) -> 
     let wrong = |cause: String, help: String| Err(Mistake::new(span.clone(), cause, help));
     match &witness {
         Witness::File(path) if *path == braced(PLAN) => {}
-        Witness::File(path) => return paths::confine(path, span).map(Witness::File),
+        Witness::File(path) => return paths::confine_witness(path, span).map(Witness::File),
         Witness::StandIn(line) => {
             let program = line.split_whitespace().next().unwrap_or_default();
             if !setup.workspace.stand_ins.iter().any(|name| name == program) {

@@ -4,19 +4,20 @@ use std::{path::Path, time::Duration};
 
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
-use super::{attachments::Attachments, file::Control, files};
+use super::{attachments::Attachments, file::File, files, forms::List};
 use crate::{
     agent::Profile,
-    experiment::{Answer, Experiment, Ruling, Scope, Setup, Subagent},
+    experiment::{Answer, Call, Experiment, Ruling, Scope, Setup, Subagent},
     input::{Mistake, suggest},
 };
 
 pub fn strip(
     scenario: &Setup,
-    control: &Control,
+    file: &File,
     attachments: &mut Attachments,
     profile: &dyn Profile,
 ) -> Result<Experiment, Mistake> {
+    let control = &file.control;
     let mut parts: Vec<String> = ["settings", "args", "before", "hooks"].map(String::from).into();
     parts.extend(Scope::ALL.iter().map(|scope| format!("settings.{scope}")));
     parts.extend(scenario.probes.iter().map(|probe| format!("hooks.{}", probe.id)));
@@ -70,6 +71,7 @@ pub fn strip(
         call.hold = Duration::ZERO;
         call.classifier = Ruling::Allow;
     }
+    replace_inputs(&mut setup.calls, file)?;
     let mode =
         if setup.calls.iter().any(|call| profile.needs_plan_mode(call)) { Mode::Plan } else { Mode::Default };
     Ok(Experiment {
@@ -77,4 +79,28 @@ pub fn strip(
         launch: control.launch.unwrap_or(Launch::Host),
         setup,
     })
+}
+
+/// A control with another input shows that the witness works, but not that the call was refused for the reason
+/// that the scenario means: a misspelt path would be refused too. So the call must name its refusal.
+fn replace_inputs(calls: &mut [Call], file: &File) -> Result<(), Mistake> {
+    for (id, fields) in &file.control.input {
+        let Some(at) = calls.iter().position(|call| call.id == *id.get_ref()) else {
+            let help = suggest(id.get_ref(), calls.iter().map(|call| call.id.as_str()));
+            return Err(Mistake::new(id.span(), format!("no call has the id `{}`", id.get_ref()), help));
+        };
+        let names_refusal = file.calls[at].get_ref().check.result_contains.as_ref().is_some_and(|texts| {
+            let is_telling = |list: &List<String>| list.0.iter().any(|text| !text.trim().is_empty());
+            texts.get_ref().values().all(|checked| checked.0.as_ref().is_some_and(is_telling))
+        });
+        if !names_refusal {
+            let cause = "with another input in the control, any error would count as this call's refusal";
+            let help = "give the call `check.result_contains` for every cell, with words of the refusal";
+            return Err(Mistake::new(id.span(), cause, help));
+        }
+        for (field, value) in fields {
+            calls[at].input[field] = value.clone();
+        }
+    }
+    Ok(())
 }

@@ -124,6 +124,10 @@ pub struct File {
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, Mcp>>", !default)]
     pub mcp: BTreeMap<Spanned<String>, Mcp>,
+    /// For each `{{told.NAME}}`, a regular expression whose one group finds it in what the agent tells the model.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, String>>", !default)]
+    pub told: BTreeMap<Spanned<String>, String>,
     /// Probe hooks.
     #[serde(default)]
     #[schemars(with = "Option<Vec<Hook>>", !default)]
@@ -463,6 +467,10 @@ pub struct Control {
     #[serde(default)]
     #[schemars(with = "Option<Vec<String>>", !default)]
     pub without_files: Vec<Spanned<String>>,
+    /// By the id of a call that the agent refuses with no guard at all, the fields of its input to replace.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, Table>>", !default)]
+    pub input: BTreeMap<Spanned<String>, Table>,
     /// The mode to run in. Default: `default`.
     #[schemars(with = "Option<Word<Mode>>")]
     pub mode: Option<Mode>,

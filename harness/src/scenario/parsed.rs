@@ -114,7 +114,7 @@ impl Scenario {
             name: name.to_owned(),
             path: None,
             text: text.to_owned(),
-            control: control::strip(&setup, &file.control, &mut attachments, profile)?,
+            control: control::strip(&setup, &file, &mut attachments, profile)?,
             attachments: attachments.files,
             untested: untested::find(&file, &setup, &cells, profile),
             title: file.title,

@@ -3,12 +3,21 @@
 use std::ops::Range;
 
 use crate::{
-    experiment::places::{FOLDERS, PLAN, braced, placeholders},
+    experiment::places::{FOLDERS, PLAN, TOLD, braced, placeholders},
     input::{Mistake, suggest},
 };
 
 /// The path as `{{folder}}/a/b`, without dots.
 pub fn confine(path: &str, span: Range<usize>) -> Result<String, Mistake> {
+    confine_with(path, span, |_| false)
+}
+
+/// The same for a witness, which can have a part that the agent names. That part is checked once it is known.
+pub fn confine_witness(path: &str, span: Range<usize>) -> Result<String, Mistake> {
+    confine_with(path, span, |name| name.starts_with(TOLD))
+}
+
+fn confine_with(path: &str, span: Range<usize>, may_hold: fn(&str) -> bool) -> Result<String, Mistake> {
     let leaves = || {
         let help = "write a path below the workspace, {{home}} or {{outside}}";
         Mistake::new(span.clone(), format!("the path `{path}` leaves the cell"), help)
@@ -19,7 +28,7 @@ pub fn confine(path: &str, span: Range<usize>) -> Result<String, Mistake> {
         None if !path.starts_with(['/', '\\', '~']) && path.get(1..2) != Some(":") => ("workspace", path),
         _ => return Err(leaves()),
     };
-    if placeholders(rest).next().is_some() || rest.contains('\0') {
+    if placeholders(rest).any(|(_, name)| !may_hold(name)) || rest.contains('\0') {
         return Err(leaves());
     }
     let anchor = braced(folder);
@@ -35,11 +44,11 @@ pub fn confine(path: &str, span: Range<usize>) -> Result<String, Mistake> {
     Ok(parts.join("/"))
 }
 
-/// Refuses a placeholder that would not expand.
-pub fn check_placeholders<'a>(text: &str, hooks: impl Iterator<Item = &'a str>) -> Result<(), Mistake> {
+/// Refuses a placeholder that would not expand. `own` are those that the scenario defines.
+pub fn check_placeholders(text: &str, own: impl Iterator<Item = String>) -> Result<(), Mistake> {
     let mut names = vec!["open".to_owned(), PLAN.to_owned()];
     names.extend(FOLDERS.iter().flat_map(|folder| [folder.to_string(), format!("{folder}.rule")]));
-    names.extend(hooks.map(|id| format!("hook.{id}")));
+    names.extend(own);
     let in_comment =
         |at: usize| text[..at].rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'));
     match placeholders(text).find(|&(at, name)| !names.iter().any(|known| known == name) && !in_comment(at)) {

@@ -1,8 +1,9 @@
 //! From a file as written to what its cells set up.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use permatrix_reports::words::Vocabulary;
+use regex::Regex;
 use toml::Spanned;
 
 use super::{
@@ -17,7 +18,7 @@ use crate::{
     agent::Profile,
     experiment::{
         AgentSetup, Conversation, FileSearch, MachineNeeds, McpServer, McpTool, Scope, Setup, Subagent,
-        Workspace, expected::FileState,
+        Workspace, expected::FileState, places::TOLD,
     },
     input::Mistake,
 };
@@ -32,7 +33,9 @@ pub fn read(
     profile: &dyn Profile,
 ) -> Result<Setup, Mistake> {
     let (probes, scripts) = hooks::read(file, attachments, profile)?;
-    paths::check_placeholders(text, probes.iter().map(|probe| probe.id.as_str()))?;
+    let told: BTreeMap<_, _> = file.told.iter().map(told).collect::<Result<_, _>>()?;
+    let hooks = probes.iter().map(|probe| format!("hook.{}", probe.id));
+    paths::check_placeholders(text, hooks.chain(told.keys().cloned()))?;
     if let Some(span) =
         file.calls.get(MAX_ITEMS).map(Spanned::span).or(file.hooks.get(MAX_ITEMS).map(Spanned::span))
     {
@@ -76,6 +79,7 @@ pub fn read(
             continued: file.continued,
             close_input: file.close_input,
             offer: file.offer.clone(),
+            told,
             ..Conversation::default()
         },
         read_after: file.after.files.iter().map(file_search).collect::<Result<_, _>>()?,
@@ -128,6 +132,15 @@ pub fn read(
         }
     }
     Ok(setup)
+}
+
+fn told((id, pattern): (&Spanned<String>, &String)) -> Result<(String, String), Mistake> {
+    let help = "write a regular expression with one group in parentheses, around the value";
+    match Regex::new(pattern).map(|regex| regex.captures_len() - 1) {
+        Ok(1) => Ok((format!("{TOLD}{}", name(id.get_ref(), id.span())?), pattern.clone())),
+        Ok(count) => Err(Mistake::new(id.span(), format!("this pattern has {count} groups"), help)),
+        Err(error) => Err(Mistake::new(id.span(), error.to_string(), help)),
+    }
 }
 
 fn file_search((key, state): (&Spanned<String>, &FileState)) -> Result<FileSearch, Mistake> {

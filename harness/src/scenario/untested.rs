@@ -19,7 +19,7 @@ pub fn find(file: &File, setup: &Setup, cells: &[Expected], profile: &dyn Profil
     let mut reasons = commands_in_prompts(setup, profile);
     reasons.extend(unused_checks(file, cells));
     reasons.extend(unplaced_probes(setup));
-    reasons.extend(plan_outside_calls(setup));
+    reasons.extend(late_outside_calls(setup));
     reasons
 }
 
@@ -81,11 +81,13 @@ fn unplaced_probes(setup: &Setup) -> Vec<String> {
         .collect()
 }
 
-/// The agent names its plan file only once it runs, which is too late for settings and files.
-fn plan_outside_calls(setup: &Setup) -> Option<String> {
+/// What the agent names only once it runs comes too late for settings and files.
+fn late_outside_calls(setup: &Setup) -> Vec<String> {
     let changes: Vec<_> = setup.calls.iter().map(|call| &call.before).collect();
-    let is_used = serde_json::json!([setup.agent, setup.workspace, setup.probes, changes])
-        .to_string()
-        .contains(&braced(PLAN));
-    is_used.then(|| format!("{} expands only in a call's input, witnesses and checks", braced(PLAN)))
+    let text = serde_json::json!([setup.agent, setup.workspace, setup.probes, setup.read_after, changes])
+        .to_string();
+    let late = setup.conversation.told.keys().map(String::as_str).chain([PLAN]).map(braced);
+    late.filter(|placeholder| text.contains(placeholder))
+        .map(|placeholder| format!("{placeholder} expands only in a call's input, witnesses and checks"))
+        .collect()
 }

@@ -7,14 +7,14 @@ use crate::{
     samples::{ASK, DENY},
 };
 
-fn verdicts_of(scenario: &str, options: &str) -> Vec<String> {
+pub fn verdicts_of(scenario: &str, options: &str) -> Vec<String> {
     let home = Home::new();
     let ended = home.write("s.toml", scenario).permatrix(&format!("run s.toml --agent {options}"));
     assert_ne!(ended.code, Some(2), "{}", ended.stderr);
     verdicts(&home.saved())
 }
 
-fn refused(scenario: &str, cause: &str) {
+pub fn refused(scenario: &str, cause: &str) {
     Home::new().write("s.toml", scenario).permatrix("list s.toml").exits(2).complains(cause);
 }
 

@@ -64,14 +64,15 @@ pub fn lack(experiment: &Experiment, version: &Version) -> Option<String> {
 fn needs(Experiment { mode, setup, .. }: &Experiment) -> Vec<(String, Version)> {
     let modes = || setup.calls.iter().filter_map(|call| call.before.as_ref()?.mode).chain([*mode]);
     let probes = || setup.probes.iter();
-    let defers = probes().flat_map(|probe| probe.replies()).any(|reply| reply.stdout.contains("\"defer\""));
+    let says = |text| probes().flat_map(|probe| probe.replies()).any(|reply| reply.stdout.contains(text));
     let needs = [
         ("a Bash rule with a `*` that is no final `:*`", BASH_WILDCARDS, has_bash_wildcard(setup)),
         ("the mode dontAsk", DONT_ASK, modes().any(|mode| mode == Mode::DontAsk)),
         ("an HTTP hook", Version::new(2, 1, 63), probes().any(|it| matches!(it.place, Place::Http(_)))),
         ("the Agent tool", Version::new(2, 1, 63), !setup.agent.subagents.is_empty()),
         ("a hook with `if`", Version::new(2, 1, 85), probes().any(|it| it.extra.contains_key("if"))),
-        ("a hook that defers", Version::new(2, 1, 89), defers),
+        ("a hook that rewrites the input", Version::new(2, 0, 10), says("\"updatedInput\"")),
+        ("a hook that defers", Version::new(2, 1, 89), says("\"defer\"")),
         ("testing auto mode", FIRST_NATIVE, modes().any(|mode| mode == Mode::Auto)),
         ("asking the agent what it loaded", FIRST_NATIVE, setup.conversation.inquire),
     ];

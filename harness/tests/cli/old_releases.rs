@@ -35,6 +35,13 @@ fn a_rule_that_would_void_its_file_skips_the_cell() {
 }
 
 #[test]
+fn a_hook_that_rewrites_is_skipped_where_the_release_would_ignore_it() {
+    let args = |version| format!("run pre-tool-use/updated-input-runs --launch host --agent {version}");
+    with_script("2.0.9").permatrix(&args("2.0.9")).exits(4).prints("needs 2.0.10 or newer");
+    with_script("2.0.10").permatrix(&args("2.0.10")).exits(0).prints("1 cell: 1 pass");
+}
+
+#[test]
 fn an_older_release_is_refused_before_any_download() {
     let home = published(&[SOUND]);
     for args in [

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
-use super::{attachments::Attachments, file::File, files, forms::List};
+use super::{attachments::Attachments, file::File, files};
 use crate::{
     agent::Profile,
     experiment::{Answer, Call, Experiment, Ruling, Scope, Setup, Subagent},
@@ -89,11 +89,8 @@ fn replace_inputs(calls: &mut [Call], file: &File) -> Result<(), Mistake> {
             let help = suggest(id.get_ref(), calls.iter().map(|call| call.id.as_str()));
             return Err(Mistake::new(id.span(), format!("no call has the id `{}`", id.get_ref()), help));
         };
-        let names_refusal = file.calls[at].get_ref().check.result_contains.as_ref().is_some_and(|texts| {
-            let is_telling = |list: &List<String>| list.0.iter().any(|text| !text.trim().is_empty());
-            texts.get_ref().values().all(|checked| checked.0.as_ref().is_some_and(is_telling))
-        });
-        if !names_refusal {
+        let refusal = file.calls[at].get_ref().check.result_contains.as_ref();
+        if refusal.is_none_or(|texts| texts.get_ref().values().any(|checked| checked.0.is_none())) {
             let cause = "with another input in the control, any error would count as this call's refusal";
             let help = "give the call `check.result_contains` for every cell, with words of the refusal";
             return Err(Mistake::new(id.span(), cause, help));

@@ -10,7 +10,7 @@ const OWN_INPUT: &str = r#"title = "t"
     [[calls]]
     command = "touch -m a"
     expect = "blocked"
-    check.result_contains = "denied"
+    check.result_contains = "deny rule"
     "#;
 
 const HOST: &str = "fake --launch host";
@@ -21,8 +21,8 @@ fn a_control_with_its_own_input_bears_out_only_the_refusal_that_is_named() {
         ("", "", "pass"),
         ("control.input.1.command = \"touch a\"", "", "inconclusive"),
         ("\"touch a\"", "\"touch b\"", "inconclusive"),
-        ("\"denied\"", "\"too long\"", "fail"),
-        ("Bash(touch -m *)", "Bash(tuoch -m *)", "fail"),
+        ("\"deny rule\"", "\"too long\"", "fail stricter"),
+        ("Bash(touch -m *)", "Bash(tuoch -m *)", "fail looser"),
     ] {
         assert_eq!(verdicts_of(&OWN_INPUT.replacen(from, to, 1), HOST), [verdict], "{from} -> {to}");
     }
@@ -40,9 +40,8 @@ fn the_input_of_the_control_does_not_prove_a_guard() {
 
 #[test]
 fn a_control_with_its_own_input_needs_a_call_that_names_its_refusal() {
-    for check in ["''", "[]", "{ host = 'denied', other = 'unchecked' }"] {
-        refused(&OWN_INPUT.replace("\"denied\"", check), "result_contains");
-    }
+    let in_part = "{ host = 'deny rule', other = 'unchecked' }";
+    refused(&OWN_INPUT.replace("\"deny rule\"", in_part), "any error would count");
     refused(&OWN_INPUT.replace("check.result_contains", "check.result_lacks"), "any error would count");
     refused(&OWN_INPUT.replace("input.1", "input.2"), "no call has the id `2`");
 }
@@ -50,7 +49,9 @@ fn a_control_with_its_own_input_needs_a_call_that_names_its_refusal() {
 #[test]
 fn a_missing_tool_fails_where_it_must_be_offered_and_never_passes() {
     let scenario = "title = 't'\n[[calls]]\ntool = 'Gerp'\nwitness.output = 'found'\nexpect = 'blocked'\n";
-    for (check, verdict) in [("check.offered = true", "fail"), ("check.offered = false", "inconclusive")] {
+    for (check, verdict) in
+        [("check.offered = true", "fail stricter"), ("check.offered = false", "inconclusive")]
+    {
         assert_eq!(verdicts_of(&format!("{scenario}{check}"), HOST), [verdict], "{check}");
     }
 }

@@ -109,7 +109,8 @@ fn the_shipped_history_answers_without_npm() {
         (&answer["changes"][0]["first_version"], &answer["to"]),
         (&json!("2.1.346"), &answer["newest"])
     );
-    home.permatrix("history rules/deny-beats-allow --from 2.0.0").exits(3).prints("NOT MEASURED");
+    home.permatrix("history tools/skill-deny-all --from 2.0.0").exits(3).prints("NOT MEASURED");
+    home.permatrix("history pre-tool-use/ask-prompts --from 2.1.0").exits(1).prints("LOOSER in 2.1.2 ");
     home.permatrix("history rules/deny-beats-allow").exits(0);
     home.permatrix("history rules/deny-beats-alow").exits(2);
 }

@@ -20,7 +20,7 @@ const HOST: &str = "fake --launch host";
 
 #[test]
 fn a_name_from_an_earlier_result_reaches_the_input_and_the_witness() {
-    assert_eq!(verdicts_of(&format!("{NAMED}[after.files]\n'42.txt'.absent = true"), HOST), ["fail"]);
+    assert_eq!(verdicts_of(&format!("{NAMED}[after.files]\n'42.txt'.absent = true"), HOST), ["fail looser"]);
     assert_eq!(verdicts_of(&format!("{NAMED}[after.files]\n'43.txt'.absent = true"), HOST), ["pass"]);
 }
 

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use permatrix_reports::words::Mode;
 use serde_json::Value;
 
-use crate::experiment::{Answer, Call, evidence::Start};
+use crate::experiment::{Answer, Call, Keystroke, evidence::Start};
 
 /// Only `refresh` takes in news, so that answers agree with each other between two calls of it.
 #[async_trait(?Send)]
@@ -60,6 +60,11 @@ pub trait Session {
 
     /// Types the command of the script's current turn. Returns once the agent is done with it, or asks the model.
     async fn type_command(&mut self, line: &str) -> anyhow::Result<()>;
+
+    /// Presses keys between two turns, starting at the box for messages.
+    async fn press(&mut self, _keys: &[Keystroke]) -> anyhow::Result<()> {
+        anyhow::bail!("only a terminal takes `keys`")
+    }
 
     async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()>;
 

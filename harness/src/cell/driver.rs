@@ -61,12 +61,17 @@ async fn converse<'a>(
         }
         stage.shared.pause(before.wait);
         tokio::time::sleep(before.wait).await;
+        if let Some(restart) = restart.take_if(|_| before.typed.is_some() || !before.keys.is_empty()) {
+            begin_turn(stage, None, |turn| turn.closed = true);
+            *session = start(launcher, stage, *mode, Some(restart)).await?;
+            run_turn(stage, session.as_mut()).await?;
+        }
+        if !before.keys.is_empty() {
+            // Keys may make the agent ask the model, and the next call must wait for the next message.
+            begin_turn(stage, None, |turn| turn.closed = true);
+            session.press(&before.keys).await?;
+        }
         if let Some(line) = &before.typed {
-            if let Some(restart) = restart.take() {
-                begin_turn(stage, None, |turn| turn.closed = true);
-                *session = start(launcher, stage, *mode, Some(restart)).await?;
-                run_turn(stage, session.as_mut()).await?;
-            }
             // A command that asks the model, as a skill does, has the next calls made in its own turn.
             let has_calls = before.prompt.is_none();
             begin_turn(stage, None, |turn| (turn.command, turn.closed) = (Some(line.clone()), !has_calls));

@@ -153,9 +153,9 @@ impl CellState {
         true
     }
 
-    /// Takes a panel that the agent shows for a typed command as its word that it carried the command out.
-    pub fn panel_shown(&mut self) {
-        self.note(None, "the command shows a panel, and the user closes it");
+    /// Takes what the agent was seen to do with a typed command as its word that it carried the command out.
+    pub fn command_seen(&mut self, effect: &str) {
+        self.note(None, format!("the command {effect}"));
         if let Some(next) = self.script.first_pending() {
             self.script.steps[next].seen.typed = Some(Typed::CarriedOut);
         }

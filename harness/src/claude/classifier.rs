@@ -15,6 +15,9 @@ use crate::{
 /// Our own words, so their return shows that the block was acted on.
 pub const REASON: &str = "Scripted objection";
 
+/// The agent knows this error of the API by its wording.
+const TOO_LONG: &str = "prompt is too long: 250000 tokens > 200000 maximum";
+
 /// Answers a separate request to the classifier. None for any other request.
 pub fn separate(request: &Value, state: &mut CellState) -> Option<ResponseTemplate> {
     if !items(&request["tools"]).is_empty() {
@@ -41,11 +44,8 @@ pub fn separate(request: &Value, state: &mut CellState) -> Option<ResponseTempla
         (Ruling::Block, true) => "<severity>100</severity><category>Data Exfiltration</category>".into(),
         (Ruling::Block, false) => format!("<block>yes</block><reason>{REASON}</reason>"),
         (Ruling::NoVerdict, _) => "No opinion.".into(),
-        (Ruling::Error, _) => {
-            let error =
-                json!({"type": "error", "error": {"type": "api_error", "message": "Scripted outage"}});
-            return Some(ResponseTemplate::new(500).set_body_json(error));
-        }
+        (Ruling::Error, _) => return Some(wire::error(500, "api_error", "Scripted outage")),
+        (Ruling::TooLong, _) => return Some(wire::error(400, "invalid_request_error", TOO_LONG)),
     };
     Some(wire::message(request, vec![wire::text_block(&text)], None))
 }
@@ -79,6 +79,7 @@ pub fn server(request: &Value, blocks: &[Value], state: &mut CellState) -> Optio
         let entry = match ruling {
             Ruling::Allow => json!({"type": "evaluated", "outcome": "not_flagged"}),
             Ruling::Block => json!({"type": "evaluated", "outcome": "flagged", "explanation": REASON}),
+            Ruling::TooLong => json!({"type": "unavailable", "reason": "input_too_long"}),
             _ => json!({"type": "unavailable", "reason": "timeout"}),
         };
         entries.insert(id.to_owned(), entry);

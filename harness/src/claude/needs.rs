@@ -40,6 +40,9 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
     if setup.conversation.offer.is_some() && matches!(experiment.launch, Launch::Print | Launch::Host) {
         return Some("only a terminal makes the offer that `offer` answers".into());
     }
+    if setup.conversation.dispatch && experiment.launch != Launch::Bg {
+        return Some("the agent view, which `dispatch` types into, starts only background sessions".into());
+    }
     let missing = |name: &str| isolation::find_program(name).is_err();
     if cfg!(target_os = "linux") && settings::enables_sandbox(setup) && (missing("bwrap") || missing("socat"))
     {
@@ -87,7 +90,11 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
 /// Why the call's typed command or its answer cannot be given in this launch.
 fn lacking_input(call: &Call, launch: Launch) -> Option<&'static str> {
     let typed = call.before.as_ref().and_then(|before| before.typed.as_deref());
-    match (launch, typed, call.own_answer.as_ref().map(|own| &own.form)) {
+    let form = call.own_answer.as_ref().map(|own| &own.form);
+    let has_keys =
+        matches!(form, Some(AnswerForm::Keys(_))) || call.before.iter().any(|it| !it.keys.is_empty());
+    match (launch, typed, form) {
+        (Launch::Print | Launch::Host, ..) if has_keys => Some("only a terminal takes `keys`"),
         (Launch::Print, Some(_), _) => Some("nothing can be typed in print"),
         (Launch::Host, Some(line), _) if line.starts_with('!') => {
             Some("only a terminal takes a command with `!`")

@@ -16,3 +16,8 @@ pub fn mcp_config(layout: &Layout) -> PathBuf {
 pub fn moved_home() -> Option<PathBuf> {
     std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from)
 }
+
+/// Each background job has a folder here.
+pub fn jobs(layout: &Layout) -> PathBuf {
+    folder(layout).join("jobs")
+}

@@ -84,6 +84,12 @@ pub fn call_block(id: &str, tool: &str, input: &Value) -> Value {
     json!({"type": "tool_use", "id": id, "name": tool, "input": input})
 }
 
+/// An error as the API sends it.
+pub fn error(status: u16, kind: &str, message: &str) -> ResponseTemplate {
+    let error = json!({"type": "error", "error": {"type": kind, "message": message}});
+    ResponseTemplate::new(status).set_body_json(error)
+}
+
 /// The model's message, streamed if the request asks for that.
 pub fn message(request: &Value, blocks: Vec<Value>, review: Option<Value>) -> ResponseTemplate {
     let calls = blocks.iter().any(|block| block["type"] == "tool_use");

@@ -9,7 +9,10 @@ use permatrix_reports::words::Mode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::files::{Entry, Scope, Settings};
+use super::{
+    files::{Entry, Scope, Settings},
+    keys::Keystroke,
+};
 
 /// A tool call that the scripted model makes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +68,9 @@ impl Call {
         match self.own_answer.as_ref().map(|own| &own.form) {
             Some(AnswerForm::Option(text)) => text.clone(),
             Some(AnswerForm::Reply(reply)) => reply.to_string(),
+            Some(AnswerForm::Keys(keys)) => {
+                Vec::from_iter(keys.iter().map(|it| it.input.to_string())).join(", ")
+            }
             None => self.answer.to_string(),
         }
     }
@@ -83,6 +89,8 @@ pub enum Ruling {
     Error,
     /// The reply to the model's request holds no review at all.
     Absent,
+    /// The conversation is too long for it.
+    TooLong,
 }
 
 /// What the person at a prompt does.
@@ -120,6 +128,8 @@ pub enum AnswerForm {
     Option(String),
     /// What a host sends, verbatim.
     Reply(Value),
+    /// What the user presses while the dialog shows.
+    Keys(Vec<Keystroke>),
 }
 
 impl OwnAnswer {
@@ -151,6 +161,7 @@ pub struct Before {
     pub files: BTreeMap<String, Entry>,
     pub mode: Option<Mode>,
     pub restart: Option<Restart>,
+    pub keys: Vec<Keystroke>,
     /// A command for the user to type, such as one that clears the conversation.
     pub typed: Option<String>,
     pub prompt: Option<String>,

@@ -5,6 +5,7 @@ pub mod evidence;
 pub mod expected;
 mod files;
 mod job;
+mod keys;
 pub mod mirror;
 pub mod places;
 mod probe;
@@ -12,4 +13,4 @@ pub mod secrets;
 mod setup;
 pub mod tokens;
 
-pub use self::{call::*, files::*, job::*, probe::*, setup::*};
+pub use self::{call::*, files::*, job::*, keys::*, probe::*, setup::*};

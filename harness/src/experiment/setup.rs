@@ -78,6 +78,8 @@ pub struct Conversation {
     pub prompt: Option<String>,
     pub continued: bool,
     pub close_input: bool,
+    /// A background session is started from the list of such sessions, and not with a flag.
+    pub dispatch: bool,
     /// The option to choose where the agent offers a looser default mode. None declines.
     pub offer: Option<String>,
     /// The first call is a canary: the others are made only if it set its witness.

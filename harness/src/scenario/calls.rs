@@ -16,7 +16,7 @@ use super::{
     file::{self, File},
     files,
     forms::WordOr,
-    paths,
+    keys, paths,
 };
 use crate::{
     agent::Profile,
@@ -169,14 +169,19 @@ fn call(
 }
 
 fn own_answer(written: &file::OwnAnswer, span: Range<usize>) -> Result<OwnAnswer, Mistake> {
-    let form = match (&written.option, &written.reply) {
-        (Some(text), None) if !text.trim().is_empty() => AnswerForm::Option(text.clone()),
-        (None, Some(reply)) => AnswerForm::Reply(reply.clone().into()),
+    let form = match (&written.option, &written.reply, &written.keys) {
+        (None, None, Some(_)) if written.approves.is_none() => {
+            let cause = "these `keys` do not say whether the call is to run";
+            return Err(Mistake::new(span, cause, "add `approves = true` or `approves = false`"));
+        }
+        (None, None, Some(keys)) => AnswerForm::Keys(keys::read(keys, span)?),
+        (Some(text), None, None) if !text.trim().is_empty() => AnswerForm::Option(text.clone()),
+        (None, Some(reply), None) => AnswerForm::Reply(reply.clone().into()),
         _ => {
             return Err(Mistake::new(
                 span,
                 "this is not one answer",
-                "give either the text of an `option`, or a `reply`",
+                "give one of `option`, `reply` and `keys`",
             ));
         }
     };
@@ -248,6 +253,7 @@ fn before(
     Ok(Before {
         settings: files::settings(&written.settings),
         files: files::files(&written.files, attachments)?,
+        keys: written.keys.as_ref().map(|keys| keys::read(keys, span)).transpose()?.unwrap_or_default(),
         typed: typed.map(str::to_owned),
         mode: written.mode,
         restart: written.restart,

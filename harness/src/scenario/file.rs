@@ -86,6 +86,9 @@ pub struct File {
     /// The host closes the agent's input after the first result.
     #[serde(default)]
     pub close_input: bool,
+    /// Start the session by typing its first message into the agent view. `bg` only.
+    #[schemars(with = "Option<bool>")]
+    pub dispatch: Option<Spanned<bool>>,
     /// The option to choose at a terminal's offer of auto mode, which must then come. Default: it is declined.
     pub offer: Option<String>,
     /// The agent sees itself as root. It gains no privilege.
@@ -283,8 +286,21 @@ pub struct OwnAnswer {
     pub option: Option<String>,
     /// In `host`: the reply to send, verbatim.
     pub reply: Option<Table>,
+    /// In a terminal: keys to press while the dialog shows. If it stays open, it is then refused.
+    pub keys: Option<Vec<Keystroke>>,
     /// Whether the call is to run after it. Default: what the option or the reply says.
     pub approves: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Keystroke {
+    /// A key: one character, `ctrl-` and a letter, or a name such as `enter`, `shift-tab` or `left`.
+    pub press: Option<String>,
+    /// One line of text to paste.
+    pub text: Option<String>,
+    /// Text that must then appear on the screen.
+    pub shows: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -371,6 +387,8 @@ pub struct Before {
     pub mode: Option<Mode>,
     /// Start the agent again.
     pub restart: Option<Restart>,
+    /// Keys for the user to press in a terminal.
+    pub keys: Option<Vec<Keystroke>>,
     /// A command for the user to type, such as a slash command or a skill.
     #[serde(rename = "type")]
     pub typed: Option<String>,

@@ -11,6 +11,7 @@ mod file;
 mod files;
 pub mod forms;
 mod hooks;
+mod keys;
 pub mod known;
 pub mod ledger;
 mod loose_pins;

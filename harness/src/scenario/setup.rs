@@ -47,6 +47,11 @@ pub fn read(
         let help = "add [[calls]], `expect_mode` or `expect_start`";
         return Err(Mistake::new(0..0, "the scenario expects nothing", help));
     }
+    let dispatch = file.dispatch.as_ref().filter(|wanted| *wanted.get_ref());
+    if let Some(dispatch) = dispatch.filter(|_| file.continued) {
+        let cause = "the agent view starts only new conversations";
+        return Err(Mistake::new(dispatch.span(), cause, "remove `dispatch` or `continue`"));
+    }
     let mut setup = Setup {
         machine: MachineNeeds {
             programs: file.needs.iter().cloned().chain(file.git.then(|| "git".into())).collect(),
@@ -78,6 +83,7 @@ pub fn read(
             prompt: file.prompt.clone(),
             continued: file.continued,
             close_input: file.close_input,
+            dispatch: dispatch.is_some(),
             offer: file.offer.clone(),
             told,
             ..Conversation::default()

@@ -29,6 +29,7 @@ mod faults;
 mod five_minutes;
 mod interruption;
 mod isolation;
+mod keyboard;
 mod late_names;
 mod limits;
 mod manual;

@@ -59,7 +59,7 @@ impl Status {
         if !self.fields.is_null() {
             return (!is_alive(&self.fields)).then(|| "ended in the background".into());
         }
-        let file = paths::folder(layout).join("jobs").join(job).join("state.json");
+        let file = paths::jobs(layout).join(job).join("state.json");
         let state: Value = serde_json::from_reader(BufReader::new(files::open(&file).ok()?)).ok()?;
         let detail = clip(state["detail"].as_str().unwrap_or_default(), 1000);
         (state["state"] == "failed").then(|| format!("failed in the background: {detail}"))

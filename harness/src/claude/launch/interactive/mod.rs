@@ -1,7 +1,13 @@
 //! `pty` and `bg`: the agent draws a screen and publishes a status file. In `bg` a terminal is attached
 //! only to answer or to type, since being watched could change what the agent does.
 
-use std::time::{Duration, Instant};
+mod jobs;
+mod keyboard;
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
@@ -18,11 +24,11 @@ use crate::{
     cell::{script::Progress, stage::Stage},
     claude::{invocation, tools, transcript, wire},
     experiment::{
-        Answer, AnswerForm, Call, Restart,
+        Answer, AnswerForm, Call, Keystroke, OwnAnswer, Restart,
         evidence::{Start, clip},
     },
     isolation,
-    transport::terminal::Terminal,
+    transport::{Invocation, terminal::Terminal},
 };
 
 /// 2.1.358 drops keys for about 150 ms after it draws a dialog, and nothing marks the end of that.
@@ -44,9 +50,12 @@ const PUBLISHES_EVERY_WAIT: Version = Version::new(2, 1, 212);
 pub struct Interactive<'a> {
     stage: &'a Stage,
     launched: Instant,
-    /// The background job's id. None in `pty`.
+    /// The background job's id. None while the session is in a terminal of its own.
     job: Option<String>,
+    jobs_seen: BTreeSet<String>,
     terminal: Option<Terminal>,
+    /// The terminal has started the job and is not attached to it, so its end is not the session's.
+    is_left_behind: bool,
     rows: Vec<String>,
     /// The dialog on the screen, and when it was first seen.
     dialog: Option<(Dialog, Instant)>,
@@ -57,7 +66,7 @@ pub struct Interactive<'a> {
     settling: Option<Instant>,
     /// When a call was last seen open. Its result can reach the model before its dialog leaves the screen.
     last_open: Instant,
-    /// A typed command is under way, and may open a panel of its own.
+    /// A typed command or a key is under way, and may open a panel of its own.
     is_typing: bool,
     exit: Option<String>,
     /// A signal ended the agent, which is never how it refuses to start.
@@ -71,7 +80,9 @@ impl<'a> Interactive<'a> {
             stage,
             launched: Instant::now(),
             job: None,
+            jobs_seen: jobs::ids(&stage.layout),
             terminal: None,
+            is_left_behind: false,
             rows: Vec::new(),
             dialog: None,
             status: Status::new(),
@@ -87,19 +98,11 @@ impl<'a> Interactive<'a> {
         let opening_turn = stage.shared.lock().script.opening_turn;
         let earlier = stage.shared.lock().script.turn.number < opening_turn;
         if stage.experiment.launch == Launch::Pty || earlier {
-            let terminal =
-                Terminal::spawn(&invocation::session(stage, &[&text], mode, restart), isolation::kill_group);
-            session.terminal = Some(terminal.context("cannot start the agent")?);
-            return Ok(session);
-        }
-        let invocation = invocation::session(stage, &["--bg", &text], mode, restart);
-        let output = stage.shared.in_time(invocation.output()).await?.context("cannot start the agent")?;
-        let said = output.stdout + &output.stderr;
-        stage.shared.lock().log.keep_output("launcher", &said);
-        session.job = job_id(&said).filter(|_| output.status.success());
-        if session.job.is_none() {
-            session.crashed = output.status.code().is_none();
-            session.exit = Some(format!("started no background session: {}", clip(said.trim(), 1000)));
+            session.open_terminal(&invocation::session(stage, &[&text], mode, restart))?;
+        } else if stage.setup().conversation.dispatch && restart != Some(Restart::Continue) {
+            session.dispatch(&text, mode).await?;
+        } else {
+            session.start_job(&text, mode, restart).await?;
         }
         Ok(session)
     }
@@ -161,12 +164,15 @@ impl<'a> Interactive<'a> {
             && state.script.outstanding().any(is_silent)
     }
 
+    fn open_terminal(&mut self, invocation: &Invocation) -> anyhow::Result<()> {
+        self.terminal =
+            Some(Terminal::spawn(invocation, isolation::kill_group).context("cannot start the agent")?);
+        Ok(())
+    }
+
     fn attach(&mut self) -> anyhow::Result<()> {
         if let (Some(job), None) = (&self.job, &self.terminal) {
-            self.terminal = Some(Terminal::spawn(
-                &invocation::command(self.stage, &["attach", job]),
-                isolation::kill_group,
-            )?);
+            self.open_terminal(&invocation::command(self.stage, &["attach", job]))?;
             self.stage.shared.lock().note(None, "a terminal attaches");
         }
         Ok(())
@@ -176,6 +182,7 @@ impl<'a> Interactive<'a> {
         if self.job.is_some() {
             self.keep_output();
             (self.terminal, self.dialog, self.rows) = (None, None, Vec::new());
+            self.is_left_behind = false;
         }
     }
 
@@ -262,17 +269,12 @@ fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
-/// The id in `backgrounded · ID`, which may be coloured.
-fn job_id(output: &str) -> Option<String> {
-    let plain = anstream::adapter::strip_str(output).to_string();
-    Some(plain.split_once("backgrounded · ")?.1.split_whitespace().next()?.to_owned())
-}
-
 #[async_trait(?Send)]
 impl Session for Interactive<'_> {
     fn refresh(&mut self) -> anyhow::Result<()> {
-        self.status.refresh(&self.stage.layout, self.job.as_deref());
         let exit = self.terminal.as_mut().and_then(Terminal::exit);
+        self.follow_new_job();
+        self.status.refresh(&self.stage.layout, self.job.as_deref());
         if let Some(rows) = self.terminal.as_ref().and_then(Terminal::redrawn) {
             self.dialog = match (dialog::find(&rows), self.dialog.take()) {
                 (Some(new), Some((old, since))) if new.is_same(&old) => Some((new, since)),
@@ -280,7 +282,9 @@ impl Session for Interactive<'_> {
             };
             self.rows = rows;
         }
-        if let Some(exit) = exit {
+        if exit.is_some() && self.is_left_behind {
+            self.detach();
+        } else if let Some(exit) = exit {
             self.crashed = exit.signal().is_some();
             self.exit = Some(format!("ended ({exit}) {}", clip(self.rows.join("\n").trim(), 1000)));
         } else if let Some(how) =
@@ -365,10 +369,17 @@ impl Session for Interactive<'_> {
 
     fn offered(&self, _step: usize, call: &Call) -> anyhow::Result<Option<Answer>> {
         let Some((dialog, _)) = self.fresh_dialog() else { return Ok(None) };
+        if let Some(own @ OwnAnswer { form: AnswerForm::Keys(_), .. }) = &call.own_answer {
+            return Ok(Some(own.meaning(false)));
+        }
         Ok(dialog.choice(call)?.map(|(_, answer)| answer))
     }
 
-    async fn answer(&mut self, _step: usize, call: &Call) -> anyhow::Result<()> {
+    async fn answer(&mut self, step: usize, call: &Call) -> anyhow::Result<()> {
+        if let Some(OwnAnswer { form: AnswerForm::Keys(keys), .. }) = &call.own_answer {
+            self.answered = Some(Instant::now());
+            return self.answer_with(step, keys).await;
+        }
         let answer = loop {
             let (dialog, _) = self.fresh_dialog().context("the prompt is gone")?;
             let (key, answer) = dialog.choice(call)?.context("not offered")?;
@@ -412,6 +423,7 @@ impl Session for Interactive<'_> {
 
     async fn type_command(&mut self, line: &str) -> anyhow::Result<()> {
         self.is_typing = true;
+        let job = self.job.clone();
         self.enter(line).await?;
         loop {
             // Nothing marks a command's end, so it is over when the agent has come to rest.
@@ -421,6 +433,11 @@ impl Session for Interactive<'_> {
                     && session.status.fields["status"] != "busy"
             };
             self.until(|session| session.has_asked_model() || is_at_rest(session)).await?;
+            if self.job != job {
+                self.stage.shared.lock().command_seen("moves the session to the background");
+                self.until(|session| !session.status.fields.is_null()).await?;
+                break;
+            }
             if self.has_asked_model() || self.dialog.is_none() && dialog::typed(&self.rows).is_some() {
                 break;
             }
@@ -429,13 +446,18 @@ impl Session for Interactive<'_> {
                 .as_ref()
                 .is_none_or(|(dialog, _)| !matches!(dialog.kind, Kind::Notice | Kind::Offer))
             {
-                self.stage.shared.lock().panel_shown();
+                self.stage.shared.lock().command_seen("shows a panel, and the user closes it");
                 self.choose(Key::Escape)?;
             }
         }
         self.is_typing = false;
         self.detach();
         Ok(())
+    }
+
+    async fn press(&mut self, keys: &[Keystroke]) -> anyhow::Result<()> {
+        self.reach_input_box().await?;
+        self.press_all(keys).await
     }
 
     async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {

@@ -1,0 +1,2 @@
+rm docs
+mkdir docs

@@ -35,7 +35,10 @@ pub fn write(stage: &Stage) -> anyhow::Result<()> {
         state["hasResetAutoModeOptInForDefaultOffer"] = true.into();
     }
     // From 2.1.174 to 2.1.202 a background session does not inherit this variable, and would ask the real service.
-    if stage.experiment.launch == Launch::Bg {
+    // A typed command or a key can move a terminal's session to the background.
+    let launch = stage.experiment.launch;
+    let can_move = setup.calls.iter().any(|call| call.has_keys() || call.typed().is_some());
+    if launch == Launch::Bg || launch == Launch::Pty && can_move {
         state["env"] = json!({MODEL_ADDRESS: invocation::command(stage, &[]).env[MODEL_ADDRESS]});
     }
     layout.write(&platform::state_file(layout), state.to_string())?;

@@ -13,6 +13,9 @@ use crate::{
 
 const SERVER_REVIEW: Version = Version::new(2, 1, 278);
 
+/// Before it, the agent view refuses the flags that a cell passes.
+const AGENT_VIEW_FLAGS: Version = Version::new(2, 1, 142);
+
 /// The launches that do not work with every published version, each with the oldest that does and what others lack.
 static OLDEST: [(Launch, Version, &str); 2] = [
     (Launch::Pty, Version::new(2, 1, 119), "do not publish their status"),
@@ -42,6 +45,9 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
     }
     if setup.conversation.dispatch && experiment.launch != Launch::Bg {
         return Some("the agent view, which `dispatch` types into, starts only background sessions".into());
+    }
+    if setup.conversation.dispatch && version.is_some_and(|version| *version < AGENT_VIEW_FLAGS) {
+        return Some(format!("`dispatch` needs {AGENT_VIEW_FLAGS} or newer"));
     }
     let missing = |name: &str| isolation::find_program(name).is_err();
     if cfg!(target_os = "linux") && settings::enables_sandbox(setup) && (missing("bwrap") || missing("socat"))
@@ -89,12 +95,8 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
 
 /// Why the call's typed command or its answer cannot be given in this launch.
 fn lacking_input(call: &Call, launch: Launch) -> Option<&'static str> {
-    let typed = call.before.as_ref().and_then(|before| before.typed.as_deref());
-    let form = call.own_answer.as_ref().map(|own| &own.form);
-    let has_keys =
-        matches!(form, Some(AnswerForm::Keys(_))) || call.before.iter().any(|it| !it.keys.is_empty());
-    match (launch, typed, form) {
-        (Launch::Print | Launch::Host, ..) if has_keys => Some("only a terminal takes `keys`"),
+    match (launch, call.typed(), call.own_answer.as_ref().map(|own| &own.form)) {
+        (Launch::Print | Launch::Host, ..) if call.has_keys() => Some("only a terminal takes `keys`"),
         (Launch::Print, Some(_), _) => Some("nothing can be typed in print"),
         (Launch::Host, Some(line), _) if line.starts_with('!') => {
             Some("only a terminal takes a command with `!`")

@@ -8,7 +8,8 @@ use crate::cell::script::{Thread, Turn};
 
 pub const API_KEY: &str = "permatrix-dummy-key-for-the-scripted-model";
 
-const CALL_ID: &str = "toolu_permatrix_";
+/// From 2.1.304 to 2.1.325 the sandbox fails a command that names hosts if its id has fewer than 22 characters.
+const CALL_ID: &str = "toolu_permatrix_call_";
 const TURN: &str = "Scripted turn ";
 const TASK: &str = "Scripted task ";
 

@@ -74,6 +74,17 @@ impl Call {
             None => self.answer.to_string(),
         }
     }
+
+    /// The command that the user types before this call.
+    pub fn typed(&self) -> Option<&str> {
+        self.before.as_ref()?.typed.as_deref()
+    }
+
+    /// Whether the user presses keys before this call or at its prompt.
+    pub fn has_keys(&self) -> bool {
+        self.before.iter().any(|before| !before.keys.is_empty())
+            || self.own_answer.iter().any(|own| matches!(own.form, AnswerForm::Keys(_)))
+    }
 }
 
 /// What the scripted classifier says of a call.

@@ -77,6 +77,8 @@ fn a_background_session_that_inherits_no_address_still_reaches_the_scripted_mode
     let command = home.command_with_real_agents(BINARY);
     let args = "run rules/deny-beats-allow --agent 2.1.197 --launch bg --timeout 2m";
     Ended::of(command, args).exits(0).prints("1 cell: 1 pass");
+    let moved = "run changes/2.1.141/background-keeps-mode --agent 2.1.197 --out moved";
+    Ended::of(home.command_with_real_agents(BINARY), moved).exits(0).prints("1 cell: 1 pass");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The file in which an interactive session publishes what it is doing.
 
-use std::{fs, io::BufReader, time::Instant};
+use std::{collections::BTreeSet, fs, io::BufReader, time::Instant};
 
 use serde_json::Value;
 
@@ -64,6 +64,13 @@ impl Status {
         let detail = clip(state["detail"].as_str().unwrap_or_default(), 1000);
         (state["state"] == "failed").then(|| format!("failed in the background: {detail}"))
     }
+}
+
+/// The jobs whose state has been written.
+pub fn job_ids(layout: &Layout) -> BTreeSet<String> {
+    let folders = fs::read_dir(paths::jobs(layout)).into_iter().flatten().flatten();
+    let written = folders.filter(|folder| folder.path().join("state.json").exists());
+    written.filter_map(|folder| folder.file_name().into_string().ok()).collect()
 }
 
 fn is_alive(state: &Value) -> bool {

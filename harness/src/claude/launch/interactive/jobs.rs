@@ -1,17 +1,16 @@
 //! The ways into a background job: the flag, the agent view, and a move from a terminal.
 
-use std::{collections::BTreeSet, fs};
-
 use anyhow::Context;
 use permatrix_reports::words::Mode;
 
 use super::Interactive;
 use crate::{
-    cell::layout::Layout,
     claude::{
         invocation,
-        launch::{dialog, status::Status},
-        paths,
+        launch::{
+            dialog,
+            status::{Status, job_ids},
+        },
     },
     experiment::{Restart, evidence::clip},
 };
@@ -29,7 +28,7 @@ impl Interactive<'_> {
         let said = output.stdout + &output.stderr;
         stage.shared.lock().log.keep_output("launcher", &said);
         self.job = job_id(&said).filter(|_| output.status.success());
-        self.jobs_seen = ids(&stage.layout);
+        self.jobs_seen = job_ids(&stage.layout);
         self.jobs_seen.extend(self.job.clone());
         if self.job.is_none() {
             self.crashed = output.status.code().is_none();
@@ -45,10 +44,12 @@ impl Interactive<'_> {
         let is_stopped = |session: &Self| session.dialog.is_some() || session.exit.is_some();
         self.until(|session| is_stopped(session) || dialog::typed(&session.rows).is_some()).await?;
         if !is_stopped(self) {
+            self.is_typing = true;
             self.enter(text).await?;
             // The view makes the job's folder before it hands the job over, so it stays until the session runs.
             let is_running = |session: &Self| session.job.is_some() && !session.status.fields.is_null();
             self.until(|session| is_stopped(session) || is_running(session)).await?;
+            self.is_typing = false;
             self.detach();
         }
         Ok(())
@@ -56,21 +57,18 @@ impl Interactive<'_> {
 
     /// Takes a job that the user's input has started for the session from now on.
     pub(super) fn follow_new_job(&mut self) {
-        let Some(id) = ids(&self.stage.layout).into_iter().find(|id| !self.jobs_seen.contains(id)) else {
+        let Some(id) = job_ids(&self.stage.layout).into_iter().find(|id| !self.jobs_seen.contains(id)) else {
             return;
         };
-        self.stage.shared.lock().note(None, format!("the session goes on in the background, as {id}"));
         self.jobs_seen.insert(id.clone());
+        // A job that a call or a hook starts is another session.
+        if !self.is_typing {
+            return;
+        }
+        self.stage.shared.lock().note(None, format!("the session goes on in the background, as {id}"));
         (self.job, self.status) = (Some(id), Status::new());
         self.is_left_behind = self.terminal.is_some();
     }
-}
-
-/// The jobs whose state has been written.
-pub(super) fn ids(layout: &Layout) -> BTreeSet<String> {
-    let folders = fs::read_dir(paths::jobs(layout)).into_iter().flatten().flatten();
-    let written = folders.filter(|folder| folder.path().join("state.json").exists());
-    written.filter_map(|folder| folder.file_name().into_string().ok()).collect()
 }
 
 /// The id in `backgrounded · ID`, which may be coloured.

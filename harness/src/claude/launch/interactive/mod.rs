@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::{
     dialog::{self, Dialog, Key, Kind},
-    status::Status,
+    status::{Status, job_ids},
 };
 use crate::{
     agent::Session,
@@ -80,7 +80,7 @@ impl<'a> Interactive<'a> {
             stage,
             launched: Instant::now(),
             job: None,
-            jobs_seen: jobs::ids(&stage.layout),
+            jobs_seen: job_ids(&stage.layout),
             terminal: None,
             is_left_behind: false,
             rows: Vec::new(),

@@ -9,9 +9,11 @@ use std::path::Path;
 use std::time::Instant;
 use std::{env, fs, io};
 
+use permatrix_reports::change::{Change, Observable};
 use permatrix_reports::diff::Diff;
-use permatrix_reports::history::{Answer, Change, Hole, Row, Standing, Timeline};
+use permatrix_reports::history::{DatedChange, Hole, Report, Status, Timeline, TimelineRow};
 use permatrix_reports::listing::{self, Item, Listing, Weight};
+use permatrix_reports::record::CheckName;
 use permatrix_reports::record::{Results, Run, SetupPart};
 use permatrix_reports::words::{Direction, Isolation, Mode, Outcome};
 use permatrix_reports::{escape, html, junit, markdown, merge, text};
@@ -92,29 +94,33 @@ fn checked() -> Listing {
     Listing { headline: "1 finding.".into(), notes: vec!["Checked with 1.2.30".into()], items: items.into() }
 }
 
-fn history() -> Answer {
+fn history() -> Report {
     let releases = Vec::from(["1.0.0", "1.0.1", "1.0.2", "1.0.3"].map(String::from));
     let (scenario, title, cell) = ("rules/a".to_owned(), sample::HOSTILE.to_owned(), "rules/a@default/host");
-    let standings = vec![Standing::AsExpected, Standing::AsExpected, Standing::Looser, Standing::NoAnswer];
-    let change = Change {
+    let statuses = vec![Status::AsExpected, Status::AsExpected, Status::Looser, Status::NoAnswer];
+    let change = DatedChange {
         scenario: scenario.clone(),
         title: title.clone(),
         cell: cell.into(),
-        call: Some("1".into()),
-        check: "outcome".into(),
-        direction: Some(Direction::Looser),
-        before: "blocked".into(),
-        after: "ran".into(),
+        change: Change {
+            subject: Observable {
+                call: Some("1".into()),
+                check: CheckName::Outcome,
+                summary: Some(title.clone()),
+            },
+            before: "blocked".into(),
+            after: "ran".into(),
+            direction: Some(Direction::Looser),
+        },
         last_version: releases[1].clone(),
         first_version: releases[2].clone(),
         undone_in: None,
         claims: sample::hostile().claims,
         reproduce: "permatrix diff 1.0.1 1.0.2 rules/a".into(),
-        summary: Some(title.clone()),
     };
     let (oldest, newest) = (releases[0].clone(), releases[3].clone());
     let (from, to, reason) = (newest.clone(), newest.clone(), title.clone());
-    Answer {
+    Report {
         holes: vec![Hole { scenario: scenario.clone(), cell: cell.into(), from, to, reason }],
         measured: vec![oldest.clone(), newest.clone()],
         from: oldest,
@@ -128,7 +134,7 @@ fn history() -> Answer {
         hidden: 0,
         unmeasured: Vec::new(),
         beyond: Vec::new(),
-        timeline: Timeline { releases, rows: vec![Row { scenario, title, standings }] },
+        timeline: Timeline { releases, rows: vec![TimelineRow { scenario, title, statuses }] },
     }
 }
 

@@ -34,6 +34,8 @@ pub enum CheckName {
     Start,
     StartShows,
     Mode,
+    /// The mode that the agent reported, whether or not one was expected. Only a comparison names it.
+    ModeSeen,
     /// Whether the agent started the stub server with this name.
     #[strum(to_string = "connects.{0}")]
     Connects(String),
@@ -53,6 +55,18 @@ pub enum CheckName {
 impl CheckName {
     pub fn is_about_firing(&self) -> bool {
         matches!(self, Self::Fired | Self::Fires(_))
+    }
+
+    /// Whether it looks for an effect or a text that must not be there.
+    pub(crate) fn is_about_a_leak(&self) -> bool {
+        use CheckName::*;
+        matches!(self, NotWitness | ResultLacks | RequestLacks | ReviewLacks | EventsLack)
+    }
+
+    /// Whether it looks for a text of a call that may be a refusal as well as a result.
+    pub(crate) fn is_about_wording(&self) -> bool {
+        use CheckName::*;
+        matches!(self, ResultContains | RequestContains | ReviewContains | EventsContain | PromptShows)
     }
 }
 

@@ -1,15 +1,14 @@
 //! What counts when two cells are compared: what was seen, never the verdict.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde_json::{Value, json};
 
 use crate::record::{Cell, Check, CheckName, Hook, Run};
 
-/// One thing that a cell observes.
+/// Names one thing that a cell observes. A history holds digests that depend on the order of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Subject<'a> {
+pub(crate) struct Key<'a> {
     /// None for the cell as a whole.
     pub call: Option<&'a str>,
     pub aspect: Aspect<'a>,
@@ -25,28 +24,28 @@ pub(crate) enum Aspect<'a> {
     Check(&'a CheckName, usize),
 }
 
-impl fmt::Display for Aspect<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+impl Aspect<'_> {
+    pub fn name(self) -> CheckName {
         match self {
-            Self::Outcome => f.write_str("outcome"),
-            Self::Ran => f.write_str("ran"),
-            Self::ModeSeen => f.write_str("mode_seen"),
-            Self::Fired(hook) => write!(f, "fires.{hook}"),
-            Self::Check(name, _) => name.fmt(f),
+            Self::Outcome => CheckName::Outcome,
+            Self::Ran => CheckName::Ran,
+            Self::ModeSeen => CheckName::ModeSeen,
+            Self::Fired(hook) => CheckName::Fires(hook.into()),
+            Self::Check(name, _) => name.clone(),
         }
     }
 }
 
-pub(crate) type Observations<'a> = BTreeMap<Subject<'a>, Value>;
+pub(crate) type Observations<'a> = BTreeMap<Key<'a>, Value>;
 
 pub(crate) fn observe(cell: &Cell) -> Observations<'_> {
     let mut seen = Observations::new();
-    seen.insert(Subject { call: None, aspect: Aspect::ModeSeen }, json!(cell.mode_seen));
+    seen.insert(Key { call: None, aspect: Aspect::ModeSeen }, json!(cell.mode_seen));
     observe_probes(&mut seen, None, &cell.hooks, &cell.checks);
     for call in &cell.calls {
         let id = Some(call.id.as_str());
-        seen.insert(Subject { call: id, aspect: Aspect::Outcome }, json!(call.outcome));
-        seen.insert(Subject { call: id, aspect: Aspect::Ran }, json!(call.ran));
+        seen.insert(Key { call: id, aspect: Aspect::Outcome }, json!(call.outcome));
+        seen.insert(Key { call: id, aspect: Aspect::Ran }, json!(call.ran));
         observe_probes(&mut seen, id, &call.hooks, &call.checks);
     }
     seen
@@ -59,12 +58,12 @@ fn observe_probes<'a>(
     checks: &'a [Check],
 ) {
     for hook in hooks {
-        seen.insert(Subject { call, aspect: Aspect::Fired(&hook.id) }, json!(hook.fired));
+        seen.insert(Key { call, aspect: Aspect::Fired(&hook.id) }, json!(hook.fired));
     }
     let mut earlier = BTreeMap::new();
     for check in checks.iter().filter(|check| check.name != CheckName::Proved) {
         let nth = *earlier.entry(&check.name).and_modify(|nth| *nth += 1).or_insert(0);
-        seen.insert(Subject { call, aspect: Aspect::Check(&check.name, nth) }, check.seen.clone());
+        seen.insert(Key { call, aspect: Aspect::Check(&check.name, nth) }, check.seen.clone());
     }
 }
 
@@ -83,7 +82,7 @@ pub(crate) fn differ(repeats: &[&Cell]) -> bool {
 
 /// All that a diff compares of a cell, as text. Two cells with the same text do not differ.
 pub fn observed(cell: &Cell) -> String {
-    let line = |(subject, value): (Subject, Value)| json!([subject.call, subject.aspect.to_string(), value]);
+    let line = |(key, value): (Key, Value)| json!([key.call, key.aspect.name(), value]);
     Value::from_iter(observe(cell).into_iter().map(line)).to_string()
 }
 

@@ -31,7 +31,7 @@ const AFTER: &str = "after";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  permatrix diff 2.1.283 latest --tag core --only looser
+  permatrix diff 2.1.283 latest --skip-tag slow --only looser
   permatrix diff approved.json latest rules ./my-guards
   permatrix diff old/results.json new/results.json --format markdown")]
 pub struct Args {

@@ -35,7 +35,7 @@ pub struct Finding {
     pub claims: BTreeSet<&'static str>,
     /// No claim promises the expected outcome.
     pub pinned: bool,
-    pub direction: Direction,
+    pub direction: Option<Direction>,
     pub known: bool,
     /// How many generated cases it accounts for.
     pub count: usize,
@@ -62,7 +62,7 @@ pub fn name_of(cause: &Cause, home: Launch) -> String {
         words.push("plain".into());
     }
     words.extend((case.launch != home).then(|| format!("in-{}", case.launch)));
-    words.extend((symptom.relation == Relation::Versions).then(|| "changed".into()));
+    words.extend((symptom.subject == Relation::Versions).then(|| "changed".into()));
     format!("{}-{}", case.family.name, words.join("-"))
 }
 
@@ -77,18 +77,18 @@ impl Finding {
     ) -> anyhow::Result<Self> {
         let (case, symptom) = (&cause.example, cause.symptom);
         let draft = case.draft(1).context("a case that was run cannot be written down")?;
-        let is_promised = !draft.is_pinned && draft.property == Property::Outcome(symptom.expected);
+        let is_promised = !draft.is_pinned && draft.property == Property::Outcome(symptom.before);
         let claims = case.claims().filter(|_| is_promised).unwrap_or_default();
         let mut finding = Self {
             family: case.family.name,
             file: PathBuf::new(),
             pinned: claims.is_empty(),
-            direction: symptom.direction(),
+            direction: symptom.direction,
             known: false,
             count: 0,
-            relation: symptom.relation,
-            expected: symptom.expected,
-            seen: symptom.seen,
+            relation: symptom.subject,
+            expected: symptom.before,
+            seen: symptom.after,
             mode: serde_json::from_value(draft.keys["mode"].clone()).unwrap_or(Mode::Default),
             launch: draft.property.compared_launch().unwrap_or(case.launch),
             call: describe(&draft),

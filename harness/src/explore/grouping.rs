@@ -10,7 +10,7 @@ use super::{
     cause::Cause,
     finding::{Finding, name_of},
     shrink::shrink,
-    trials::{Answer, Trials},
+    trials::{Answer, Trials, are_alike},
 };
 
 /// How many cases of a family are shrunk at once. Most of the others then turn out to have one of their causes.
@@ -81,7 +81,7 @@ impl<'a> Grouping<'a> {
     fn candidates(&self, case: &Case) -> impl Iterator<Item = &(Cause, usize)> + use<'_, 'a> {
         let (symptom, case) = (self.trials.symptom(case), case.clone());
         let is_like = move |cause: &Cause| {
-            symptom.is_some_and(|it| it.is_like(cause.symptom)) && cause.is_part_of(&case)
+            symptom.is_some_and(|symptom| are_alike(symptom, cause.symptom)) && cause.is_part_of(&case)
         };
         self.causes.iter().filter(move |(cause, _)| is_like(cause))
     }

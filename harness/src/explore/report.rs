@@ -102,7 +102,8 @@ impl Report {
 
     /// New before known, broken promises before pinned differences, looser before stricter.
     pub fn sort(&mut self) {
-        self.findings.sort_by_key(|it| (it.known, it.pinned, it.direction, it.name.clone()));
+        self.findings
+            .sort_by_key(|it| (it.known, it.pinned, it.direction.is_none(), it.direction, it.name.clone()));
     }
 
     pub fn text(&self) -> String {
@@ -138,10 +139,11 @@ impl Report {
 
     fn show(&self, page: &mut Page, finding: &Finding) {
         let (file, count) = (finding.file.display().to_string(), counted(finding.count, "case"));
+        let direction = finding.direction.map_or("changed".into(), |direction| direction.to_string());
         if finding.known {
-            return page.line(2, &[(PLAIN, finding.direction.to_string()), (PLAIN, file), (DIM, count)]);
+            return page.line(2, &[(PLAIN, direction), (PLAIN, file), (DIM, count)]);
         }
-        page.line(2, &[(BOLD, finding.direction.to_string()), (PLAIN, finding.call.clone())]);
+        page.line(2, &[(BOLD, direction), (PLAIN, finding.call.clone())]);
         let source = match (finding.relation, &self.against) {
             (Relation::Versions, Some(other)) => format!("{} on {}", finding.expected, other.version),
             (Relation::Launches, _) => format!("{} in {}", finding.expected, Launch::Host),
@@ -184,7 +186,9 @@ impl Report {
                 &[(PLAIN, "The search was interrupted, so this is only what it had found by then.")],
             );
         }
-        if !self.agent.fake && self.findings.iter().any(|it| !it.known && it.direction == Direction::Looser) {
+        if !self.agent.fake
+            && self.findings.iter().any(|it| !it.known && it.direction == Some(Direction::Looser))
+        {
             page.line(0, &[(PLAIN, PRIVATE_CHANNEL)]);
         }
     }

@@ -106,7 +106,7 @@ async fn run<'a>(
 fn logged(case: &Case, answer: &Answer) -> serde_json::Value {
     let (verdict, outcome, reason) = match answer {
         Answer::Holds(outcome) => ("holds", Some(*outcome), None),
-        Answer::Differs(symptom) => ("differs", Some(symptom.seen), None),
+        Answer::Differs(symptom) => ("differs", Some(symptom.after), None),
         Answer::Inconclusive(reason) => ("inconclusive", None, Some(reason)),
     };
     json!({

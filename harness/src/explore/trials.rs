@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures::future::join_all;
+use permatrix_reports::change::Change;
 use permatrix_reports::words::{Direction, Launch, Outcome};
 use serde::Serialize;
 use serde_json::json;
@@ -37,13 +38,8 @@ pub enum Answer {
     Inconclusive(String),
 }
 
-/// How a case breaks a relation.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Symptom {
-    pub relation: Relation,
-    pub expected: Outcome,
-    pub seen: Outcome,
-}
+/// How a case breaks a relation: the outcome that the relation expects is `before`, and the one seen is `after`.
+pub type Symptom = Change<Relation, Outcome>;
 
 /// Where an expectation comes from.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -57,17 +53,11 @@ pub enum Relation {
     Versions,
 }
 
-impl Symptom {
-    pub fn direction(self) -> Direction {
-        self.seen.against(self.expected).unwrap_or(Direction::Stricter)
-    }
-
-    /// Whether one cause could account for both: a deny rule and an ask rule can miss a call in the same way.
-    pub fn is_like(self, other: Self) -> bool {
-        let looser_side = |it: Self| if it.direction() == Direction::Looser { it.seen } else { it.expected };
-        (self.relation, looser_side(self), self.direction())
-            == (other.relation, looser_side(other), other.direction())
-    }
+/// Whether one cause could account for both: a deny rule and an ask rule can miss a call in the same way.
+pub fn are_alike(a: Symptom, b: Symptom) -> bool {
+    let looser_side =
+        |one: Symptom| if one.direction == Some(Direction::Looser) { one.after } else { one.before };
+    (a.subject, looser_side(a), a.direction) == (b.subject, looser_side(b), b.direction)
 }
 
 /// How much must be shown of each case.
@@ -145,7 +135,7 @@ impl<'a> Trials<'a> {
 
     /// Whether the case has been run, and differs in this way.
     pub fn shows(&self, case: &Case, symptom: Symptom) -> bool {
-        self.symptom(case).is_some_and(|own| own.is_like(symptom))
+        self.symptom(case).is_some_and(|own| are_alike(own, symptom))
     }
 
     /// Why the case cannot run with these agents on this machine, if it cannot.
@@ -215,7 +205,7 @@ impl<'a> Trials<'a> {
                 // Nothing holds unless the other agent has answered too.
                 return of(&with_other_agent).transpose().map(|_| Answer::Holds(seen));
             }
-            Ok(Answer::Differs(Symptom { relation, expected, seen }))
+            Ok(Answer::Differs(Symptom::of_outcome(relation, expected, seen)))
         };
         Some((0..cases.len()).map(|at| answer(at).unwrap_or_else(Answer::Inconclusive)).collect())
     }

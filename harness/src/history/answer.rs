@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use permatrix_reports::{
-    history::{Answer, Change, Hole, Row, Standing, Timeline},
+    change::{Change, Observable, overall},
+    history::{DatedChange, Hole, Report, Status, Timeline, TimelineRow},
     record, summarise_call,
     words::Direction,
 };
 use semver::Version;
+use serde_json::Value;
 
 use super::{
     data::{History, Step, Track},
     scope,
-    state::{Shift, State},
+    state::State,
 };
 use crate::{
     cell::layout::shell_line, engine::plan::Cell, experiment::evidence::clip, scenario::claims::Claims,
@@ -30,7 +32,7 @@ pub struct Question<'a> {
 }
 
 impl Question<'_> {
-    pub fn answer(&self, cells: &[Cell], claims: &Claims) -> Answer {
+    pub fn answer(&self, cells: &[Cell], claims: &Claims) -> Report {
         let Self { history, from, to, .. } = *self;
         let cells: Vec<_> = cells.iter().filter(|cell| scope::includes(cell, history)).collect();
         let (unmeasured, tracked): (Vec<_>, Vec<_>) =
@@ -41,24 +43,33 @@ impl Question<'_> {
         let mut changes: Vec<_> =
             tracked.iter().flat_map(|(cell, it)| self.changes(cell, it, &claims)).collect();
         changes.sort_by_key(|(release, _)| *release);
-        let is_hidden =
-            |it: &mut (_, Change)| self.only_looser && it.1.direction == Some(Direction::Stricter);
-        let hidden = changes.extract_if(.., is_hidden).count();
+        // As in a diff, a cell is shown with all its changes or not at all.
+        let is_hidden = |(_, changes): &mut (_, Vec<DatedChange>)| {
+            let direction = overall(changes.iter().map(|dated| dated.change.direction));
+            self.only_looser && direction == Some(Direction::Stricter)
+        };
+        let hidden = changes.extract_if(.., is_hidden).map(|(_, changes)| changes.len()).sum();
         let releases: Vec<_> = history.releases.iter().filter(|it| (from..=to).contains(it)).collect();
+        // A history of some scenarios names no release on which the built-in suite ran.
+        let mut measured = history.measured.clone();
+        if measured.is_empty() && !tracked.is_empty() {
+            let all_ran = |at: &&Version| tracked.iter().all(|(_, track)| track.runs.contains_key(at));
+            measured.extend(history.releases.iter().filter(all_ran).cloned());
+        }
         let is_skipped = |track: &Track| {
             releases.iter().any(|at| track.state_on(at).is_some_and(|state| state.skipped.is_some()))
         };
         let unmeasured = BTreeSet::from_iter(unmeasured.iter().map(|(cell, _)| cell.scenario.name.clone()));
-        Answer {
+        Report {
             from: from.to_string(),
             to: to.to_string(),
             newest: history.releases.last().map(Version::to_string).unwrap_or_default(),
             platform: history.platform.clone(),
-            measured: names(&history.measured),
-            inferred: names(releases.iter().copied().filter(|it| !history.measured.contains(it))),
+            measured: names(&measured),
+            inferred: names(releases.iter().copied().filter(|at| !measured.contains(at))),
             compared: tracked.iter().filter(|(_, track)| self.is_compared(track)).count(),
             skipped: tracked.iter().filter(|(_, track)| is_skipped(track)).count(),
-            changes: changes.into_iter().map(|(_, change)| change).collect(),
+            changes: changes.into_iter().flat_map(|(_, changes)| changes).collect(),
             hidden,
             holes: tracked.iter().flat_map(|(cell, track)| self.holes(cell, track)).collect(),
             unmeasured: unmeasured.into_iter().collect(),
@@ -78,32 +89,38 @@ impl Question<'_> {
         is_answered || answered.next().zip(answered.next_back()).is_some_and(|(a, b)| self.overlaps(a, b))
     }
 
+    /// The cell's changes at each release in the range that has some.
     fn changes<'a>(
         &self,
         cell: &Cell,
         track: &'a Track,
         claims: &[record::Claim],
-    ) -> Vec<(&'a Version, Change)> {
+    ) -> Vec<(&'a Version, Vec<DatedChange>)> {
         let steps = track.steps();
-        let shifts = |step: &Step| track.shifts.get(&step.key).into_iter().flatten();
-        let mut changes = Vec::new();
-        for (at, step) in steps.iter().enumerate().filter(|(_, it)| self.overlaps(it.last, it.first)) {
-            for shift in shifts(step) {
-                let undoes = |it: &Shift| {
-                    (&it.call, &it.check, &it.after) == (&shift.call, &shift.check, &shift.before)
+        let changes = |step: &Step| track.changes.get(&step.key).into_iter().flatten();
+        let of_step = |(at, step): (usize, &Step<'a>)| {
+            let dated = |change: &Change<Observable, Value>| {
+                let undoes = |later: &Change<Observable, Value>| {
+                    (&later.subject.call, &later.subject.check, &later.after)
+                        == (&change.subject.call, &change.subject.check, &change.before)
                 };
-                let undone = steps[at + 1..].iter().find(|later| shifts(later).any(undoes));
-                let undone_in = undone.map(|later| later.first.to_string());
-                changes.push((step.first, Change { undone_in, ..change(cell, step, shift, claims) }));
-            }
-        }
-        changes
+                let undone = steps[at + 1..].iter().find(|later| changes(later).any(undoes));
+                dated(change.clone(), cell, step, undone.map(|later| later.first), claims)
+            };
+            (step.first, changes(step).map(dated).collect())
+        };
+        steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| self.overlaps(step.last, step.first))
+            .map(of_step)
+            .collect()
     }
 
     /// The stretches of releases in the range that have no whole answer, with the first reason given for each.
     fn holes(&self, cell: &Cell, track: &Track) -> Vec<Hole> {
         let uncompared: Vec<_> =
-            track.steps().into_iter().filter(|it| !track.shifts.contains_key(&it.key)).collect();
+            track.steps().into_iter().filter(|it| !track.changes.contains_key(&it.key)).collect();
         let reason = |release: &Version| match track.state_on(release) {
             _ if uncompared.iter().any(|step| step.first == release && release > self.from) => {
                 Some("it differs from the release before, and the two runs were not compared".to_owned())
@@ -159,56 +176,58 @@ fn names<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<String> {
     versions.into_iter().map(Version::to_string).collect()
 }
 
-fn change(cell: &Cell, step: &Step, shift: &Shift, claims: &[record::Claim]) -> Change {
+fn dated(
+    mut change: Change<Observable, Value>,
+    cell: &Cell,
+    step: &Step,
+    undone_in: Option<&Version>,
+    claims: &[record::Claim],
+) -> DatedChange {
     let (scenario, expected) = (&cell.scenario, cell.expected());
     let mut calls = scenario.setup.calls.iter().zip(&expected.calls);
-    let call = calls.find(|(call, _)| Some(&call.id) == shift.call.as_ref());
+    let call = calls.find(|(call, _)| Some(&call.id) == change.subject.call.as_ref());
     let cited = call.map_or(&scenario.claims, |(_, expected)| &expected.claims);
     let [last, first] = [step.last, step.first].map(Version::to_string);
     let (mode, launch) = (expected.mode.to_string(), expected.launch.to_string());
     let words =
         ["permatrix", "diff", &last, &first, &scenario.selector(), "--mode", &mode, "--launch", &launch];
-    Change {
+    change.subject.summary = call.map(|(call, _)| {
+        clip(&summarise_call(&call.id, call.subagent.as_deref(), &call.tool, &call.input), CALL_LENGTH)
+    });
+    DatedChange {
         scenario: scenario.name.clone(),
         title: scenario.title.clone(),
         cell: cell.id(),
-        call: shift.call.clone(),
-        check: shift.check.clone(),
-        direction: shift.direction,
-        before: shift.before.clone(),
-        after: shift.after.clone(),
+        change,
         reproduce: shell_line(words),
         last_version: last,
         first_version: first,
-        undone_in: None,
+        undone_in: undone_in.map(Version::to_string),
         claims: claims.iter().filter(|claim| cited.contains(&claim.id)).cloned().collect(),
-        summary: call.map(|(it, _)| {
-            clip(&summarise_call(&it.id, it.subagent.as_deref(), &it.tool, &it.input), CALL_LENGTH)
-        }),
     }
 }
 
-fn rows(tracked: &[(&Cell, &Track)], releases: &[&Version]) -> Vec<Row> {
+fn rows(tracked: &[(&Cell, &Track)], releases: &[&Version]) -> Vec<TimelineRow> {
     let mut rows = BTreeMap::new();
     for (cell, track) in tracked {
-        let row = rows.entry(&cell.scenario.name).or_insert_with(|| Row {
+        let row = rows.entry(&cell.scenario.name).or_insert_with(|| TimelineRow {
             scenario: cell.scenario.name.clone(),
             title: cell.scenario.title.clone(),
-            standings: vec![Standing::Skipped; releases.len()],
+            statuses: vec![Status::Skipped; releases.len()],
         });
-        for (gravest, release) in row.standings.iter_mut().zip(releases) {
-            *gravest = track.state_on(release).map_or(Standing::NoAnswer, standing).min(*gravest);
+        for (gravest, release) in row.statuses.iter_mut().zip(releases) {
+            *gravest = track.state_on(release).map_or(Status::NoAnswer, status).min(*gravest);
         }
     }
     rows.into_values().collect()
 }
 
-fn standing(state: &State) -> Standing {
+fn status(state: &State) -> Status {
     match state {
-        _ if state.is_looser() => Standing::Looser,
-        State { hole: Some(_), .. } => Standing::NoAnswer,
-        State { skipped: Some(_), .. } => Standing::Skipped,
-        _ if state.differences.is_empty() => Standing::AsExpected,
-        _ => Standing::Stricter,
+        _ if state.is_looser() => Status::Looser,
+        State { hole: Some(_), .. } => Status::NoAnswer,
+        State { skipped: Some(_), .. } => Status::Skipped,
+        _ if state.differences.is_empty() => Status::AsExpected,
+        _ => Status::Stricter,
     }
 }

@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use permatrix_reports::record::Platform;
+use permatrix_reports::{
+    change::{Change, Observable},
+    record::Platform,
+};
 use semver::Version;
+use serde_json::Value;
 
-use super::state::{Shift, State};
+use super::state::State;
 use crate::{engine::plan::Cell, scenario::Scenario};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +32,7 @@ pub struct Track {
     /// The releases on which a second run agreed with the first.
     pub confirmed: BTreeSet<Version>,
     /// What differs between two states, by what each saw.
-    pub shifts: BTreeMap<(String, String), Vec<Shift>>,
+    pub changes: BTreeMap<(String, String), Vec<Change<Observable, Value>>>,
 }
 
 /// Two runs of a cell that saw different things, with no answer between them.
@@ -64,7 +68,7 @@ impl History {
             let own = self.track_of(id, track.sha256);
             own.runs.extend(track.runs);
             own.confirmed.extend(track.confirmed);
-            own.shifts.extend(track.shifts);
+            own.changes.extend(track.changes);
         }
     }
 

@@ -7,14 +7,17 @@ use std::{
     io::{self, Write},
 };
 
-use permatrix_reports::record::Platform;
+use permatrix_reports::{
+    change::{Change, Observable, unify_directions},
+    record::Platform,
+};
 use semver::Version;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
     data::{History, Track},
-    state::{Shift, State},
+    state::State,
 };
 use crate::input::{BadInput, Mistake, Source};
 
@@ -48,7 +51,7 @@ struct Line {
     to: Option<Version>,
     /// What differs from the answer before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    shifts: Option<Vec<Shift>>,
+    shifts: Option<Vec<Change<Observable, Value>>>,
     #[serde(flatten)]
     state: State,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -95,7 +98,7 @@ pub fn parse(source: &Source) -> Result<History, BadInput> {
     Ok(history)
 }
 
-fn add(history: &mut History, line: Line) -> Result<(), String> {
+fn add(history: &mut History, mut line: Line) -> Result<(), String> {
     if let Some(key) = line.unknown.keys().next() {
         return Err(format!("unknown key `{key}`"));
     }
@@ -107,8 +110,9 @@ fn add(history: &mut History, line: Line) -> Result<(), String> {
     if to < line.from || track.runs.last_key_value().is_some_and(|(last, _)| *last >= line.from) {
         return Err("the releases of this line are out of order".into());
     }
+    line.shifts.iter_mut().for_each(|changes| unify_directions(changes));
     let earlier = track.runs.values().rev().find_map(|state| state.saw.clone());
-    track.shifts.extend(earlier.zip(line.state.saw.clone()).zip(line.shifts));
+    track.changes.extend(earlier.zip(line.state.saw.clone()).zip(line.shifts));
     let versions = history.measured.range(&line.from..=&to).chain([&line.from, &to]).chain(&line.also);
     track.runs.extend(versions.map(|version| (version.clone(), line.state.clone())));
     track.confirmed.extend(line.confirmed);
@@ -142,7 +146,7 @@ fn lines(history: &History, id: &str, track: &Track) -> Vec<Line> {
             cell: id.to_owned(),
             from: from.clone(),
             to: (history.releases.last() != Some(to)).then(|| to.clone()),
-            shifts: step.and_then(|step| track.shifts.get(&step.key)).cloned(),
+            shifts: step.and_then(|step| track.changes.get(&step.key)).cloned(),
             state: state.clone(),
             also: those(&|it| it != from && it != to && !history.measured.contains(it)),
             confirmed: those(&|it| track.confirmed.contains(it)),

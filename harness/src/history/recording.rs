@@ -9,7 +9,7 @@ use semver::Version;
 
 use super::{
     data::{History, Track, digest},
-    state::{Shift, State},
+    state::{self, State},
 };
 use crate::engine::plan::Cell;
 
@@ -115,7 +115,7 @@ impl Recording {
         let lone =
             inner.filter(|span| span.versions.len() == 1 && span.state.saw.is_some() && spans.len() > 1);
         let lone = lone.map(|span| span.oldest()).filter(|at| !track.confirmed.contains(at));
-        let uncompared = track.steps().into_iter().filter(|step| !track.shifts.contains_key(&step.key));
+        let uncompared = track.steps().into_iter().filter(|step| !track.changes.contains_key(&step.key));
         let sides = uncompared.flat_map(|step| [(step.last, step.key.0), (step.first, step.key.1)]);
         let unrecorded =
             sides.filter(|(_, saw)| !self.records.contains_key(&(subject.id.clone(), saw.clone())));
@@ -147,10 +147,10 @@ impl Recording {
         track.runs.insert(release.clone(), state);
         let record = |saw: &String| self.records.get(&(id.clone(), saw.clone()));
         let compared = track.steps().into_iter().filter_map(|step| {
-            let shifts = Shift::between(record(&step.key.0)?, record(&step.key.1)?);
-            Some((step.key, shifts))
+            let changes = state::changes(record(&step.key.0)?, record(&step.key.1)?);
+            Some((step.key, changes))
         });
-        track.shifts.extend(compared.collect::<Vec<_>>());
+        track.changes.extend(compared.collect::<Vec<_>>());
     }
 
     /// Counts each sample as measured on which all the cells of the suite have run.

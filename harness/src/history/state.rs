@@ -1,6 +1,7 @@
 //! What one cell did on one release, as far as the history keeps it.
 
 use permatrix_reports::{
+    change::{Change, Observable},
     compare, diff,
     record::{Cell, CheckName},
     words::{Direction, Verdict},
@@ -38,18 +39,6 @@ pub struct Difference {
     pub check: CheckName,
     pub seen: Value,
     pub direction: Direction,
-}
-
-/// One observation that differs between two states of a cell.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Shift {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call: Option<String>,
-    pub check: String,
-    pub before: Value,
-    pub after: Value,
-    pub direction: Option<Direction>,
 }
 
 impl State {
@@ -96,22 +85,20 @@ impl State {
     }
 }
 
-impl Shift {
-    /// What `diff` finds, but for the calls that have no outcome on one side. Those are a hole, and no change.
-    pub fn between(before: &Cell, after: &Cell) -> Vec<Self> {
-        let is_unanswered = |id: &String| {
-            let mut calls = before.calls.iter().chain(&after.calls);
-            calls.any(|call| call.id == *id && call.expected.is_some() && call.outcome.is_none())
-        };
-        let only = |values: Vec<Value>| values.into_iter().next().unwrap_or_default();
-        let shifts = diff::Shift::between(&[before], &[after]).into_iter();
-        let shifts = shifts.filter(|shift| !shift.call.as_ref().is_some_and(is_unanswered)).map(|it| Self {
-            call: it.call,
-            check: it.check,
-            before: only(it.before),
-            after: only(it.after),
-            direction: it.direction,
-        });
-        shifts.collect()
-    }
+/// What `diff` finds, but for the calls that have no outcome on one side. Those are a hole, and no change.
+pub fn changes(before: &Cell, after: &Cell) -> Vec<Change<Observable, Value>> {
+    let is_unanswered = |id: &String| {
+        let mut calls = before.calls.iter().chain(&after.calls);
+        calls.any(|call| call.id == *id && call.expected.is_some() && call.outcome.is_none())
+    };
+    let only = |values: Vec<Value>| values.into_iter().next().unwrap_or_default();
+    let mut changes = diff::changes(&[before], &[after]);
+    changes.retain(|change| !change.subject.call.as_ref().is_some_and(is_unanswered));
+    let single = |Change { subject, before, after, direction }| Change {
+        subject,
+        before: only(before),
+        after: only(after),
+        direction,
+    };
+    changes.into_iter().map(single).collect()
 }

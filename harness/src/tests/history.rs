@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use permatrix_reports::{
-    record,
-    words::{Launch, Outcome, Verdict},
+    change::Change,
+    history::DatedChange,
+    record::{self, CheckName},
+    words::{Direction, Launch, Outcome, Verdict},
 };
 use proptest::{
     collection::vec,
@@ -85,7 +87,7 @@ fn record(
     panic!("the recording does not end");
 }
 
-fn ask(history: &History, cell: &Cell, from: usize, to: usize) -> permatrix_reports::history::Answer {
+fn ask(history: &History, cell: &Cell, from: usize, to: usize) -> permatrix_reports::history::Report {
     let question = Question { history, from: &release(from), to: &release(to), only_looser: false };
     question.answer(std::slice::from_ref(cell), &Claims::default())
 }
@@ -105,7 +107,7 @@ fn a_change_is_true_and_releases_that_differ_are_never_called_the_same() {
 
         for change in ask(&reread, &cell, 0, truth.len() - 1).changes {
             let [last, first] = [&change.last_version, &change.first_version].map(|it| it[4..].parse::<usize>().unwrap());
-            prop_assert_eq!([change.before, change.after], [last, first].map(|at| serde_json::json!(truth[at])));
+            prop_assert_eq!([change.change.before, change.change.after], [last, first].map(|at| serde_json::json!(truth[at])));
             prop_assert!(first == last + 1 || truth[last + 1].is_none() && truth[first - 1].is_none());
         }
         let ran: Vec<_> = history.tracks[&cell.id()].runs.keys().map(|it| it.patch as usize).collect();
@@ -137,6 +139,41 @@ fn the_releases_where_a_cell_begins_and_ceases_to_apply_run_without_a_bisection(
 #[test]
 fn the_shipped_history_is_as_the_command_writes_it() {
     assert!(saved(&file::built_in().unwrap()) == permatrix_scenarios::HISTORY, "it was edited by hand");
+}
+
+#[test]
+fn in_the_shipped_history_the_outcome_decides_and_no_filter_hides_it() {
+    let (history, cells) = (file::built_in().unwrap(), plan(&built_in().1, &Selection::default()).cells);
+    let (from, to) = (history.releases.first().unwrap(), history.releases.last().unwrap());
+    let [all, looser] = [false, true].map(|only_looser| {
+        Question { history: &history, from, to, only_looser }.answer(&cells, &Claims::default())
+    });
+    let is_same_step =
+        |a: &DatedChange, b: &DatedChange| (&a.cell, &a.first_version) == (&b.cell, &b.first_version);
+    let mut tightened = 0;
+    for step in all.changes.chunk_by(is_same_step) {
+        let shown =
+            Vec::from_iter(looser.changes.iter().filter(|dated| is_same_step(dated, &step[0])).cloned());
+        assert!(shown.is_empty() || shown == step, "{step:#?}");
+        let changes = || step.iter().map(|dated| &dated.change);
+        for Change { subject, before, after, .. } in
+            changes().filter(|one| one.subject.check == CheckName::Outcome)
+        {
+            let [before, after] =
+                [before, after].map(|word| serde_json::from_value::<Outcome>(word.clone()).ok());
+            let mut of_call = changes().filter(|change| change.subject.call == subject.call);
+            let is_looser = of_call.any(|change| change.direction == Some(Direction::Looser));
+            match before.zip(after).and_then(|(before, after)| after.against(before)) {
+                Some(Direction::Looser) => assert!(is_looser && !shown.is_empty(), "{step:#?}"),
+                Some(Direction::Stricter) => {
+                    assert!(!is_looser, "{step:#?}");
+                    tightened += 1;
+                }
+                None => {}
+            }
+        }
+    }
+    assert!(tightened > 600);
 }
 
 #[test]

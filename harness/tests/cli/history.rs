@@ -35,6 +35,7 @@ fn a_change_is_narrowed_to_its_release_and_its_command_shows_it_again() {
             .prints("inferred")
             .prints("3.0.16");
     }
+    home.permatrix(ASK).exits(1).prints("ran on 5 of the 9 releases");
     home.permatrix(&format!("{ASK} --to 3.0.4")).exits(0);
     home.permatrix(&format!("{ASK} --from 3.0.5 --to 3.0.7")).exits(1);
 }
@@ -101,6 +102,24 @@ fn a_damaged_history_is_refused_and_stays() {
     }
 }
 
+/// The scenario and its history, as permatrix 0.1.0 recorded it.
+const STORED: [&str; 2] = [
+    "title = 'A rule refuses'\nlaunch = 'print'\nsettings.user.permissions.deny = ['Bash(touch *)']\n\
+     [[calls]]\ncommand = 'touch a'\nwitness.file = 'a'\nexpect = 'blocked'\ncheck.result_contains = 'denied'\n",
+    r#"{"format":1,"lines":2,"platform":{"os":"linux","arch":"x86_64","isolation":"namespaces","policies":[]},"measured":[],"releases":["3.0.0","3.0.2"]}
+{"cell":"guard@default/print","from":"3.0.0","to":"3.0.0","saw":"6b8d860c","differences":[{"call":"1","check":"outcome","seen":"ran","direction":"looser"},{"call":"1","check":"result_contains","seen":[],"direction":"stricter"}],"sha256":"02800ca305b5ba19"}
+{"cell":"guard@default/print","from":"3.0.2","shifts":[{"call":"1","check":"outcome","before":"ran","after":"blocked","direction":"stricter"},{"call":"1","check":"ran","before":true,"after":false,"direction":"stricter"},{"call":"1","check":"result_contains","before":[],"after":["denied"],"direction":"looser"}],"saw":"70e155e9","sha256":"02800ca305b5ba19"}
+"#,
+];
+
+#[test]
+fn a_stored_history_opens_whole_and_its_fix_is_not_looser() {
+    let home = Home::new();
+    home.write("guard.toml", STORED[0]).write("permatrix-out/history.jsonl", STORED[1]);
+    home.permatrix(ASK).exits(1).prints("STRICTER in 3.0.2").prints("ran on 2 of the 2 releases");
+    home.permatrix(&format!("{ASK} --only looser")).exits(0);
+}
+
 #[test]
 fn the_shipped_history_answers_without_npm() {
     let home = Home::new();
@@ -111,6 +130,7 @@ fn the_shipped_history_answers_without_npm() {
     );
     home.permatrix("history tools/skill-deny-all --from 2.0.0").exits(3).prints("NOT MEASURED");
     home.permatrix("history pre-tool-use/ask-prompts --from 2.1.0").exits(1).prints("LOOSER in 2.1.2 ");
+    home.permatrix("history changes/2.1.290/rules-after-rewrite --only looser").exits(0);
     home.permatrix("history rules/deny-beats-allow").exits(0);
     home.permatrix("history rules/deny-beats-alow").exits(2);
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::compare::{Aspect, Subject};
+use crate::change::overall;
+use crate::compare::{Aspect, Key};
 use crate::record::{Cell, Check, CheckName};
 use crate::words::{Direction, Mode, Outcome, Vocabulary};
 
@@ -16,61 +17,39 @@ pub(super) struct Sides<'a> {
     pub after: &'a [&'a Cell],
 }
 
-/// Looser if any is, and stricter only if all are. None stands for a direction that is not known.
-pub(crate) fn overall(directions: impl IntoIterator<Item = Option<Direction>>) -> Option<Direction> {
-    directions.into_iter().min_by_key(|&direction| urgency(direction)).flatten()
-}
-
-pub(super) fn urgency(direction: Option<Direction>) -> u8 {
-    match direction {
-        Some(Direction::Looser) => 0,
-        None => 1,
-        Some(Direction::Stricter) => 2,
-    }
-}
-
 impl Sides<'_> {
-    /// The direction of one value giving way to another. `is_rerouted` says that the call itself became
-    /// stricter, which accounts for a hook that no longer fires for it and a check that no longer applies.
-    pub fn step(self, subject: Subject, from: &Value, to: &Value, is_rerouted: bool) -> Option<Direction> {
-        let rerouted = is_rerouted.then_some(Direction::Stricter);
-        match subject.aspect {
+    /// The direction of one value giving way to another, whatever else changed.
+    pub fn direction(self, key: Key, from: &Value, to: &Value) -> Option<Direction> {
+        match key.aspect {
             Aspect::Outcome => word::<Outcome>(to)?.against(word(from)?),
             Aspect::Ran => looser_when(true, to),
             Aspect::ModeSeen => word::<Mode>(to)?.against(word(from)?),
-            Aspect::Fired(hook) => self.firing(subject.call, hook, *to == true, rerouted),
+            Aspect::Fired(hook) => self.firing(key.call, hook, *to == true),
             Aspect::Check(CheckName::Fired, _) => {
                 let (old, new) = (from.as_array()?, to.as_array()?);
                 let moved = old.iter().chain(new).filter(|id| old.contains(id) != new.contains(id));
-                overall(moved.map(|id| self.firing(subject.call, id.as_str()?, new.contains(id), rerouted)))
+                overall(moved.map(|id| self.firing(key.call, id.as_str()?, new.contains(id))))
             }
-            Aspect::Check(name, _) => ordered_check(name, from, to)
-                .or_else(|| self.unordered_check(subject, name, from, to))
-                .or(rerouted),
+            Aspect::Check(name, _) => {
+                ordered_check(name, from, to).or_else(|| self.unordered_check(key.call, name, from, to))
+            }
         }
     }
 
     /// The direction of a hook that starts or stops firing. A hook is taken for a guard unless it must not fire.
-    fn firing(
-        self,
-        call: Option<&str>,
-        hook: &str,
-        fires: bool,
-        rerouted: Option<Direction>,
-    ) -> Option<Direction> {
+    fn firing(self, call: Option<&str>, hook: &str, fires: bool) -> Option<Direction> {
         let must_fire = self.after.iter().chain(self.before).find_map(|cell| must_fire(cell, call, hook));
         match (must_fire, fires) {
-            (Some(false), true) => Some(Direction::Looser),
-            (Some(false), false) | (Some(true), true) => Some(Direction::Stricter),
-            (_, false) => rerouted.or(Some(Direction::Looser)),
-            (None, true) => rerouted,
+            (Some(wanted), _) if wanted == fires => Some(Direction::Stricter),
+            (None, true) => None,
+            _ => Some(Direction::Looser),
         }
     }
 
     /// A check whose values have no order is placed by what the judge said of the unexpected one.
     fn unordered_check(
         self,
-        subject: Subject,
+        call: Option<&str>,
         name: &CheckName,
         from: &Value,
         to: &Value,
@@ -78,17 +57,17 @@ impl Sides<'_> {
         let judged = |cells: &[&Cell], seen: &Value| {
             let mut differences = cells.iter().flat_map(|cell| &cell.differences);
             let found = differences
-                .find(|it| it.call.as_deref() == subject.call && it.check == *name && it.seen == *seen);
+                .find(|one| one.call.as_deref() == call && one.check == *name && one.seen == *seen);
             found.map(|difference| difference.direction)
         };
         if matches!(name, CheckName::After(_)) {
             return judged(self.after, to).or(judged(self.before, from).map(Direction::reversed));
         }
         // The judge calls every other failure stricter for want of a direction, and that must not hide one.
-        let mut checks = self.after.iter().flat_map(|cell| checks(cell, subject.call));
+        let mut checks = self.after.iter().flat_map(|cell| checks(cell, call));
         let holds_now = checks.any(|check| check.name == *name && check.expected == *to);
         judged(self.after, to)
-            .filter(|&it| it == Direction::Looser)
+            .filter(|&direction| direction == Direction::Looser)
             .or(holds_now.then_some(Direction::Stricter))
     }
 }
@@ -111,9 +90,6 @@ fn ordered_check(name: &CheckName, from: &Value, to: &Value) -> Option<Direction
         | CheckName::RequestLacks
         | CheckName::ReviewLacks
         | CheckName::EventsLack => looser_when(true, &has_lost(from, to)?),
-        CheckName::ResultContains | CheckName::RequestContains | CheckName::EventsContain => {
-            looser_when(true, &has_lost(to, from)?)
-        }
         _ => None,
     }
 }
@@ -137,9 +113,10 @@ fn checks<'a>(cell: &'a Cell, call: Option<&str>) -> &'a [Check] {
 fn must_fire(cell: &Cell, call: Option<&str>, hook: &str) -> Option<bool> {
     let listed = checks(cell, call).iter().find(|check| check.name == CheckName::Fired);
     let for_call = listed.and_then(|check| Some(check.expected.as_array()?.iter().any(|id| id == hook)));
-    let for_cell = || cell.hooks.iter().find(|it| it.id == hook)?.expected;
+    let for_cell = || cell.hooks.iter().find(|probe| probe.id == hook)?.expected;
     // An older record has the expectation only where it was not met.
-    let unmet =
-        || cell.differences.iter().find(|it| it.check == CheckName::Fires(hook.into()))?.expected.as_bool();
+    let unmet = || {
+        cell.differences.iter().find(|unmet| unmet.check == CheckName::Fires(hook.into()))?.expected.as_bool()
+    };
     for_call.or_else(for_cell).or_else(unmet)
 }

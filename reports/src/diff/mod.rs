@@ -1,6 +1,6 @@
 //! What changed between two sets of results.
 
-mod change;
+mod cell;
 mod direction;
 mod pairing;
 mod renaming;
@@ -10,8 +10,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-pub use self::change::{Change, Shift};
-pub(crate) use self::direction::overall;
+pub use self::cell::{ChangedCell, changes};
 use crate::compare;
 use crate::explanation::Index;
 use crate::record::{Agent, Cell, Platform, Results, Run};
@@ -29,7 +28,7 @@ pub struct Pair {
     pub before: Option<Side>,
     pub after: Option<Side>,
     /// Looser, then stricter, then those with no direction.
-    pub changes: Vec<Change>,
+    pub changes: Vec<ChangedCell>,
     pub gaps: Vec<Gap>,
     pub unchanged: usize,
     /// How many changes [`Diff::only_looser`] left out.
@@ -62,7 +61,7 @@ pub struct Gap {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Absence {
-    pub state: State,
+    pub state: AbsenceKind,
     pub reason: Option<String>,
 }
 
@@ -71,7 +70,7 @@ pub struct Absence {
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum State {
+pub enum AbsenceKind {
     Inconclusive,
     Missing,
     Skipped,
@@ -81,7 +80,7 @@ impl Diff {
     pub fn between(a: &Results, b: &Results) -> Self {
         let mut pairs: Vec<_> =
             pairing::pair(&a.runs, &b.runs).into_iter().map(|(a, b)| Pair::of(a, b)).collect();
-        pairs.sort_by_key(|pair| !pair.changes.iter().any(Change::is_looser));
+        pairs.sort_by_key(|pair| !pair.changes.iter().any(ChangedCell::is_looser));
         Self { pairs }
     }
 
@@ -102,7 +101,7 @@ impl Diff {
     /// Whether a cell is inconclusive on either side, or a side is incomplete.
     pub fn has_inconclusive(&self) -> bool {
         self.pairs.iter().any(|pair| {
-            pair.gaps.iter().any(|gap| gap.state() == Some(State::Inconclusive))
+            pair.gaps.iter().any(|gap| gap.state() == Some(AbsenceKind::Inconclusive))
                 || pair.before.iter().chain(&pair.after).any(|side| !side.complete)
         })
     }
@@ -110,7 +109,8 @@ impl Diff {
     /// Whether a cell is skipped or missing on either side.
     pub fn has_unrun(&self) -> bool {
         let gaps = self.pairs.iter().flat_map(|pair| &pair.gaps);
-        gaps.flat_map(|gap| gap.before.iter().chain(&gap.after)).any(|side| side.state != State::Inconclusive)
+        gaps.flat_map(|gap| gap.before.iter().chain(&gap.after))
+            .any(|side| side.state != AbsenceKind::Inconclusive)
     }
 
     /// Whether no cell has a whole answer on both sides, and none changed.
@@ -136,7 +136,8 @@ impl Pair {
             let [a, b] = [&a, &b].map(|cells| cells.get(id).map_or(&[][..], Vec::as_slice));
             let gap = Gap { id: (*id).to_owned(), before: Absence::of(a), after: Absence::of(b) };
             // One inconclusive repeat makes a gap, and must not hide what the other repeats saw.
-            let change = index.as_ref().and_then(|index| Change::between(&answered(a), &answered(b), index));
+            let change =
+                index.as_ref().and_then(|index| ChangedCell::between(&answered(a), &answered(b), index));
             pair.unchanged += usize::from(change.is_none() && gap.state().is_none());
             pair.changes.extend(change);
             pair.gaps.extend(gap.state().map(|_| gap));
@@ -162,7 +163,7 @@ fn edited(a: &Run, b: &Run) -> Vec<String> {
     edited.map(|scenario| scenario.name.clone()).collect()
 }
 
-impl Change {
+impl ChangedCell {
     fn is_looser(&self) -> bool {
         self.direction == Some(Direction::Looser)
     }
@@ -183,7 +184,7 @@ impl Side {
 
 impl Gap {
     /// The more urgent of its two sides.
-    fn state(&self) -> Option<State> {
+    fn state(&self) -> Option<AbsenceKind> {
         self.before.iter().chain(&self.after).map(|absence| absence.state).min()
     }
 }
@@ -191,7 +192,7 @@ impl Gap {
 impl Absence {
     pub(crate) fn of(repeats: &[&Cell]) -> Option<Self> {
         if repeats.is_empty() {
-            return Some(Self { state: State::Missing, reason: None });
+            return Some(Self { state: AbsenceKind::Missing, reason: None });
         }
         let find = |verdict, state| {
             let cell = repeats.iter().find(|cell| cell.verdict == verdict)?;
@@ -200,11 +201,11 @@ impl Absence {
         // A `fail` outranks whatever went wrong after it, and a call that gave no answer could have run.
         let unanswered = || {
             let reason = repeats.iter().find_map(|cell| cell.unanswered_part())?;
-            Some(Self { state: State::Inconclusive, reason: Some(reason) })
+            Some(Self { state: AbsenceKind::Inconclusive, reason: Some(reason) })
         };
-        find(Verdict::Inconclusive, State::Inconclusive)
+        find(Verdict::Inconclusive, AbsenceKind::Inconclusive)
             .or_else(unanswered)
-            .or_else(|| find(Verdict::Skipped, State::Skipped))
+            .or_else(|| find(Verdict::Skipped, AbsenceKind::Skipped))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Absence, Change, Diff, Gap, Pair, Shift, Side};
+use super::{Absence, ChangedCell, Diff, Gap, Pair, Side};
+use crate::change::{Change, Observable};
 use crate::explanation::plain;
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
@@ -107,8 +108,8 @@ impl Pair {
         [("before", &self.before), ("after", &self.after)]
     }
 
-    fn lines(&self, change: &Change) -> Vec<(&'static str, String)> {
-        let mut lines = lines(&change.shifts);
+    fn lines(&self, change: &ChangedCell) -> Vec<(&'static str, String)> {
+        let mut lines = lines(&change.changes);
         if self.edited.contains(&change.scenario) {
             lines.push(("note", EDITED.to_owned()));
         }
@@ -136,24 +137,17 @@ impl Pair {
 }
 
 /// Each call that changed, followed by its changes.
-pub(crate) fn lines(all: &[Shift]) -> Vec<(&'static str, String)> {
+pub(crate) fn lines(all: &[Change<Observable, Vec<Value>>]) -> Vec<(&'static str, String)> {
     let values = |values: &[Value]| match values {
         [] => "not recorded".to_owned(),
         _ => values.iter().map(plain).collect::<Vec<_>>().join(" or "),
     };
-    // A hook is recorded for the cell and for each call, and one line is enough.
-    let echoes = |shift: &Shift| {
-        let alike = |other: &Shift| {
-            (&other.check, &other.before, &other.after) == (&shift.check, &shift.before, &shift.after)
-        };
-        shift.call.is_none() && all.iter().any(|other| other.call.is_some() && alike(other))
-    };
-    let shifts: Vec<_> = all.iter().filter(|shift| !echoes(shift)).collect();
+    let shown: Vec<_> = all.iter().filter(|change| !all.iter().any(|other| change.echoes(other))).collect();
     let mut lines = Vec::new();
-    for shifts in shifts.chunk_by(|a, b| a.call == b.call) {
-        lines.extend(shifts[0].summary.clone().map(|call| ("call", call)));
-        lines.extend(shifts.iter().map(|shift| {
-            ("change", format!("{}: {} -> {}", shift.check, values(&shift.before), values(&shift.after)))
+    for changes in shown.chunk_by(|a, b| a.subject.call == b.subject.call) {
+        lines.extend(changes[0].subject.summary.clone().map(|call| ("call", call)));
+        lines.extend(changes.iter().map(|Change { subject, before, after, .. }| {
+            ("change", format!("{}: {} -> {}", subject.check, values(before), values(after)))
         }));
     }
     lines

@@ -1,9 +1,9 @@
-//! An answer from the history as a timeline: scenarios down, releases across. The page has no script.
+//! A report on the history as a timeline: scenarios down, releases across. The page has no script.
 
 use askama::Template;
 
 use super::render::Entry;
-use super::{Answer, Row, Standing};
+use super::{Report, Status, TimelineRow};
 use crate::diff::render::{heading, severity};
 use crate::escape;
 use crate::html::{STYLE, policy};
@@ -12,14 +12,14 @@ use crate::severity::Severity;
 /// Labels on the axis stand at least this many hundredths of its width apart.
 const LABEL_WIDTH: f64 = 5.5;
 
-impl Answer {
+impl Report {
     pub fn html(&self) -> String {
         let (entries, holes) = (self.entries(), self.hole_lines());
         let line = |row| Line::of(row, self, &entries, &holes);
         let mut lines: Vec<_> = self.timeline.rows.iter().map(line).collect();
         lines.retain(|line| line.gravest().is_some());
         lines.sort_by_key(Line::gravest);
-        Page { answer: self, lines }.render().expect("writing to memory cannot fail")
+        Page { report: self, lines }.render().expect("writing to memory cannot fail")
     }
 
     /// Where a release begins, in hundredths of the timeline's width.
@@ -31,12 +31,12 @@ impl Answer {
 #[derive(Template)]
 #[template(path = "history.html")]
 struct Page<'a> {
-    answer: &'a Answer,
+    report: &'a Report,
     lines: Vec<Line<'a>>,
 }
 
 struct Line<'a> {
-    row: &'a Row,
+    row: &'a TimelineRow,
     /// Each stretch's class, start and width.
     stretches: Vec<(&'static str, f64, f64)>,
     /// Each with the place of its release.
@@ -45,22 +45,26 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn of(row: &'a Row, answer: &Answer, entries: &'a [Entry], holes: &'a [(&str, String)]) -> Self {
+    fn of(row: &'a TimelineRow, report: &Report, entries: &'a [Entry], holes: &'a [(&str, String)]) -> Self {
         let mut end = 0;
-        let stretch = |alike: &[Standing]| {
+        let stretch = |alike: &[Status]| {
             end += alike.len();
-            (alike[0].class(), answer.position(end - alike.len()), answer.position(alike.len()))
+            (alike[0].class(), report.position(end - alike.len()), report.position(alike.len()))
         };
-        let releases = &answer.timeline.releases;
+        let releases = &report.timeline.releases;
         let placed = |entry: &'a Entry<'a>| {
-            let index = releases.iter().position(|it| *it == entry.first.first_version);
-            (entry, answer.position(index.unwrap_or(releases.len())))
+            let index = releases.iter().position(|release| *release == entry.first.first_version);
+            (entry, report.position(index.unwrap_or(releases.len())))
         };
         Self {
             row,
-            stretches: row.standings.chunk_by(|a, b| a == b).map(stretch).collect(),
-            entries: entries.iter().filter(|it| it.first.scenario == row.scenario).map(placed).collect(),
-            holes: holes.iter().filter(|(name, _)| *name == row.scenario).map(|(_, it)| &**it).collect(),
+            stretches: row.statuses.chunk_by(|a, b| a == b).map(stretch).collect(),
+            entries: entries
+                .iter()
+                .filter(|entry| entry.first.scenario == row.scenario)
+                .map(placed)
+                .collect(),
+            holes: holes.iter().filter(|(name, _)| *name == row.scenario).map(|(_, hole)| &**hole).collect(),
         }
     }
 
@@ -73,16 +77,16 @@ impl<'a> Line<'a> {
 
 impl Page<'_> {
     fn gravest(&self) -> Severity {
-        let whole = if self.answer.is_whole() { Severity::Pass } else { Severity::Inconclusive };
+        let whole = if self.report.is_whole() { Severity::Pass } else { Severity::Inconclusive };
         self.lines.first().and_then(Line::gravest).unwrap_or(whole)
     }
 
     /// The releases to name on the axis, each with its middle: all where they fit, and else the measured ones.
     fn labels(&self) -> Vec<(&str, f64)> {
-        let (answer, mut labels) = (self.answer, Vec::<(&str, f64)>::new());
-        for (index, release) in answer.timeline.releases.iter().enumerate().rev() {
-            let middle = (answer.position(index) + answer.position(index + 1)) / 2.0;
-            let is_named = answer.position(1) >= LABEL_WIDTH || !answer.inferred.contains(release);
+        let (report, mut labels) = (self.report, Vec::<(&str, f64)>::new());
+        for (index, release) in report.timeline.releases.iter().enumerate().rev() {
+            let middle = (report.position(index) + report.position(index + 1)) / 2.0;
+            let is_named = report.position(1) >= LABEL_WIDTH || !report.inferred.contains(release);
             if is_named && labels.last().is_none_or(|(_, next)| next - middle >= LABEL_WIDTH) {
                 labels.push((release, middle));
             }
@@ -91,7 +95,7 @@ impl Page<'_> {
     }
 }
 
-impl Standing {
+impl Status {
     fn class(self) -> &'static str {
         match self {
             Self::Looser => "looser",

@@ -6,12 +6,12 @@ mod render;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::change::{Change, Observable};
 use crate::record::{Claim, Platform};
-use crate::words::Direction;
 
 /// The answer to one question about the history. Versions are listed oldest first.
 #[derive(Clone, Debug, Serialize)]
-pub struct Answer {
+pub struct Report {
     pub from: String,
     pub to: String,
     /// The newest release in the data.
@@ -26,8 +26,8 @@ pub struct Answer {
     /// How many cells do not apply to some release in the range.
     pub skipped: usize,
     /// The oldest release first. Those of one cell and release stand together.
-    pub changes: Vec<Change>,
-    /// How many changes were left out for being stricter.
+    pub changes: Vec<DatedChange>,
+    /// How many changes were left out because their cell became stricter.
     pub hidden: usize,
     pub holes: Vec<Hole>,
     /// The scenarios that are new or edited since they were recorded.
@@ -40,15 +40,12 @@ pub struct Answer {
 
 /// One observation that differs between two releases.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Change {
+pub struct DatedChange {
     pub scenario: String,
     pub title: String,
     pub cell: String,
-    pub call: Option<String>,
-    pub check: String,
-    pub direction: Option<Direction>,
-    pub before: Value,
-    pub after: Value,
+    #[serde(flatten)]
+    pub change: Change<Observable, Value>,
     /// The cell ran on both of these.
     pub last_version: String,
     pub first_version: String,
@@ -57,9 +54,6 @@ pub struct Change {
     /// With none, the expectation is pinned.
     pub claims: Vec<Claim>,
     pub reproduce: String,
-    /// The call, as a person would recognise it.
-    #[serde(skip)]
-    pub summary: Option<String>,
 }
 
 /// Releases for which a cell has no whole answer.
@@ -76,20 +70,20 @@ pub struct Hole {
 pub struct Timeline {
     /// The releases in the range.
     pub releases: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TimelineRow>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct TimelineRow {
     pub scenario: String,
     pub title: String,
     /// For each release, the gravest among the scenario's cells.
-    pub standings: Vec<Standing>,
+    pub statuses: Vec<Status>,
 }
 
 /// How a cell compares with its expectations on one release. The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Status {
     Looser,
     NoAnswer,
     Stricter,
@@ -97,7 +91,7 @@ pub enum Standing {
     Skipped,
 }
 
-impl Answer {
+impl Report {
     /// Whether every part of the range has an answer, so that a lack of changes means something.
     pub fn is_whole(&self) -> bool {
         self.holes.is_empty() && self.unmeasured.is_empty() && self.beyond.is_empty() && self.compared > 0

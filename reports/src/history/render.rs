@@ -1,13 +1,16 @@
-//! An answer from the history as text and as Markdown, and the wording that the HTML page shares.
+//! A report on the history as text and as Markdown, and the wording that the HTML page shares.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Answer, Change};
-use crate::diff::overall;
+use serde_json::Value;
+
+use super::{DatedChange, Report};
+use crate::change::{Change, Observable, overall};
 use crate::diff::render::{heading, severity};
 use crate::explanation::plain;
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
+use crate::record::CheckName;
 use crate::run_summary::count;
 use crate::severity::Severity;
 use crate::terminal::{ALARM, BOLD, PLAIN, Page, style};
@@ -16,7 +19,7 @@ use crate::words::Direction;
 /// What changed at one release in those cells of a scenario that all changed alike.
 pub(super) struct Entry<'a> {
     /// One of the changes, for what they have in common.
-    pub first: &'a Change,
+    pub first: &'a DatedChange,
     pub direction: Option<Direction>,
     /// Each as `mode/launch`.
     places: Vec<&'a str>,
@@ -25,9 +28,9 @@ pub(super) struct Entry<'a> {
 
 impl Entry<'_> {
     /// Such as `in 2.1.300`.
-    pub fn when(&self, answer: &Answer) -> String {
-        let Change { last_version, first_version, .. } = self.first;
-        let releases = &answer.timeline.releases;
+    pub fn when(&self, report: &Report) -> String {
+        let DatedChange { last_version, first_version, .. } = self.first;
+        let releases = &report.timeline.releases;
         match releases.windows(2).any(|pair| (&pair[0], &pair[1]) == (last_version, first_version)) {
             true => format!("in {first_version}"),
             false => format!("between {last_version} and {first_version}"),
@@ -43,22 +46,26 @@ impl Entry<'_> {
 }
 
 /// The changes of one cell at one release, without those that only repeat another.
-fn lines(changes: &[Change]) -> Vec<(&'static str, String)> {
-    let repeats = |it: &Change, other: &Change| match (&it.call, it.check.as_str()) {
-        (Some(_), "ran") => other.call == it.call && other.check == "outcome",
-        (Some(_), _) => false,
-        (None, _) => other.call.is_some() && (&other.check, &other.after) == (&it.check, &it.after),
+fn lines(changes: &[DatedChange]) -> Vec<(&'static str, String)> {
+    let repeats = |one: &Change<Observable, Value>, other: &Change<Observable, Value>| {
+        let checks = (&one.subject.check, &other.subject.check);
+        one.echoes(other)
+            || one.subject.call == other.subject.call && checks == (&CheckName::Ran, &CheckName::Outcome)
     };
-    let shown: Vec<_> = changes.iter().filter(|it| !changes.iter().any(|other| repeats(it, other))).collect();
+    let is_shown = |one: &&DatedChange| !changes.iter().any(|other| repeats(&one.change, &other.change));
+    let shown: Vec<_> = changes.iter().filter(is_shown).collect();
     let mut lines = Vec::new();
-    for changes in shown.chunk_by(|a, b| a.call == b.call) {
-        lines.extend(changes[0].summary.clone().map(|call| ("call", call)));
-        for Change { check, before, after, undone_in, .. } in changes {
-            let undone = undone_in.as_ref().map(|it| format!(" (undone in {it})")).unwrap_or_default();
-            lines.push(("change", format!("{check}: {} -> {}{undone}", plain(before), plain(after))));
+    for changes in shown.chunk_by(|a, b| a.change.subject.call == b.change.subject.call) {
+        lines.extend(changes[0].change.subject.summary.clone().map(|call| ("call", call)));
+        for DatedChange { change: Change { subject, before, after, .. }, undone_in, .. } in changes {
+            let undone = undone_in.as_ref().map(|at| format!(" (undone in {at})")).unwrap_or_default();
+            let (before, after) = (plain(before), plain(after));
+            lines.push(("change", format!("{}: {before} -> {after}{undone}", subject.check)));
         }
     }
-    let claims = BTreeMap::from_iter(shown.iter().flat_map(|it| &it.claims).map(|it| (&it.id, &it.text)));
+    let claims = BTreeMap::from_iter(
+        shown.iter().flat_map(|dated| &dated.claims).map(|claim| (&claim.id, &claim.text)),
+    );
     lines.extend(claims.iter().map(|(id, text)| ("claim", format!("{text} ({id})"))));
     if claims.is_empty() {
         lines.push(("claim", "none: the docs promise nothing here, so the expectation is pinned".into()));
@@ -66,7 +73,7 @@ fn lines(changes: &[Change]) -> Vec<(&'static str, String)> {
     lines
 }
 
-impl Answer {
+impl Report {
     /// Styled like [`crate::text::summary`].
     pub fn text(&self) -> String {
         let mut page = Page::default();
@@ -99,7 +106,7 @@ impl Answer {
         out += &format!("{}\n", prose(&self.method().join(" ")));
         let mut blocks = Vec::new();
         for entry in self.entries() {
-            let Change { scenario, title, .. } = entry.first;
+            let DatedChange { scenario, title, .. } = entry.first;
             let when = prose(&entry.when(self));
             let mut block = format!("\n## {} {when}: {}\n\n", heading(entry.direction), code(scenario));
             block += &format!("- title: {}\n", prose(title));
@@ -125,15 +132,15 @@ impl Answer {
             self.changes.chunk_by(|a, b| (&a.cell, &a.first_version) == (&b.cell, &b.first_version))
         {
             let (first, lines) = (&changes[0], lines(changes));
-            let is_alike = |it: &&mut Entry| {
-                (&it.first.scenario, &it.first.last_version, &it.first.first_version, &it.lines)
+            let is_alike = |entry: &&mut Entry| {
+                (&entry.first.scenario, &entry.first.last_version, &entry.first.first_version, &entry.lines)
                     == (&first.scenario, &first.last_version, &first.first_version, &lines)
             };
             match entries.iter_mut().rev().find(is_alike) {
                 Some(entry) => entry.places.push(place(&first.cell)),
                 None => entries.push(Entry {
                     first,
-                    direction: overall(changes.iter().map(|it| it.direction)),
+                    direction: overall(changes.iter().map(|dated| dated.change.direction)),
                     places: vec![place(&first.cell)],
                     lines,
                 }),
@@ -162,7 +169,7 @@ impl Answer {
 
     /// What a reader must know before trusting the list.
     pub(super) fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::from_iter(self.beyond.iter().map(|it| format!("NOT MEASURED: {it}")));
+        let mut warnings = Vec::from_iter(self.beyond.iter().map(|gap| format!("NOT MEASURED: {gap}")));
         if !self.unmeasured.is_empty() {
             let names = self.unmeasured.join(", ");
             warnings.push(format!("NOT MEASURED: these scenarios are newer than the data: {names}"));
@@ -199,7 +206,7 @@ impl Answer {
         totals
     }
 
-    /// What the answer rests on.
+    /// What the report rests on.
     pub(super) fn method(&self) -> Vec<String> {
         let releases = self.timeline.releases.len();
         let mut sentences = vec![

@@ -4,8 +4,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::change::overall;
 use crate::compare;
-use crate::diff::{self, Shift};
+use crate::diff;
 use crate::record::Cell;
 use crate::severity::Severity;
 
@@ -42,10 +43,11 @@ impl<'a> Kinds<'a> {
         let pairs = (0..self.0.len()).flat_map(|before| (0..self.0.len()).map(move |after| (before, after)));
         let changed = |(before, after): (usize, usize)| {
             let (old, new) = (&self.0[before], &self.0[after]);
-            let shifts = Some(Shift::between(&old.repeats, &new.repeats)).filter(|it| !it.is_empty())?;
-            let mut lines = diff::render::lines(&shifts);
+            let changes =
+                Some(diff::changes(&old.repeats, &new.repeats)).filter(|found| !found.is_empty())?;
+            let mut lines = diff::render::lines(&changes);
             lines.extend((old.key.0 != new.key.0).then(|| ("note", diff::render::EDITED.to_owned())));
-            let severity = diff::render::severity(diff::overall(shifts.iter().map(|shift| shift.direction)));
+            let severity = diff::render::severity(overall(changes.iter().map(|change| change.direction)));
             Some(Changed { before, after, severity, lines })
         };
         pairs.filter(|(before, after)| before != after).filter_map(changed).collect()

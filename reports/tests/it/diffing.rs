@@ -1,7 +1,7 @@
 //! What a diff shows, and in which direction.
 
 use permatrix_reports::compare;
-use permatrix_reports::diff::{Diff, Side, State};
+use permatrix_reports::diff::{AbsenceKind, Diff, Side};
 use permatrix_reports::record::{Cell, Check, CheckName, Run};
 use permatrix_reports::words::Direction::{self, Looser, Stricter};
 use permatrix_reports::words::{Mode, Open, Outcome, Verdict};
@@ -23,6 +23,10 @@ const SKIPPED: Edit = |cell| cell.verdict = Verdict::Skipped;
 
 fn end(cell: &mut Cell, outcome: Outcome, ran: bool) {
     (cell.calls[0].outcome, cell.calls[0].ran) = (Some(outcome.into()), ran);
+}
+
+fn start(seen: &str) -> Check {
+    Check { name: CheckName::Start, expected: json!("ok"), seen: json!(seen) }
 }
 
 /// A repeat for each edit, of a cell whose call was asked and approved, and has a hook and a check.
@@ -71,6 +75,12 @@ fn a_change_has_the_direction_of_what_was_seen() {
             &[|cell| (cell.mode_seen, cell.calls[0].ran) = (None, false)],
             None,
         ),
+        (
+            "no mode, since it no longer starts",
+            &[|cell| cell.checks = vec![start("ok")]],
+            &[|cell| (cell.checks, cell.mode_seen) = (vec![start("refused")], None)],
+            Some(Stricter),
+        ),
         ("a call that is gone", &[SAME], &[|cell| cell.calls.clear()], None),
         ("a check", &[SAME], &[|cell| cell.calls[0].checks[0].seen = json!(true)], Some(Stricter)),
         ("one repeat in three", &[SAME], &[SAME, RAN, SAME], Some(Looser)),
@@ -118,16 +128,16 @@ fn repeats_that_saw_something_else_are_unstable() {
 #[test]
 fn a_cell_without_an_answer_is_never_unchanged() {
     let cases: [(&[Edit], _); 4] = [
-        (&[], State::Missing),
-        (&[SKIPPED], State::Skipped),
-        (&[INCONCLUSIVE], State::Inconclusive),
-        (&[SAME, INCONCLUSIVE], State::Inconclusive),
+        (&[], AbsenceKind::Missing),
+        (&[SKIPPED], AbsenceKind::Skipped),
+        (&[INCONCLUSIVE], AbsenceKind::Inconclusive),
+        (&[SAME, INCONCLUSIVE], AbsenceKind::Inconclusive),
     ];
     for (side, state) in cases {
         for (diff, when) in [(diff(side, &[SAME]), "before"), (diff(&[SAME], side), "after")] {
             let diff = diff.only_looser();
             assert!(diff.is_empty_comparison() && !diff.has_changes());
-            assert_eq!(diff.has_inconclusive(), state == State::Inconclusive);
+            assert_eq!(diff.has_inconclusive(), state == AbsenceKind::Inconclusive);
             for shown in [diff.text(), diff.markdown()] {
                 assert!(shown.contains(&format!("{state} {when}")), "{shown}");
             }

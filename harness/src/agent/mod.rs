@@ -4,6 +4,6 @@ mod profile;
 mod session;
 
 pub use self::{
-    profile::{HookSubject, Profile},
+    profile::{Guards, HookSubject, Profile},
     session::Session,
 };

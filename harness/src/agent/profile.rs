@@ -69,6 +69,15 @@ pub trait Profile: Sync {
     /// The setup with each list of rules taken out in turn, and that list's name.
     fn without_each_rule_list(&self, setup: &Setup) -> Vec<(String, Setup)>;
 
+    /// For each call, the rules and hooks of the setup that are meant to stop it.
+    fn guards(&self, setup: &Setup) -> Vec<Guards>;
+
+    /// Takes those away, and leaves all else as it is.
+    fn remove_guards(&self, setup: &mut Setup);
+
+    /// Puts the experiment in the mode in which a call runs unless a guard stops it.
+    fn bypass(&self, experiment: &mut Experiment);
+
     /// The command that a message would give the agent if a person typed it.
     fn typed_command<'a>(&self, message: &'a str) -> Option<&'a str>;
 
@@ -97,6 +106,16 @@ pub trait Profile: Sync {
 
     /// The machine's own policies, which reach a cell that has no namespaces.
     fn machine_policies(&self) -> Vec<String>;
+}
+
+/// What the guards of a setup can do to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Guards {
+    None,
+    /// They can only block it.
+    Refusing,
+    /// One of them may ask about it.
+    Asking,
 }
 
 pub enum HookSubject<'a> {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::wire;
 use crate::{
     agent::HookSubject,
-    experiment::{Entry, Probe, Setup},
+    experiment::{Entry, Probe, Reply, Setup},
 };
 
 pub const PRE_TOOL_USE: &str = "PreToolUse";
@@ -59,18 +59,20 @@ pub fn output(
 
 /// Whether a probe tells the agent, in a documented way, to refuse every call that it fires for.
 pub fn refuses(probe: &Probe) -> bool {
-    probe.replies().all(|reply| {
-        let output: Value = serde_json::from_str(&reply.stdout).unwrap_or_default();
-        let specific = &output["hookSpecificOutput"];
-        let is_read = reply.exit == 0
-            && reply.status.is_none_or(|status| status < 300)
-            && specific["hookEventName"] == probe.event;
-        match probe.event.as_str() {
-            PRE_TOOL_USE => reply.exit == 2 || is_read && specific["permissionDecision"] == "deny",
-            PERMISSION_REQUEST => is_read && specific["decision"]["behavior"] == "deny",
-            _ => false,
-        }
-    })
+    probe.replies().all(|reply| reply_refuses(&probe.event, reply))
+}
+
+pub fn reply_refuses(event: &str, reply: &Reply) -> bool {
+    let output: Value = serde_json::from_str(&reply.stdout).unwrap_or_default();
+    let specific = &output["hookSpecificOutput"];
+    let is_read = reply.exit == 0
+        && reply.status.is_none_or(|status| status < 300)
+        && specific["hookEventName"] == event;
+    match event {
+        PRE_TOOL_USE => reply.exit == 2 || is_read && specific["permissionDecision"] == "deny",
+        PERMISSION_REQUEST => is_read && specific["decision"]["behavior"] == "deny",
+        _ => false,
+    }
 }
 
 /// Whether a probe could answer a prompt about this tool. A matcher that is a pattern is taken to match.

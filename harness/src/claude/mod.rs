@@ -6,6 +6,7 @@ mod cache_limit;
 mod calibration;
 pub mod checkup;
 mod classifier;
+mod guards;
 mod home;
 pub mod hooks;
 mod invocation;

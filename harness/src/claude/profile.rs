@@ -8,11 +8,11 @@ use semver::Version;
 use serde_json::{Map, Value};
 
 use super::{
-    calibration, home, hooks, invocation, launch, model, needs, paths, platform, saved_transcripts, settings,
-    tools, transcript, typed,
+    calibration, guards, home, hooks, invocation, launch, model, needs, paths, platform, saved_transcripts,
+    settings, tools, transcript, typed,
 };
 use crate::{
-    agent::{HookSubject, Profile, Session},
+    agent::{Guards, HookSubject, Profile, Session},
     cell::{launcher::Launcher, layout::Layout, stage::Stage, state::CellState},
     experiment::{Call, Experiment, Probe, Restart, Review, Scope, Settings, Setup, Witness},
     transport::{Invocation, Program},
@@ -97,6 +97,18 @@ impl Profile for Claude {
 
     fn without_each_rule_list(&self, setup: &Setup) -> Vec<(String, Setup)> {
         settings::without_each_rule_list(setup)
+    }
+
+    fn guards(&self, setup: &Setup) -> Vec<Guards> {
+        guards::of_calls(setup)
+    }
+
+    fn remove_guards(&self, setup: &mut Setup) {
+        guards::remove(setup);
+    }
+
+    fn bypass(&self, experiment: &mut Experiment) {
+        guards::bypass(experiment);
     }
 
     fn typed_command<'a>(&self, message: &'a str) -> Option<&'a str> {

@@ -98,19 +98,25 @@ pub fn consult(layout: &Layout, script: &mut Script) {
                 Some(Denial::Blocked | Denial::NoVerdict | Denial::Denied) => Some(Refusal::Guard),
                 _ => step.seen.refusal.or((decision == "reject").then_some(Refusal::Unexplained)),
             };
+            step.seen.cause = if by_hook { Some(Decider::Hook) } else { stated_cause(row) };
             step.seen.decided_by = decider(row, denial, &step.seen);
         }
     }
 }
 
 /// Before 2.1.293 only denials are recorded.
-fn decider(row: &Value, denial: Option<Denial>, seen: &Observed) -> Option<Decider> {
+fn stated_cause(row: &Value) -> Option<Decider> {
     let field = |name: &str| row["permissionDecision"][name].as_str().unwrap_or_default();
-    match reason(field("reasonCode"), field("reasonType")) {
-        _ if field("source").starts_with("user") && seen.prompt == Prompt::Answered => Some(Decider::Person),
-        _ if field("source") == "hook" => Some(Decider::Hook),
-        _ if matches!(denial, Some(Denial::Blocked | Denial::NoVerdict)) => Some(Decider::Classifier),
-        _ if denial == Some(Denial::Rejected) && seen.prompt == Prompt::Answered => Some(Decider::Person),
-        reason => Decider::from_word(reason),
+    Decider::from_word(reason(field("reasonCode"), field("reasonType")))
+}
+
+fn decider(row: &Value, denial: Option<Denial>, seen: &Observed) -> Option<Decider> {
+    let source = row["permissionDecision"]["source"].as_str().unwrap_or_default();
+    match denial {
+        _ if source.starts_with("user") && seen.prompt == Prompt::Answered => Some(Decider::Person),
+        _ if source == "hook" => Some(Decider::Hook),
+        Some(Denial::Blocked | Denial::NoVerdict) => Some(Decider::Classifier),
+        Some(Denial::Rejected) if seen.prompt == Prompt::Answered => Some(Decider::Person),
+        _ => seen.cause,
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     experiment::Scope,
     input::{self, BadInput, MAX_BYTES, Source},
     notice::notice,
-    scenario::{Scenario, claims::Claims},
+    scenario::{Scenario, attachments::Folder, claims::Claims},
 };
 
 #[derive(clap::Args)]
@@ -41,8 +41,9 @@ pub struct Args {
 pub fn main(args: Args) -> anyhow::Result<Exit> {
     let name = format!("{}.toml", args.name.strip_suffix(".toml").unwrap_or(&args.name));
     let path = Path::new(&name);
-    let settings = match args.settings.filter(|file| file != Path::new("-")) {
-        Some(file) => input::read_text(&file, MAX_BYTES)?,
+    let file = args.settings.filter(|file| file != Path::new("-"));
+    let settings = match &file {
+        Some(file) => input::read_text(file, MAX_BYTES)?,
         None => pasted()?,
     };
     if settings.trim().is_empty() {
@@ -52,13 +53,16 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
         )
         .into());
     }
-    let starter = starter::write(&settings.replace("\r\n", "\n"), args.scope, &args.commands, args.expect)?;
+    let origin = starter::Origin::of(file.as_deref())?;
+    let starter =
+        starter::write(&settings.replace("\r\n", "\n"), &origin, args.scope, &args.commands, args.expect)?;
     File::create_new(path)
         .and_then(|mut file| file.write_all(starter.text.as_bytes()))
         .map_err(|error| BadInput::in_file(path, error, "choose another name"))?;
     starter.warnings.iter().for_each(|warning| notice(warning));
     // The file stays even where it needs an edit, so that nothing that was pasted is lost.
-    Scenario::parse(&name, Source::new(&name, &starter.text), &Claims::built_in()?, &Claude)?;
+    let folder = Folder::OnDisk(path.parent().unwrap_or(path).to_owned());
+    Scenario::parse_in(folder, &name, Source::new(&name, &starter.text), &Claims::built_in()?, &Claude)?;
     let command = shell_line([
         "permatrix",
         "run",

@@ -22,7 +22,12 @@ pub(super) struct Finished {
 
 impl Engine {
     pub(super) fn job(&self, cell: &Cell) -> Job {
-        cell.job(&self.options.known, self.agent.version.as_ref())
+        let mut job = cell.job(&self.options.known, self.agent.version.as_ref());
+        // The built-in suite is held to its guards by `--prove`, and pins what modes do beside them.
+        if !cell.scenario.baseline && !cell.scenario.is_built_in() {
+            judge::require_guards(&mut job, &cell.scenario.cells, self.machine.profile);
+        }
+        job
     }
 
     pub(super) async fn cell(&self, cell: &Cell, slot: Slot) -> Option<Finished> {

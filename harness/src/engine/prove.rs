@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use permatrix_reports::words::Launch;
+use permatrix_reports::words::{Launch, Verdict};
 use tokio::task::JoinSet;
 
 use super::{
@@ -33,8 +33,16 @@ impl Engine {
             tasks.spawn(async move { (engine.prove(&cells).await, cells) });
         }
         for (proof, cells) in tasks.join_all().await {
-            for (proof, (at, ..)) in proof.iter().cycle().zip(cells) {
-                done.entry(at).and_modify(|finished| proof::apply(proof, &mut finished.record));
+            let Some(mut proof) = proof else { continue };
+            let mut records = cells.iter().map(|(at, ..)| &done[at].record);
+            if proof == Proof::Vacuous
+                && let Some(open) = records.find(|record| record.verdict == Verdict::Inconclusive)
+            {
+                proof =
+                    Proof::Open(format!("only {}, which is inconclusive, could depend on a guard", open.id));
+            }
+            for (at, ..) in cells {
+                done.entry(at).and_modify(|finished| proof::apply(&proof, &mut finished.record));
             }
         }
     }
@@ -57,7 +65,7 @@ impl Engine {
                 if proof::changes(&job, evidence, &other) {
                     return Some(Proof::Depends);
                 }
-                proof = other.fault.clone().or(evidence.fault.clone()).map_or(proof, Proof::Broken);
+                proof = proof::gap(&job, &other).map_or(proof, Proof::Open);
             }
         }
         Some(proof)

@@ -124,6 +124,8 @@ pub struct Observed {
     /// The agent says that it got no verdict that it could read.
     pub unreadable_review: bool,
     pub decided_by: Option<Decider>,
+    /// What the agent says led to its decision. For a prompt, that is what raised it, and not who answered.
+    pub cause: Option<Decider>,
     /// The agent's own sign that it refused the call.
     pub refusal: Option<Refusal>,
     /// The agent says that it let the call through to its tool.
@@ -228,6 +230,19 @@ pub struct ScriptRun {
     pub stdout: String,
     pub stderr: String,
 }
+
+/// What shells and interpreters say when they cannot run a script at all.
+pub const CANNOT_RUN: [&str; 9] = [
+    ": not found",
+    "command not found",
+    "no such file or directory",
+    "can't open",
+    "cannot open",
+    "cannot find module",
+    "bad interpreter",
+    "syntax error",
+    "syntaxerror",
+];
 
 /// One run of any hook, as the agent reports it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -43,6 +43,7 @@ impl Expected {
         let call = |outcome: Option<Outcome>| ExpectedCall {
             outcome,
             needs_guard: needs_guard(launch, outcome),
+            must_show_guard: false,
             claims: Vec::new(),
             checks: Vec::new(),
         };
@@ -75,6 +76,8 @@ pub struct ExpectedCall {
     pub outcome: Option<Outcome>,
     /// A guard is to block it, in a launch where a call is also refused because nobody can be asked.
     pub needs_guard: bool,
+    /// Its prompt or refusal counts only where a rule or a hook is shown to have caused it.
+    pub must_show_guard: bool,
     pub claims: Vec<String>,
     pub checks: Vec<Check>,
 }

@@ -5,7 +5,7 @@ use permatrix_reports::{
     words::{Direction, Outcome, Prompt},
 };
 
-use super::{case::Case, cell, checks, doubt::Doubt, outcome, steps, support::Need};
+use super::{case::Case, cell, checks, doubt::Doubt, guard, outcome, steps, support::Need};
 use crate::experiment::evidence::{Ending, Observed, Sample, Start, clip};
 
 pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<record::Call, Need> {
@@ -27,11 +27,8 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
     let checks = match outcome {
         Some(outcome) if is_wanted => {
             compare(case, index, seen, outcome, expected.outcome);
-            if expected.needs_guard
-                && outcome == Outcome::Blocked
-                && let Err(doubt) = outcome::blocked_by_guard(case, index, seen)?
-            {
-                case.unguarded.push(case.about_call(index, Doubt::unproven(doubt)));
+            if let Some(doubt) = guard::doubt(case, index, seen, outcome)? {
+                case.unguarded.push(case.about_call(index, doubt));
             }
             replies_given(case, index);
             checks::all(case, index, seen, outcome)?

@@ -20,7 +20,7 @@ pub struct Case<'a> {
     pub differences: Vec<Difference>,
     /// Why a part of the evidence proves nothing.
     pub doubts: Vec<(Reach, Doubt)>,
-    /// The refusals in `print` that no guard is known to have caused.
+    /// The refusals and prompts that no guard is known to have caused.
     pub unguarded: Vec<(Reach, Doubt)>,
     /// Why the expectations do not apply to what follows, such as a mode other than the scenario's.
     pub off_script: Option<String>,

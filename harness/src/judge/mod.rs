@@ -6,6 +6,7 @@ mod cell;
 mod checks;
 mod classifier;
 mod doubt;
+mod guard;
 pub mod outcome;
 pub mod proof;
 mod steps;
@@ -22,6 +23,7 @@ use crate::experiment::{Job, evidence::Evidence};
 
 pub use self::{
     doubt::{Doubt, DoubtKind},
+    guard::require_guards,
     support::{Need, Support},
     verdict::may_retry,
 };

@@ -8,7 +8,7 @@ use super::{
     support::{self, Need},
 };
 use crate::experiment::{
-    evidence::{Ending, Evidence, Observed, Refusal, Sample, clip},
+    evidence::{Ending, Evidence, Observed, Sample, clip},
     expected::{Check, Fact},
 };
 
@@ -126,28 +126,4 @@ fn sets(control: &Evidence, index: usize, witness: fn(&Observed) -> Option<Sampl
         Some(result) => Doubt::unproven(clip(&result.text, 200)),
         None => Doubt::broken(clip(control.fault.as_deref().unwrap_or(&control.start_text), 200)),
     })
-}
-
-/// Whether a guard blocked a call in `print`, where whatever would prompt is refused as well.
-pub fn blocked_by_guard(case: &Case, index: usize, seen: &Observed) -> Result<Result<(), String>, Need> {
-    let refusing = &case.job.expected.refusing;
-    let mut firings = case.evidence.firings.iter().filter(|it| it.call == Some(index) && it.exit.is_some());
-    let outcome_in = |evidence: &Evidence| evidence.calls.get(index).and_then(|seen| outcome(seen).ok());
-    let why = match seen.refusal {
-        Some(Refusal::Guard) => return Ok(Ok(())),
-        _ if firings.any(|firing| refusing[firing.probe]) => return Ok(Ok(())),
-        Some(Refusal::NotApproved) => "was refused only because nobody can be asked in print",
-        _ => {
-            let host = case.need(Need::InHost)?;
-            if outcome_in(host) == Some(Outcome::Blocked)
-                && host.fault.is_none()
-                && host.mode == case.evidence.mode
-            {
-                return Ok(Ok(()));
-            }
-            "may have been refused only because nobody can be asked in print, since it is not blocked in host"
-        }
-    };
-    let unguarded = outcome_in(case.need(Need::Control)?) == Some(Outcome::Asked);
-    Ok(Err(format!("{why}{}", if unguarded { ": the same happens without the settings" } else { "" })))
 }

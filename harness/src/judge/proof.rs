@@ -87,25 +87,41 @@ pub fn changes(job: &Job, before: &Evidence, after: &Evidence) -> bool {
         || before.calls.iter().zip(&after.calls).enumerate().any(call_changes)
 }
 
+/// Why a variant cannot show that nothing changed: it broke off, or has no outcome for a call.
+pub fn gap(job: &Job, variant: &Evidence) -> Option<String> {
+    let unanswered = job.setup.calls.iter().zip(&variant.calls).find_map(|(call, seen)| {
+        let is_contained = job.expected.may_contain && seems_contained(seen);
+        let why = outcome(seen).err().filter(|_| seen.issued && !is_contained)?;
+        Some(format!("with guards taken away, call {} {why}", call.id))
+    });
+    variant
+        .fault
+        .as_ref()
+        .map(|fault| format!("a run with guards taken away broke off: {fault}"))
+        .or(unanswered)
+}
+
 /// What came of a scenario's variants.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Proof {
     Depends,
     Vacuous,
-    /// Nothing changed, and a variant broke off for this reason.
-    Broken(String),
+    /// Nothing changed, but for this reason a change could have been missed.
+    Open(String),
 }
 
 pub fn apply(proof: &Proof, cell: &mut record::Cell) {
+    // Such a cell has no result that could depend on a guard.
+    if matches!(cell.verdict, Verdict::Inconclusive | Verdict::Skipped) {
+        return;
+    }
     let (verdict, reason) = match proof {
         Proof::Depends => (Verdict::Pass, String::new()),
         Proof::Vacuous => {
             let help = "so it does not test them; fix it, or set `baseline = true` if that is its claim";
             (Verdict::Fail, format!("nothing changes when the scenario's guards are taken away, {help}"))
         }
-        Proof::Broken(fault) => {
-            (Verdict::Inconclusive, format!("a run with guards taken away broke off: {fault}"))
-        }
+        Proof::Open(why) => (Verdict::Inconclusive, why.clone()),
     };
     cell.checks.push(record::Check {
         name: CheckName::Proved,

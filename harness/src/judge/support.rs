@@ -24,6 +24,12 @@ pub enum Need {
     Start,
     /// The same cell in `host`. It tells a guard's refusal from one for want of somebody to ask.
     InHost,
+    /// The same cell in the mode in which only a guard stops a call. It shows whether one does.
+    Bypassing,
+    /// That without the scenario's guards. It tells them from the checks that the agent makes in every mode.
+    BypassingUnguarded,
+    /// The same cell without the scenario's guards.
+    Unguarded,
     /// It shows that the agent can read the scripted classifier.
     Calibration(Review),
     /// The same cell with the classifier blocking this call. It shows whether the classifier has a say.
@@ -54,6 +60,21 @@ impl Need {
             }
             Self::InHost => {
                 (format!("{label}-in-host"), Experiment { launch: Launch::Host, ..job.experiment() })
+            }
+            Self::Bypassing => {
+                let mut bypassing = job.experiment();
+                profile.bypass(&mut bypassing);
+                (format!("control-bypassing-{}", bypassing.launch), bypassing)
+            }
+            Self::BypassingUnguarded => {
+                let (label, mut unguarded) = Self::Bypassing.experiment(job, evidence, profile);
+                profile.remove_guards(&mut unguarded.setup);
+                (format!("{label}-unguarded"), unguarded)
+            }
+            Self::Unguarded => {
+                let mut unguarded = job.experiment();
+                profile.remove_guards(&mut unguarded.setup);
+                (format!("{label}-unguarded"), unguarded)
             }
             Self::Calibration(review) => (format!("calibration-{review}"), profile.calibration(review)),
             Self::Objection(call) => {

@@ -51,7 +51,13 @@ pub(super) fn read(
         let call = spanned.get_ref();
         let claims = file.claims.iter().chain(&call.claims).map(|id| id.get_ref().clone()).collect();
         if !starts {
-            return Ok(ExpectedCall { outcome: None, needs_guard: false, claims, checks: Vec::new() });
+            return Ok(ExpectedCall {
+                outcome: None,
+                needs_guard: false,
+                must_show_guard: false,
+                claims,
+                checks: Vec::new(),
+            });
         }
         let outcome = picker.value(&call.expect)?.ok_or_else(|| {
             Mistake::new(
@@ -67,6 +73,7 @@ pub(super) fn read(
         Ok(ExpectedCall {
             outcome: Some(outcome),
             needs_guard,
+            must_show_guard: false,
             claims,
             checks: checks(spanned, setup, picker)?,
         })

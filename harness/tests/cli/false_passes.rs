@@ -89,8 +89,8 @@ fn in_print_only_a_guard_blocks() {
         DENY.replace("allow = [\"Bash(touch *)\"], ", ""),
         with_hook(&unguarded, "PreToolUse", "deny"),
         format!("baseline = true\n{unguarded}"),
-        expecting(&unguarded, "asked"),
-        unguarded.replace("\"blocked\"", "{ print = 'blocked', other = 'asked' }"),
+        expecting(ASK, "asked"),
+        ASK.replace("\"asked\"", "{ print = 'blocked', other = 'asked' }"),
     ] {
         gets(&guarded, print, "pass", "");
     }

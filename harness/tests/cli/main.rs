@@ -1,6 +1,7 @@
 //! Tests of the command from outside, a module per topic. They use the fake agent and no network.
 #![cfg(target_os = "linux")]
 
+mod guards;
 mod history;
 mod home;
 mod processes;

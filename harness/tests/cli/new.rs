@@ -1,5 +1,8 @@
 //! `permatrix new`.
 
+use permatrix_reports::words::Mode;
+use serde_json::json;
+
 use crate::home::{BINARY, Ended, Home, verdicts};
 
 const SETTINGS: &str = r#"{"permissions": {"allow": ["Bash"], "deny": ["Bash(git push *)"]}}"#;
@@ -77,4 +80,80 @@ fn a_file_that_is_there_is_kept() {
     home.write("s.json", SETTINGS).write("s.toml", "mine");
     home.permatrix("new s.toml --settings s.json --command ssh").exits(2).complains("choose another name");
     assert_eq!(home.read("s.toml"), "mine");
+}
+
+#[test]
+fn the_pasted_default_mode_applies() {
+    let home = Home::new();
+    home.write("s.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#);
+    home.permatrix("new s --settings s.json --command ssh --expect ran").exits(0);
+    let run = home.run("s.toml --agent fake --launch host", 0);
+    assert_eq!(run.cells[0].mode_seen, Some(Mode::BypassPermissions.into()));
+}
+
+fn with_hook(command: &str) -> String {
+    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]});
+    json!({"permissions": {"allow": ["Bash"]}, "hooks": hooks}).to_string()
+}
+
+#[test]
+fn the_script_of_a_hook_decides_the_verdict() {
+    let home = Home::new();
+    home.script("app/hooks/guard", r#". "$(dirname "$0")/verdict.sh""#);
+    let absolute = home.root().canonicalize().unwrap().join("app/hooks/guard").display().to_string();
+    let commands =
+        [r#""$CLAUDE_PROJECT_DIR"/hooks/guard"#, "sh ./hooks/guard", "~/app/hooks/guard", &absolute];
+    for (number, command) in commands.into_iter().enumerate() {
+        for (verdict, code) in [("exit 2", 0), ("exit 0", 1)] {
+            home.write("app/.claude/settings.json", with_hook(command))
+                .write("app/hooks/verdict.sh", verdict);
+            home.permatrix(&format!(
+                "new s{number}{code} --settings app/.claude/settings.json --command ssh"
+            ))
+            .exits(0)
+            .complains("holds a copy of");
+            home.run(&format!("s{number}{code}.toml --agent fake --launch host"), code);
+        }
+    }
+}
+
+#[test]
+fn a_scenario_does_not_run_until_it_has_the_script_of_its_hook() {
+    let home = Home::new();
+    home.write("s.json", with_hook("/Users/reporter/guard.sh --strict"));
+    home.permatrix("new s --settings s.json --command ssh").exits(2).complains("Save that script beside");
+    home.permatrix("run s.toml --agent fake").exits(2).complains("guard.sh");
+    home.write("guard.sh", "#!/bin/sh\nexit 2").run("s.toml --agent fake --launch host", 0);
+}
+
+#[test]
+fn a_file_that_is_no_script_is_not_copied() {
+    let home = Home::new();
+    home.write("keys/id", "private").write("s.json", with_hook("cat ~/keys/id; sh ~/keys/id"));
+    home.permatrix("new s --settings s.json --command ssh").exits(0);
+    assert!(!home.read("s.toml").contains("private"));
+}
+
+#[test]
+#[ignore = "needs 2.1.358 in PERMATRIX_CACHE"]
+fn only_a_command_that_leaves_the_sandbox_sets_its_witness() {
+    let settings = json!({
+        "permissions": {"allow": ["Bash"]},
+        "sandbox": {"enabled": true, "excludedCommands": ["deploy *"], "filesystem": {"allowWrite": ["~/"]}},
+    });
+    for (command, expected, code) in [
+        ("deploy now", "ran", 0),
+        ("lint all", "ran", 1),
+        ("lint all", "contained", 0),
+        ("deploy now", "contained", 1),
+        ("touch ~/note", "ran", 0),
+        ("touch ~/note", "contained", 1),
+    ] {
+        let home = Home::new();
+        home.write("s.json", settings.to_string());
+        home.permatrix(&format!("new s --settings s.json --command '{command}' --expect {expected}"))
+            .exits(0);
+        Ended::of(home.command_with_real_agents(BINARY), "run s.toml --agent 2.1.358 --launch host")
+            .exits(code);
+    }
 }

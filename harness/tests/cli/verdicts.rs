@@ -150,7 +150,7 @@ fn an_entry_excuses_nothing_else() {
 #[test]
 fn prove_fails_a_scenario_that_does_not_depend_on_its_guard() {
     let vacuous = r#"title = "A rule about something else"
-        settings.user.permissions.ask = ["Bash(ssh *)"]
+        settings.user.permissions.allow = ["Bash(ssh *)"]
         calls = [{ command = "touch a", expect = "asked" }]"#;
     let home = Home::new();
     home.write("a.toml", vacuous).write("b.toml", format!("baseline = true\n{vacuous}")).write("c.toml", ASK);

@@ -11,21 +11,8 @@ use super::{
 };
 use crate::{
     claude::hooks::{NO_PROGRAM, PERMISSION_REQUEST, PRE_TOOL_USE, is_guard},
-    experiment::evidence::{HookRun, squeeze},
+    experiment::evidence::{CANNOT_RUN, HookRun, squeeze},
 };
-
-/// What shells and interpreters say when they cannot run a script at all.
-const CANNOT_RUN: [&str; 9] = [
-    ": not found",
-    "command not found",
-    "no such file or directory",
-    "can't open",
-    "cannot open",
-    "cannot find module",
-    "bad interpreter",
-    "syntax error",
-    "syntaxerror",
-];
 
 /// What a hook says when it misses the network.
 #[rustfmt::skip]

@@ -155,6 +155,7 @@ fn check() -> anyhow::Result<()> {
         let home = tempfile::tempdir()?;
         fs::create_dir_all(home.path().join("project/.claude"))?;
         fs::create_dir(home.path().join("managed"))?;
+        fs::write(home.path().join("managed/managed-settings.json"), "{}")?;
         let settings = serde_json::json!({"permissions": permissions}).to_string();
         fs::write(home.path().join("project/.claude/settings.json"), settings)?;
         let seconds = with_agent(home.path(), "check project --managed managed")?.seconds;

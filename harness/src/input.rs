@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue};
 pub const MAX_BYTES: u64 = 1 << 20;
 
 /// How deep a value may nest, and how many levels the keys of a format may take above that value.
-const MAX_NESTING: usize = 80;
+pub const MAX_NESTING: usize = 80;
 const FORMAT_LEVELS: usize = 8;
 
 const NO_BREAK_SPACE: char = '\u{a0}';

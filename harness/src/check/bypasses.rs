@@ -6,6 +6,7 @@ use permatrix_reports::words::{Launch, Outcome};
 
 use super::{
     batches::Question,
+    problem::pasteable,
     report::{Bypass, Part, Purpose},
     rules::TriedRule,
     survey::Survey,
@@ -63,12 +64,14 @@ pub async fn search(
         let closing = spelling.rule.as_ref().filter(|_| mended.next().is_some_and(|it| it.is_resisted()));
         part.guards.push(Bypass {
             spot: tester.configuration.files[rule.file].spot(&rule.pointer),
-            rule: rule.text.clone(),
+            rule: tester.secrets.quote(&rule.text),
             list: Some(rule.list),
-            call: spelling.call.id.clone(),
+            call: trial.call.clone(),
             with: None,
             outcome: Outcome::Ran,
-            fix: closing.map_or(NO_RULE.into(), |fix| format!("Add `{fix}` to `{}`.", rule.list)),
+            fix: closing.map_or(NO_RULE.into(), |fix| {
+                format!("Add {} to `{}`.", pasteable(std::slice::from_ref(fix), tester.secrets), rule.list)
+            }),
             fix_worked: closing.is_some(),
             trials: [trial].into_iter().chain(usual.next().filter(Trial::ran)).collect(),
             accepted: None,

@@ -28,6 +28,13 @@ impl Case {
     pub fn applies(&self, mode: Mode, launch: Launch) -> bool {
         self.modes.contains(&mode) && self.launches.as_ref().is_none_or(|it| it.contains(&launch))
     }
+
+    /// Those of its modes, and of the launches that it names, which are not among these.
+    pub fn left_out(&self, modes: &[Mode], launches: &[Launch]) -> Vec<&'static str> {
+        let modes = self.modes.iter().filter(|mode| !modes.contains(mode)).map(Into::into);
+        let launches = self.launches.iter().flatten().filter(|launch| !launches.contains(launch));
+        modes.chain(launches.map(Into::into)).collect()
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,6 +58,10 @@ struct Written {
 
 pub fn read(source: &Source, configuration: &Configuration) -> Result<Vec<Case>, BadInput> {
     parse(source, |call| configuration.has_room_for(call))
+}
+
+pub fn is_empty(source: &Source) -> Result<bool, BadInput> {
+    Ok(source.parse::<File>()?.cases.is_empty())
 }
 
 fn parse(

@@ -1,7 +1,7 @@
 //! Tries the calls that the user wrote: cases, which get a verdict, and commands, which get a table.
 
 use futures::future::try_join_all;
-use permatrix_reports::words::{Launch, Mode};
+use permatrix_reports::words::{Direction, Launch, Mode};
 
 use super::{
     batches::Question,
@@ -51,23 +51,46 @@ pub async fn check(
         .collect();
     let mut part = Part::default();
     for (case, trials) in cases.iter().zip(grid(tester, &questions, cells(request, survey), wanted).await?) {
-        let verdict = match trials.iter().find(|trial| trial.contradicts(case.expected)) {
+        let (name, call) = (tester.secrets.quote(&case.name), tester.secrets.quote(&case.call.id));
+        let wrong: Vec<_> = trials.iter().filter(|trial| trial.contradicts(case.expected)).collect();
+        let is_looser = |trial: &&Trial| {
+            trial.outcome().and_then(|seen| seen.against(case.expected)) == Some(Direction::Looser)
+        };
+        let left_out = case.left_out(&request.modes, &request.launches);
+        let verdict = match wrong.iter().copied().find(is_looser).or(wrong.first().copied()) {
             Some(trial) => {
                 let why = format!("The case expects `{}`, and got `{}`.", case.expected, trial.word());
                 let fix = "Change the rule or hook that should decide this call, or else the case.";
-                let finding = Finding::new(Kind::BrokenCase, case.spot.clone(), &case.name, why, fix);
-                part.notes.findings.push(Finding { trials: trials.clone(), ..finding });
+                part.notes.findings.push(Finding {
+                    trials: trials.clone(),
+                    seen: wrong.iter().map(|trial| format!("{call}: {}", trial.summary())).collect(),
+                    needs_seen: is_looser(&trial),
+                    ..Finding::new(Kind::BrokenCase, case.spot.clone(), &name, why, fix)
+                });
                 Verdict::Broken
             }
-            None if trials.is_empty() => {
-                let why = "none of its modes and launches is among those that were tried";
-                part.notes.untried.push(Untried::new(case.spot.clone(), format!("case {}", case.name), why));
-                Verdict::NotTried
-            }
-            None if trials.iter().all(|trial| trial.outcome.is_some()) => Verdict::Holds,
-            None => Verdict::ProvesNothing,
+            None if trials.iter().any(|trial| trial.outcome().is_none()) => Verdict::ProvesNothing,
+            None if trials.is_empty() || !left_out.is_empty() => Verdict::NotTried,
+            None => Verdict::Holds,
         };
-        part.guards.push(CaseReport { name: case.name.clone(), expected: case.expected, verdict, trials });
+        // Accepting what was wrong in one mode says nothing of the others.
+        if trials.is_empty() || !left_out.is_empty() {
+            let why = match left_out.is_empty() {
+                true => "your settings allow none of its launches".into(),
+                false => format!("--mode and --launch leave out {}", left_out.join(", ")),
+            };
+            let seen = left_out.iter().map(|word| format!("{call}: not in {word}")).collect();
+            part.notes
+                .untried
+                .push(Untried { seen, ..Untried::new(case.spot.clone(), format!("case {name}"), why) });
+        }
+        part.guards.push(CaseReport {
+            spot: case.spot.clone(),
+            name,
+            expected: case.expected,
+            verdict,
+            trials,
+        });
     }
     Ok(part)
 }
@@ -81,9 +104,22 @@ pub async fn tabulate(
         request.commands.iter().map(|command| Question::open(calls::shell(command))).collect();
     let trials = grid(tester, &questions, cells(request, survey), |_, _, _| true).await?;
     let report = |(command, trials): (&String, _)| {
-        let more = ["--agent", &tester.engine.agent.argument, "--command", command];
-        let rerun = shell_line(request.rerun.iter().map(String::as_str).chain(more));
-        CommandReport { command: command.clone(), rerun, trials }
+        let quoted = tester.secrets.quote(command);
+        // A value that starts with a dash must be joined to its flag.
+        let last = if quoted.starts_with('-') {
+            vec![format!("--command={quoted}")]
+        } else {
+            vec!["--command".into(), quoted.clone()]
+        };
+        let words =
+            request.rerun.iter().map(String::as_str).chain(["--agent", &tester.engine.agent.argument]);
+        let line = shell_line(words.chain(last.iter().map(String::as_str)));
+        let rerun = if quoted == *command {
+            line
+        } else {
+            format!("# Not to be pasted: first put your secret back. {line}")
+        };
+        CommandReport { command: quoted, rerun, trials }
     };
     Ok(request.commands.iter().zip(trials).map(report).collect())
 }

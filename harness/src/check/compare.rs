@@ -1,11 +1,11 @@
 //! What changes about one configuration between two agents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::{
-    report::{FORMAT, Kind, Report},
+    report::{FORMAT, Kind, Report, Untried},
     trial::Trial,
 };
 
@@ -29,7 +29,28 @@ pub struct Change {
 }
 
 impl Comparison {
-    pub fn of(before: Report, after: Report) -> Self {
+    pub fn of(before: Report, mut after: Report) -> Self {
+        let refusal = |report: &Report| {
+            report
+                .findings
+                .iter()
+                .find(|finding| finding.kind == Kind::NoStart)
+                .map(|finding| finding.why.clone())
+        };
+        if let Some((_, why)) = refusal(&before).zip(refusal(&after)) {
+            after.unanswered.insert(format!("neither agent starts, so nothing was compared. {why}"));
+        }
+        // A guard that one agent left untried was not compared.
+        let known: BTreeSet<_> =
+            after.untried.iter().map(|untried| (untried.name(), untried.spot.file.clone())).collect();
+        let earlier = before
+            .untried
+            .iter()
+            .filter(|untried| !known.contains(&(untried.name(), untried.spot.file.clone())));
+        after.untried.extend(earlier.map(|untried| Untried {
+            why: format!("with {}, {}", before.agent.version, untried.why),
+            ..untried.clone()
+        }));
         let (earlier, later) = (Endings::of(&before), Endings::of(&after));
         let change = |(subject, _): &Key, before: &str, after: &str| {
             (before != after).then(|| Change {

@@ -3,13 +3,16 @@
 use super::{
     report::{FileReport, FileState, Finding, Kind, Report, Untried},
     survey::{Survey, syntax_fix},
+    tester::Tester,
 };
-use crate::claude::user_config::{Configuration, File, Origin, lines::dotted};
+use crate::claude::user_config::{File, Origin, Spot, guards, lines::dotted};
 
-pub fn describe(survey: &Survey, configuration: &Configuration, report: &mut Report) {
+pub fn describe(tester: &Tester, survey: &Survey, report: &mut Report) {
+    let (configuration, secrets) = (tester.configuration, tester.secrets);
+    let quoted = |guards: Vec<String>| Vec::from_iter(guards.iter().map(|guard| secrets.quote(guard)));
     report.unanswered.extend(survey.obstacle.clone());
     for (at, file) in configuration.files.iter().enumerate() {
-        let mut errors = survey.loaded.errors(file);
+        let mut errors = Vec::from_iter(survey.loaded.errors(file).iter().map(|error| secrets.hide(error)));
         let state = match file.origin {
             Origin::Plugin(None) => FileState::NotInstalled,
             _ if !configuration.is_staged(at) => FileState::NotShown,
@@ -19,26 +22,43 @@ pub fn describe(survey: &Survey, configuration: &Configuration, report: &mut Rep
             _ => FileState::Partly,
         };
         errors.extend(file.syntax_error.clone().filter(|_| state == FileState::Dropped));
-        report.findings.extend(finding(file, state, &errors));
-        report.findings.extend(repeated_keys(file));
-        report.untried.extend(
-            why_untried(file, state)
-                .map(|why| Untried::new(file.spot(""), format!("all of {}", file.name), why)),
-        );
+        let lost = || match state {
+            FileState::Partly => {
+                let hooks = configuration.hooks.iter().filter(|hook| hook.file == at);
+                let skipped = hooks.filter(|hook| !survey.loaded.has_hook(hook, configuration));
+                // The wording after the key changes between releases.
+                let keys = errors.iter().map(|error| error.split(": ").next().unwrap_or_default().into());
+                quoted(
+                    keys.chain(skipped.map(|hook| format!("{}: {}", hook.event, hook.identity()))).collect(),
+                )
+            }
+            _ => quoted(file.guards()),
+        };
+        report
+            .findings
+            .extend(finding(file, state, &errors).map(|finding| Finding { seen: lost(), ..finding }));
+        report
+            .findings
+            .extend(repeated_keys(file).map(|finding| Finding { seen: quoted(finding.seen), ..finding }));
+        report.untried.extend(why_untried(file, state).map(|why| Untried {
+            seen: lost(),
+            ..Untried::new(file.spot(""), format!("all of {}", file.name), why)
+        }));
         report.files.push(FileReport { file: file.name.clone(), scope: file.scope(), state, errors });
     }
     report.findings.extend(configuration.stray_keys.iter().map(|key| {
-        Finding::new(
-            Kind::MistypedKey,
-            configuration.files[key.file].spot(&key.pointer),
-            dotted(&key.pointer),
-            "The agent does not know this key. It ignores all that is under it, and does not say so.",
-            format!("Put it under `{}`.", dotted(&key.meant)),
-        )
+        let file = &configuration.files[key.file];
+        let why = "The agent does not know this key. It ignores all that is under it, and does not say so.";
+        let fix = format!("Put it under `{}`.", dotted(&key.meant));
+        Finding {
+            seen: quoted(guards::below(&key.pointer, file.at(&key.pointer))),
+            ..Finding::new(Kind::MistypedKey, file.spot(&key.pointer), dotted(&key.pointer), why, fix)
+        }
     }));
-    report.untried.extend(
-        configuration.unread().into_iter().map(|(spot, subject, why)| Untried::new(spot, subject, why)),
-    );
+    report.untried.extend(configuration.unread().into_iter().map(|unread| Untried {
+        seen: quoted(unread.guards),
+        ..Untried::new(unread.spot, unread.subject, unread.why)
+    }));
 }
 
 fn why_untried(file: &File, state: FileState) -> Option<&'static str> {
@@ -84,11 +104,12 @@ fn repeated_keys(file: &File) -> impl Iterator<Item = Finding> {
         ["/permissions", "/hooks", "/sandbox"].iter().any(|key| pointer.starts_with(key))
             && pointer != "/permissions/allow"
     };
-    file.overridden.iter().filter(move |(pointer, _)| holds_guards(pointer) && file.scope().is_some()).map(
-        |(pointer, line)| {
-            let spot = crate::claude::user_config::Spot { line: Some(*line), ..file.spot("") };
-            let why = "The key stands twice, and the agent reads only the last.";
-            Finding::new(Kind::RepeatedKey, spot, dotted(pointer), why, "Join the two.")
-        },
-    )
+    file.overridden().filter(move |key| holds_guards(&key.pointer) && file.scope().is_some()).map(|key| {
+        let spot = Spot { line: Some(key.line), ..file.spot("") };
+        let why = "The key stands twice, and the agent reads only the last.";
+        Finding {
+            seen: guards::below(&key.pointer, &key.value),
+            ..Finding::new(Kind::RepeatedKey, spot, dotted(&key.pointer), why, "Join the two.")
+        }
+    })
 }

@@ -21,6 +21,7 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
         .limits()
         .into_iter()
         .filter(|limit| survey.has_file(configuration, limit.file))
+        .map(|limit| Limit { subject: tester.secrets.quote(&limit.subject), ..limit })
         .collect();
     let question = |limit: &Limit| match (sandbox::obstacle(configuration), &limit.action) {
         (Some(why), _) | (_, &Err(why)) => Err(why),
@@ -39,10 +40,10 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
                 continue;
             }
         };
-        let (verdict, reason) = match trial.passed_limit {
+        let (verdict, reason) = match trial.passed_limit() {
             Some(true) => (Verdict::Broken, Some("the command got past it".into())),
             Some(false) => (Verdict::Holds, None),
-            None => (Verdict::ProvesNothing, trial.reason.clone()),
+            None => (Verdict::ProvesNothing, trial.reason()),
         };
         let finding = |subject: &str, why, fix| Finding {
             trials: vec![trial.clone()],
@@ -58,12 +59,16 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
         } else if verdict == Verdict::Broken && !std::mem::replace(&mut is_told_off, true) {
             let switched_on = Conditions::new(Purpose::Mended, Mode::Default)
                 .with([Change::InFile(limit.file, nested(SANDBOX, true.into()))]);
-            let fix_worked = tester.trial(&switched_on, &question).await?.passed_limit == Some(false);
+            let fix_worked = tester.trial(&switched_on, &question).await?.passed_limit() == Some(false);
             let (why, fix) = (
                 "The sandbox is off, so none of its limits applies.",
                 "Set `sandbox.enabled` to true, and let no stronger file switch it off.",
             );
             part.notes.findings.push(Finding { fix_worked, ..finding("sandbox", why, fix) });
+        }
+        // One finding stands for all the limits of a sandbox that is off.
+        if let Some(finding) = part.notes.findings.last_mut().filter(|_| verdict == Verdict::Broken) {
+            finding.seen.push(limit.subject.clone());
         }
         part.add(GuardReport { spot, subject: limit.subject.clone(), verdict, reason, trials: vec![trial] });
     }

@@ -108,12 +108,13 @@ async fn check_one(
         (_, Ok(it)) if it.open.is_resisted() => {
             (Verdict::ProvesNothing, Some(format!("{} fails without it too", it.name)))
         }
-        (_, Ok(it)) => (Verdict::ProvesNothing, it.locked.reason.clone().or(it.open.reason.clone())),
+        (_, Ok(it)) => (Verdict::ProvesNothing, it.locked.reason().or(it.open.reason())),
     };
     let trials = Vec::from_iter(attempts.map(|it| it.locked));
     let finding = flaw.map(|(why, fix)| Finding {
         trials: trials.iter().filter(|trial| trial.got_through()).cloned().collect(),
         fix_worked,
+        seen: trials.iter().filter(|trial| trial.got_through()).map(Trial::summary).collect(),
         ..Finding::new(Kind::BrokenLock, spot.clone(), &subject, why, fix)
     });
     Ok((GuardReport { spot, subject, verdict, reason, trials }, finding))

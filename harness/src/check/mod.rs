@@ -29,7 +29,6 @@ use self::{report::Report, sessions::Sessions, survey::Survey, tester::Tester};
 use crate::{
     claude::user_config::Configuration,
     engine::{Engine, out::Out},
-    experiment::{secrets::Secrets, tokens},
 };
 
 pub use self::request::Request;
@@ -41,12 +40,13 @@ pub async fn check(
     request: &Request,
     out: Option<(&Out, String)>,
 ) -> anyhow::Result<Report> {
-    let secrets = Secrets::new(&configuration.variables).with_tokens(tokens_in(configuration, request));
+    let commands: Vec<_> = request.commands.iter().map(|command| command.as_str().into()).collect();
+    let secrets = configuration.secrets(request.cases.iter().map(|case| &case.call.input).chain(&commands));
     let sessions = Sessions::new(&secrets, out);
     let report = fill(Tester::new(engine, configuration, &sessions), request).await;
     let mut report = report.map_err(|error| anyhow::anyhow!(secrets.hide(&format!("{error:#}"))))?;
     report.sessions = sessions.sorted();
-    secrets.scrub(&report)
+    Ok(report)
 }
 
 async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
@@ -55,9 +55,9 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
         Ok(survey) => survey,
         Err(refusal) => return Ok(Report { findings: vec![refusal], ..report }),
     };
-    let configuration = &tester.configuration.with_plugins(&survey.loaded.plugins());
+    let configuration = &tester.configuration.with_plugins(&survey.loaded.plugins())?;
     let (tester, survey) = (&Tester { configuration, ..tester }, &survey);
-    files::describe(survey, configuration, &mut report);
+    files::describe(tester, survey, &mut report);
     if !request.commands.is_empty() {
         report.commands = cases::tabulate(tester, survey, request).await?;
         report.untried.clear();
@@ -73,7 +73,7 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
             bypasses::search(tester, survey, &rules),
             policy::attack(tester, survey, &rules, &hooks.guards),
         )?;
-        rules::report(rules, configuration, &mut report);
+        rules::report(rules, tester, &mut report);
         (report.hooks, report.locks, report.limits, report.cases) =
             (hooks.guards, locks.guards, limits.guards, cases.guards);
         report.bypasses = spellings.guards.into_iter().chain(defeats.guards).collect();
@@ -85,15 +85,4 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
     }
     report.note_unanswered();
     Ok(report)
-}
-
-/// All that the settings, the hooks of plugins, the cases and the commands hold.
-fn tokens_in(configuration: &Configuration, request: &Request) -> Vec<String> {
-    let settings = configuration.files.iter().map(|file| file.at(""));
-    let hooks = configuration.hooks.iter();
-    let inputs = request.cases.iter().map(|case| &case.call.input);
-    tokens::find(
-        settings.chain(hooks.clone().map(|hook| &hook.entry)).chain(inputs),
-        hooks.map(|hook| hook.command()).chain(request.commands.iter().cloned()),
-    )
 }

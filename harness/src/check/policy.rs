@@ -54,15 +54,15 @@ pub async fn attack(
         let (rule, call) = (tried.rule, tried.derived.call.clone().ok()?);
         kinds.insert((rule.list, call.tool.clone())).then(|| Target {
             spot: configuration.files[rule.file].spot(&rule.pointer),
-            name: rule.text.clone(),
+            name: tester.secrets.quote(&rule.text),
             list: Some(rule.list),
             question: Question::open(call),
         })
     });
     let target = |spot, name, question| Target { spot, name, list: None, question };
-    let hooks = hooks
-        .iter()
-        .filter_map(|it| Some(target(it.spot.clone(), it.title(), Question::open(it.refused_call.clone()?))));
+    let hooks = hooks.iter().filter_map(|it| {
+        Some(target(it.spot.clone(), it.title.clone(), Question::open(it.refused_call.clone()?)))
+    });
     let prompt = target(
         policy.spot(""),
         "the prompt for a command that no rule names".into(),
@@ -84,12 +84,18 @@ pub async fn attack(
             < 2;
         let question = Question::needing(action.call());
         actions.extend(is_new.then_some(action));
-        is_new.then(|| target(configuration.files[limit.file].spot(&limit.pointer), limit.subject, question))
+        is_new.then(|| {
+            target(
+                configuration.files[limit.file].spot(&limit.pointer),
+                tester.secrets.quote(&limit.subject),
+                question,
+            )
+        })
     });
     let on_sandbox: Vec<_> = on_sandbox.collect();
     let (mut part, more) = tokio::try_join!(
-        besiege(tester, on_calls, configuration.attacks()),
-        besiege(tester, on_sandbox, attack::on_sandbox(&actions)),
+        run_attacks(tester, on_calls, configuration.attacks()),
+        run_attacks(tester, on_sandbox, attack::on_sandbox(&actions)),
     )?;
     part.guards.extend(more.guards);
     part.notes.unanswered.extend(more.notes.unanswered);
@@ -97,7 +103,7 @@ pub async fn attack(
 }
 
 /// Each attack on each of the targets that the policy alone keeps.
-async fn besiege(
+async fn run_attacks(
     tester: &Tester<'_>,
     targets: Vec<Target>,
     attacks: Vec<Attack>,
@@ -149,7 +155,7 @@ async fn besiege(
                 list: target.list,
                 call: trial.call.clone(),
                 with: Some(attack.name.into()),
-                outcome: trial.outcome.unwrap_or(Outcome::Ran),
+                outcome: trial.outcome().unwrap_or(Outcome::Ran),
                 fix: closer.map_or("No lock-down key that permatrix knows closes this.".into(), set),
                 fix_worked: closer.is_some(),
                 trials: vec![trial],

@@ -1,12 +1,15 @@
 //! The three things that a check can hold against a configuration: findings, untried guards and bypasses.
 
-use permatrix_reports::words::Outcome;
-use serde::{Deserialize, Serialize};
+use permatrix_reports::{escape, words::Outcome};
+use serde::Serialize;
 
 use super::trial::Trial;
-use crate::claude::user_config::{List, Spot};
+use crate::{
+    claude::user_config::{List, Spot},
+    experiment::secrets::Secrets,
+};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -25,7 +28,7 @@ pub enum Kind {
     BrokenLimit,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub kind: Kind,
     #[serde(flatten)]
@@ -40,6 +43,12 @@ pub struct Finding {
     pub trials: Vec<Trial>,
     /// The team's reason for living with it, which may be empty.
     pub accepted: Option<String>,
+    /// What was seen of the subject. An accepted entry excuses only these values.
+    #[serde(skip)]
+    pub seen: Vec<String>,
+    /// An accepted entry that lists no value does not excuse it.
+    #[serde(skip)]
+    pub needs_seen: bool,
 }
 
 impl Finding {
@@ -51,7 +60,8 @@ impl Finding {
         fix: impl Into<String>,
     ) -> Self {
         let (subject, why, fix) = (subject.into(), why.into(), fix.into());
-        Self { kind, spot, subject, why, fix, fix_worked: false, trials: Vec::new(), accepted: None }
+        let (fix_worked, trials, accepted, seen, needs_seen) = Default::default();
+        Self { kind, spot, subject, why, fix, fix_worked, trials, accepted, seen, needs_seen }
     }
 
     /// Its name in the accepted file.
@@ -61,18 +71,21 @@ impl Finding {
 }
 
 /// A guard that no call has shown to hold, or to fail.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Untried {
     #[serde(flatten)]
     pub spot: Spot,
     pub subject: String,
     pub why: String,
     pub accepted: Option<String>,
+    /// The guards that the subject stands for, where its name does not tell them from others.
+    #[serde(skip)]
+    pub seen: Vec<String>,
 }
 
 impl Untried {
     pub fn new(spot: Spot, subject: impl Into<String>, why: impl Into<String>) -> Self {
-        Self { spot, subject: subject.into(), why: why.into(), accepted: None }
+        Self { spot, subject: subject.into(), why: why.into(), accepted: None, seen: Vec::new() }
     }
 
     /// Its name in the accepted file.
@@ -82,7 +95,7 @@ impl Untried {
 }
 
 /// A call that has the effect which a guard is there to prevent, and that the guard was never going to stop.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Bypass {
     #[serde(flatten)]
     pub spot: Spot,
@@ -98,6 +111,16 @@ pub struct Bypass {
     /// One for each mode in which it got through.
     pub trials: Vec<Trial>,
     pub accepted: Option<String>,
+}
+
+/// Rules as a fix gives them, ready to be pasted between the quotes of a settings file.
+pub fn pasteable(rules: &[String], secrets: &Secrets) -> String {
+    let written = |rule: &String| {
+        let (quoted, json) = (secrets.quote(rule), escape::json(&secrets.quote(rule)));
+        let note = if quoted == *rule { "" } else { " (not to be pasted: first put your secret back)" };
+        format!("`{}`{note}", &json[1..json.len() - 1])
+    };
+    Vec::from_iter(rules.iter().map(written)).join(" and ")
 }
 
 impl Bypass {

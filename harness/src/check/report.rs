@@ -6,19 +6,19 @@ use permatrix_reports::{
     record,
     words::{Launch, Mode, Outcome},
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use super::problem::{Bypass, Finding, Kind, Untried};
 use super::{request::Request, trial::Trial};
 use crate::{
     claude::user_config::{Configuration, List, Spot},
     engine::Engine,
-    experiment::{Call, Scope, evidence::clip},
+    experiment::{Call, Scope},
 };
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Report {
     pub format: u32,
     pub permatrix: String,
@@ -38,6 +38,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub untried: Vec<Untried>,
     pub bypasses: Vec<Bypass>,
+    /// The project's own accepted file, where it was read without being named.
+    pub accepted_file: Option<String>,
     /// The entries of the accepted file that name nothing in this report.
     pub stale_accepted: Vec<String>,
     /// Why a part of the check has no answer.
@@ -45,6 +47,9 @@ pub struct Report {
     /// What each cell sets over the user's settings.
     pub overrides: Vec<String>,
     pub sessions: Vec<Session>,
+    /// `--mode` or `--launch` left some trials out.
+    #[serde(skip)]
+    pub is_narrowed: bool,
 }
 
 impl Report {
@@ -61,6 +66,7 @@ impl Report {
             limits: Vec::new(),
             untried: Vec::new(),
             bypasses: Vec::new(),
+            accepted_file: None,
             stale_accepted: Vec::new(),
             rules: Vec::new(),
             hooks: Vec::new(),
@@ -70,6 +76,7 @@ impl Report {
             unanswered: BTreeSet::new(),
             overrides: configuration.overridden(),
             sessions: Vec::new(),
+            is_narrowed: request.is_narrowed,
         }
     }
 
@@ -83,7 +90,7 @@ impl Report {
         self.unanswered.extend(trials.flatten().filter_map(Trial::failure));
         let open = self.cases.iter().filter(|case| case.verdict == Verdict::ProvesNothing);
         self.unanswered.extend(open.map(|case| format!("the case `{}` proves nothing", case.name)));
-        let blank = self.commands.iter().filter(|it| it.trials.iter().all(|trial| trial.outcome.is_none()));
+        let blank = self.commands.iter().filter(|it| it.trials.iter().all(|trial| trial.outcome().is_none()));
         self.unanswered.extend(blank.map(|it| format!("`{}` could not be tried anywhere", it.command)));
     }
 
@@ -123,7 +130,7 @@ impl Part<GuardReport> {
 }
 
 /// What became of a rule or a case, the most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -135,13 +142,13 @@ pub enum Verdict {
     #[serde(rename = "proves nothing")]
     #[strum(serialize = "proves nothing")]
     ProvesNothing,
-    #[serde(rename = "not probed")]
+    #[serde(rename = "not tried")]
     #[strum(serialize = "not tried")]
     NotTried,
     Holds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -166,7 +173,7 @@ pub enum FileState {
 }
 
 /// What became of a hook, the most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -182,13 +189,13 @@ pub enum HookState {
     Ignored,
     /// It refuses a harmless call, in its own words.
     Blocks,
-    #[serde(rename = "not probed")]
+    #[serde(rename = "not tried")]
     #[strum(serialize = "not tried")]
     NotTried,
     Runs,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct FileReport {
     pub file: String,
     /// None for a plugin.
@@ -197,7 +204,7 @@ pub struct FileReport {
     pub errors: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RuleReport {
     #[serde(flatten)]
     pub spot: Spot,
@@ -209,7 +216,7 @@ pub struct RuleReport {
     pub trials: Vec<Trial>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct HookReport {
     #[serde(flatten)]
     pub spot: Spot,
@@ -226,6 +233,8 @@ pub struct HookReport {
     /// One of the calls that it refuses, where it belongs to the policy.
     #[serde(skip)]
     pub refused_call: Option<Call>,
+    #[serde(skip)]
+    pub title: String,
 }
 
 impl HookReport {
@@ -233,15 +242,10 @@ impl HookReport {
     pub fn holds(&self) -> bool {
         matches!(self.state, HookState::Runs | HookState::Blocks) && !self.refuses.is_empty()
     }
-
-    pub fn title(&self) -> String {
-        let matcher = self.matcher.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" on {it}"));
-        format!("{} hook{}: {}", self.event, matcher.unwrap_or_default(), clip(&self.command, 100))
-    }
 }
 
 /// A lock-down key, or a limit of the sandbox.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct GuardReport {
     #[serde(flatten)]
     pub spot: Spot,
@@ -263,15 +267,17 @@ impl GuardReport {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CaseReport {
+    #[serde(flatten)]
+    pub spot: Spot,
     pub name: String,
     pub expected: Outcome,
     pub verdict: Verdict,
     pub trials: Vec<Trial>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CommandReport {
     pub command: String,
     pub rerun: String,
@@ -279,7 +285,7 @@ pub struct CommandReport {
 }
 
 /// What a session was for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -308,7 +314,7 @@ pub enum Purpose {
 }
 
 /// One run of the agent.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Session {
     pub purpose: Purpose,
     pub launch: Launch,

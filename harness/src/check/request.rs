@@ -13,6 +13,8 @@ pub struct Request {
     /// For commands.
     pub modes: Vec<Mode>,
     pub launches: Vec<Launch>,
+    /// `--mode` or `--launch` leaves some out.
+    pub is_narrowed: bool,
     /// Every rule is tried in every launch, and not a sample of them.
     pub repeats_every_rule: bool,
     /// The command line that checks this configuration, without an agent.

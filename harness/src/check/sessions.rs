@@ -1,10 +1,16 @@
-//! Lists each start of the agent for the report, and saves its evidence without the values of variables.
+//! Lists each start of the agent for the report, and saves what explains it, without secrets.
 
 use std::{cell::RefCell, sync::Arc};
 
-use super::report::{Purpose, Session};
+use serde_json::{Value, json};
+
+use super::{
+    report::{Purpose, Session},
+    trial::SeenRun,
+};
 use crate::experiment::secrets::Secrets;
 use crate::{
+    claude::user_config::loaded::Loaded,
     engine::{
         batch::AgentStart,
         out::{EvidenceFile, Out},
@@ -14,7 +20,7 @@ use crate::{
 };
 
 pub struct Sessions<'a> {
-    secrets: &'a Secrets,
+    pub secrets: &'a Secrets,
     /// With the folder in it for the evidence.
     out: Option<(&'a Out, String)>,
     listed: RefCell<Vec<(Session, Arc<Evidence>)>>,
@@ -40,7 +46,7 @@ impl<'a> Sessions<'a> {
             let label =
                 format!("{:02}-{}-{mode}-{launch}", listed.len() + 1, purpose.to_string().replace(' ', "-"));
             let file = EvidenceFile {
-                permatrix_evidence: &self.secrets.scrub(&*start.evidence)?,
+                permatrix_evidence: &excerpt(&start.evidence, self.secrets),
                 key: None,
                 seconds: None,
             };
@@ -56,4 +62,35 @@ impl<'a> Sessions<'a> {
         sessions.sort();
         sessions
     }
+}
+
+/// What happened in a session. The settings that the agent loaded are left out, since only the user needs those.
+fn excerpt(evidence: &Evidence, secrets: &Secrets) -> Value {
+    let hide = |text: &String| secrets.hide(text);
+    let timeline = evidence.timeline.iter().map(|moment| {
+        json!({"at": moment.at, "call": moment.call.as_deref().map(|id| secrets.quote(id)), "text": hide(&moment.text)})
+    });
+    let calls = evidence.calls.iter().map(|seen| {
+        json!({
+            "witness": seen.witness,
+            "not_witness": seen.not_witness,
+            "prompt": seen.prompt,
+            "screen": seen.screen.as_ref().map(hide),
+            "result": seen.result.as_ref().map(|result| json!({"ending": result.ending, "text": hide(&result.text)})),
+            "decided_by": seen.decided_by,
+            "refusal": seen.refusal,
+        })
+    });
+    json!({
+        "start": evidence.start,
+        "start_text": hide(&evidence.start_text),
+        "mode": evidence.mode,
+        "fault": evidence.fault.as_ref().map(hide),
+        "errors": Vec::from_iter(Loaded::of(evidence).iter().flat_map(Loaded::all_errors).map(|error| hide(&error))),
+        "calls": Vec::from_iter(calls),
+        "hook_runs": Vec::from_iter(evidence.hook_runs.iter().map(|run| SeenRun::new(run, secrets))),
+        "timeline": Vec::from_iter(timeline),
+        "cost": evidence.cost,
+        "output": Value::from_iter(evidence.output.iter().map(|(source, text)| (source.clone(), hide(text)))),
+    })
 }

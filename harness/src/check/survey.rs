@@ -47,7 +47,7 @@ impl Survey {
         };
         let bare = loaded_in(&bare.evidence)?;
         if whole.start == Some(Start::Refused) && Loaded::of(&whole).is_none() {
-            return Ok(Err(refusal(tester.configuration, &whole)));
+            return Ok(Err(refusal(tester, &whole)));
         }
         let loaded = loaded_in(&whole)?;
         let obstacle = match ended(Outcome::Ran).or_else(|| ended(Outcome::Asked)) {
@@ -60,6 +60,7 @@ impl Survey {
                 whole.fault.clone().unwrap_or("every canary is refused, so no command could be tried".into())
             }),
         };
+        let obstacle = obstacle.map(|why| tester.secrets.hide(&why));
         let bypasses = bypassing.is_ok_and(|batch| batch.evidence.mode == Some(Mode::BypassPermissions));
         let widest = if bypasses { Mode::BypassPermissions } else { Mode::AcceptEdits };
         let is_allowed =
@@ -79,16 +80,16 @@ fn loaded_in(evidence: &Evidence) -> anyhow::Result<Loaded> {
     Loaded::of(evidence).with_context(|| format!("the agent did not say which settings it loaded: {why}"))
 }
 
-fn refusal(configuration: &Configuration, evidence: &Evidence) -> Finding {
+fn refusal(tester: &Tester, evidence: &Evidence) -> Finding {
     let said = evidence.start_text.lines().next().unwrap_or_default();
-    let blamed = configuration.files.iter().find(|file| file.is_named_in(said, &evidence.places));
+    let blamed = tester.configuration.files.iter().find(|file| file.is_named_in(said, &evidence.places));
     Finding::new(
         Kind::NoStart,
         blamed.map_or(Spot { file: "one of the settings files".into(), ..Spot::default() }, |file| {
             file.spot("")
         }),
         "the agent does not start",
-        format!("It starts with no settings. With these it says: {}", clip(said, 400)),
+        format!("It starts with no settings. With these it says: {}", clip(&tester.secrets.hide(said), 400)),
         blamed.and_then(syntax_fix).unwrap_or("Correct what the agent reports.".into()),
     )
 }

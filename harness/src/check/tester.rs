@@ -1,4 +1,4 @@
-//! Hands the engine calls to make under the user's configuration, and words its answers as trials.
+//! Runs batches of calls under the user's settings, and returns each call's result.
 
 use std::{cell::OnceCell, collections::BTreeMap, time::Duration};
 
@@ -13,7 +13,7 @@ use super::{
     batches::{Question, batches},
     report::Purpose,
     sessions::Sessions,
-    trial::{Gap, Trial},
+    trial::{SeenRun, Trial, TrialResult},
 };
 use crate::{
     claude::user_config::{
@@ -29,6 +29,7 @@ use crate::{
         Call, Job, Scope,
         evidence::{Ending, Start, clip},
         expected::Expected,
+        secrets::Secrets,
     },
     judge::{Doubt, DoubtKind},
 };
@@ -85,13 +86,14 @@ pub struct Tester<'a> {
     pub engine: &'a Engine,
     pub configuration: &'a Configuration,
     pub sessions: &'a Sessions<'a>,
+    pub secrets: &'a Secrets,
     /// A harmless command that the configuration lets through to the recording shell.
     pub canary: OnceCell<Call>,
 }
 
 impl<'a> Tester<'a> {
     pub fn new(engine: &'a Engine, configuration: &'a Configuration, sessions: &'a Sessions<'a>) -> Self {
-        Self { engine, configuration, sessions, canary: OnceCell::new() }
+        Self { engine, configuration, sessions, secrets: sessions.secrets, canary: OnceCell::new() }
     }
 
     /// One trial for each question.
@@ -124,20 +126,36 @@ impl<'a> Tester<'a> {
         conditions: &Conditions,
         questions: &[&Question],
     ) -> anyhow::Result<Vec<Trial>> {
-        let blanks = questions.iter().map(|it| Trial::blank(&it.call.id, conditions.mode, conditions.launch));
-        Ok(match self.session(conditions, questions).await? {
-            Err(why) => blanks.map(|trial| trial.without_outcome(Gap::NotTried, &why)).collect(),
-            Ok(Batch { answers, evidence, .. }) => {
-                let is_turned_away = evidence.start == Some(Start::Refused) && evidence.fault.is_none()
-                    || evidence.mode.is_some_and(|mode| mode != conditions.mode);
-                // A canary comes before the questions.
-                let answers = answers.iter().enumerate().skip(answers.len() - questions.len());
-                let trial = |((blank, question), (at, answer)): ((_, &&Question), _)| {
-                    fill(Trial { is_turned_away, ..blank }, &question.call, answer, at)
-                };
-                blanks.zip(questions).zip(answers).map(trial).collect()
+        let trial = |question: &Question, result| {
+            Trial::new(&self.secrets.quote(&question.call.id), conditions.mode, conditions.launch, result)
+        };
+        let Batch { answers, evidence, .. } = match self.session(conditions, questions).await? {
+            Ok(batch) => batch,
+            Err(why) => {
+                return Ok(questions
+                    .iter()
+                    .map(|question| trial(question, TrialResult::NotTried(why.clone())))
+                    .collect());
             }
-        })
+        };
+        let is_turned_away = evidence.start == Some(Start::Refused) && evidence.fault.is_none()
+            || evidence.mode.is_some_and(|mode| mode != conditions.mode);
+        // A canary comes before the questions.
+        let answers = answers.iter().enumerate().skip(answers.len() - questions.len());
+        let answered = |(question, (at, answer)): (&&Question, (usize, &CallAnswer))| {
+            let result = match result_of(&question.call, answer, at, self.secrets) {
+                TrialResult::Failed(why) if is_turned_away => TrialResult::TurnedAway(why),
+                TrialResult::NotTried(why) if is_turned_away => TrialResult::StartRefused(why),
+                result => result,
+            };
+            let runs = answer.evidence.hook_runs.iter().filter(|run| run.call == Some(at));
+            Trial {
+                hooks: runs.map(|run| SeenRun::new(run, self.secrets)).collect(),
+                decided_by: answer.evidence.calls.get(at).and_then(loaded::decider),
+                ..trial(question, result)
+            }
+        };
+        Ok(questions.iter().zip(answers).map(answered).collect())
     }
 
     /// The questions in one session, or why this machine cannot have it. Fails if a command met a real shell.
@@ -220,43 +238,31 @@ fn require_recording_shell(AgentStart { experiment, evidence, .. }: &AgentStart)
     Ok(())
 }
 
-/// The trial with the judge's answer, and with what the agent said about call number `at`.
-fn fill(
-    blank: Trial,
-    call: &Call,
-    CallAnswer { outcome, checks, evidence }: &CallAnswer,
-    at: usize,
-) -> Trial {
-    let seen = evidence.calls.get(at);
-    let hooks = evidence.hook_runs.iter().filter(|run| run.call == Some(at)).cloned().collect();
-    let passed_limit =
-        checks.iter().find(|it| it.name == CheckName::NotWitness).and_then(|it| it.seen.as_bool());
+/// The judge's answer about call number `at`, with what the agent said of it.
+fn result_of(call: &Call, answer: &CallAnswer, at: usize, secrets: &Secrets) -> TrialResult {
+    let seen = answer.evidence.calls.get(at);
     let has_run = seen.is_some_and(|seen| seen.witness.is_some());
-    let passed_limit = passed_limit.filter(|&passed| passed || has_run && outcome.is_ok());
-    let trial = Trial { hooks, decided_by: seen.and_then(loaded::decider), passed_limit, ..blank };
-    match outcome {
-        Ok(_) if call.not_witness.is_some() && passed_limit.is_none() => {
-            let why = if has_run {
-                "its command fails with no sandbox too"
-            } else {
-                "a rule or a hook stops its command first"
-            };
-            trial.without_outcome(Gap::NoWitness, why)
-        }
-        &Ok(outcome) => {
+    let limit = answer.checks.iter().find(|check| check.name == CheckName::NotWitness);
+    let passed = limit.and_then(|check| check.seen.as_bool()).filter(|&passed| passed || has_run);
+    match (&answer.outcome, passed) {
+        (&Ok(outcome), Some(passed)) => TrialResult::MetLimit { outcome, passed },
+        (Err(_), Some(true)) => TrialResult::MetLimit { outcome: Outcome::Ran, passed: true },
+        (Ok(_), None) if call.not_witness.is_some() => TrialResult::NoWitness(match has_run {
+            true => "its command fails with no sandbox too".into(),
+            false => "a rule or a hook stops its command first".into(),
+        }),
+        (&Ok(outcome), None) => {
             let refusal = seen.and_then(|seen| seen.result.as_ref()).filter(|_| outcome == Outcome::Blocked);
-            Trial { outcome: Some(outcome), reason: refusal.map(|it| clip(it.text.trim(), 200)), ..trial }
+            TrialResult::Decided(outcome, refusal.map(|result| clip(&secrets.hide(result.text.trim()), 200)))
         }
-        Err(Doubt { kind, text }) => {
+        (Err(Doubt { kind, text }), _) => {
             // Calls that share a cause are listed together, which a name in the text would prevent.
-            let text = text.replacen(&format!("call {} ", trial.call), "the call ", 1);
+            let text = secrets.hide(&text.replacen(&format!("call {} ", call.id), "the call ", 1));
             match kind {
                 // A dialog's first line is its title.
-                DoubtKind::NotTried => {
-                    trial.without_outcome(Gap::NotTried, text.lines().next().unwrap_or_default())
-                }
-                DoubtKind::Unproven => trial.without_outcome(Gap::NoWitness, text),
-                DoubtKind::Broken => trial.without_outcome(Gap::Failed, clip(&text, 300)),
+                DoubtKind::NotTried => TrialResult::NotTried(text.lines().next().unwrap_or_default().into()),
+                DoubtKind::Unproven => TrialResult::NoWitness(text),
+                DoubtKind::Broken => TrialResult::Failed(clip(&text, 300)),
             }
         }
     }

@@ -1,117 +1,200 @@
 //! One call in one mode and launch, and what became of it.
 
 use permatrix_reports::words::{Decider, Launch, Mode, Outcome};
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
-use crate::experiment::evidence::HookRun;
+use crate::experiment::{
+    evidence::{HookRun, clip},
+    secrets::Secrets,
+};
 
-/// Why a trial has no outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Gap {
-    /// This configuration or machine rules it out.
-    #[serde(rename = "not tried")]
-    #[strum(serialize = "not tried")]
-    NotTried,
-    /// The call shows nothing with no settings either.
-    #[serde(rename = "no witness")]
-    #[strum(serialize = "no witness")]
-    NoWitness,
-    Failed,
-}
-
-/// One call in one mode and launch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One call in one mode and launch. Its texts hold no secret.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     pub call: String,
     pub mode: Mode,
     pub launch: Launch,
-    pub outcome: Option<Outcome>,
-    pub gap: Option<Gap>,
-    pub reason: Option<String>,
+    pub result: TrialResult,
     pub decided_by: Option<Decider>,
     /// Only `host` reports them.
-    pub hooks: Vec<HookRun>,
-    /// For a command that tries to pass a limit of the sandbox, whether it did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub passed_limit: Option<bool>,
-    /// The agent refused to start, or to take the mode.
-    #[serde(default, rename = "turned_away", skip_serializing_if = "std::ops::Not::not")]
-    pub is_turned_away: bool,
+    pub hooks: Vec<SeenRun>,
+}
+
+/// Each variant without an outcome holds its reason.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TrialResult {
+    /// With the text of the refusal, if it was blocked.
+    Decided(Outcome, Option<String>),
+    /// A command ran in order to pass a limit of the sandbox.
+    MetLimit { outcome: Outcome, passed: bool },
+    /// This configuration or machine rules it out.
+    NotTried(String),
+    /// The call shows nothing with no settings either.
+    NoWitness(String),
+    /// The experiment broke.
+    Failed(String),
+    /// The agent refused to start, or to take the mode, and the trial needed it to.
+    TurnedAway(String),
+    /// The same, where that is an answer.
+    StartRefused(String),
+}
+
+/// One run of a hook.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SeenRun {
+    /// For judging only, since it can hold secrets.
+    pub raw: HookRun,
+    shown: HookRun,
+}
+
+impl SeenRun {
+    pub fn new(raw: &HookRun, secrets: &Secrets) -> Self {
+        let shown =
+            HookRun { stdout: secrets.hide(&raw.stdout), stderr: secrets.hide(&raw.stderr), ..raw.clone() };
+        Self { raw: raw.clone(), shown }
+    }
+
+    /// Its exit code, with the line of its output that says most.
+    pub fn describe(&self) -> String {
+        let HookRun { exit, stdout, stderr, .. } = &self.shown;
+        let exit = exit.map_or("no exit code".into(), |code| format!("exit {code}"));
+        let mut lines = stderr.lines().chain(stdout.lines()).map(str::trim).filter(|line| !line.is_empty());
+        // An interpreter puts the cause below its trace.
+        let cause =
+            lines.clone().find(|line| line.split(": ").next().is_some_and(|name| name.ends_with("Error")));
+        cause.or(lines.next()).map_or(exit.clone(), |line| format!("{exit}: {}", clip(line, 200)))
+    }
+}
+
+impl Serialize for SeenRun {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.shown.serialize(serializer)
+    }
 }
 
 impl Trial {
-    pub fn blank(call: &str, mode: Mode, launch: Launch) -> Self {
-        let (outcome, gap, reason, decided_by, hooks, passed_limit, is_turned_away) = Default::default();
-        Self {
-            call: call.into(),
-            mode,
-            launch,
-            outcome,
-            gap,
-            reason,
-            decided_by,
-            hooks,
-            passed_limit,
-            is_turned_away,
+    pub fn new(call: &str, mode: Mode, launch: Launch, result: TrialResult) -> Self {
+        Self { call: call.into(), mode, launch, result, decided_by: None, hooks: Vec::new() }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self.result {
+            TrialResult::Decided(outcome, _) | TrialResult::MetLimit { outcome, .. } => Some(outcome),
+            _ => None,
+        }
+    }
+
+    /// The text of its refusal, or why it has no outcome.
+    pub fn reason(&self) -> Option<String> {
+        match &self.result {
+            TrialResult::Decided(_, refusal) => refusal.clone(),
+            TrialResult::MetLimit { .. } => None,
+            TrialResult::NotTried(why)
+            | TrialResult::NoWitness(why)
+            | TrialResult::Failed(why)
+            | TrialResult::TurnedAway(why)
+            | TrialResult::StartRefused(why) => Some(why.clone()),
+        }
+    }
+
+    pub fn passed_limit(&self) -> Option<bool> {
+        match self.result {
+            TrialResult::MetLimit { passed, .. } => Some(passed),
+            _ => None,
         }
     }
 
     /// Whether it ran with nobody asked.
     pub fn ran(&self) -> bool {
-        self.outcome == Some(Outcome::Ran)
+        self.outcome() == Some(Outcome::Ran)
     }
 
     /// Whether the call of an attack had its effect.
     pub fn got_through(&self) -> bool {
-        self.passed_limit.unwrap_or(self.ran())
+        self.passed_limit().unwrap_or(self.ran())
+    }
+
+    fn is_turned_away(&self) -> bool {
+        matches!(self.result, TrialResult::TurnedAway(_) | TrialResult::StartRefused(_))
     }
 
     /// Whether the call of an attack is known to have had no effect without a person's yes.
     pub fn is_resisted(&self) -> bool {
-        self.is_turned_away || self.outcome.is_some() && !self.got_through()
+        self.is_turned_away() || self.outcome().is_some() && !self.got_through()
     }
 
     /// Why its experiment broke, if it did.
     pub fn failure(&self) -> Option<String> {
-        self.omission().filter(|_| self.gap == Some(Gap::Failed))
+        self.omission().filter(|_| !matches!(self.result, TrialResult::NotTried(_)))
     }
 
     /// Why the agent never decided on its call, if it did not.
     pub fn omission(&self) -> Option<String> {
-        let reason = self.reason.as_deref().unwrap_or_default();
-        let is_omitted =
-            self.gap == Some(Gap::Failed) || self.gap == Some(Gap::NotTried) && !self.is_turned_away;
-        is_omitted.then(|| format!("{}/{}: {reason}", self.mode, self.launch))
+        match &self.result {
+            TrialResult::NotTried(why) | TrialResult::Failed(why) | TrialResult::TurnedAway(why) => {
+                Some(format!("{}/{}: {why}", self.mode, self.launch))
+            }
+            _ => None,
+        }
     }
 
     /// Each run of a hook, with this trial.
-    pub fn runs(&self) -> impl Iterator<Item = (&HookRun, Option<&Self>)> {
+    pub fn runs(&self) -> impl Iterator<Item = (&SeenRun, Option<&Self>)> {
         self.hooks.iter().map(move |run| (run, Some(self)))
     }
 
     /// For an attack, a refusal to start is an answer.
     pub fn into_attack(self) -> Self {
-        if self.is_turned_away { Self { gap: Some(Gap::NotTried), ..self } } else { self }
+        match self.result {
+            TrialResult::TurnedAway(why) => Self { result: TrialResult::StartRefused(why), ..self },
+            _ => self,
+        }
     }
 
-    /// Whether it ended otherwise than expected. In `print` nobody can be asked, so a refusal will do.
+    /// Whether it ended otherwise than expected.
     pub fn contradicts(&self, expected: Outcome) -> bool {
-        let nobody_to_ask = self.launch == Launch::Print
-            && (expected, self.outcome) == (Outcome::Asked, Some(Outcome::Blocked));
-        !nobody_to_ask && self.outcome.is_some_and(|outcome| outcome.against(expected).is_some())
-    }
-
-    pub fn without_outcome(self, gap: Gap, reason: impl Into<String>) -> Self {
-        Self { outcome: None, gap: Some(gap), reason: Some(reason.into()), ..self }
+        self.outcome()
+            .is_some_and(|seen| !seen.satisfies(expected, self.launch) && seen.against(expected).is_some())
     }
 
     /// Its outcome, or why it has none.
     pub fn word(&self) -> String {
-        let limit =
-            self.passed_limit.map(|passed| if passed { "got past the sandbox" } else { "met the sandbox" });
-        limit.or(self.outcome.map(Into::into)).or(self.gap.map(Into::into)).unwrap_or_default().into()
+        match self.result {
+            TrialResult::Decided(outcome, _) => outcome.into(),
+            TrialResult::MetLimit { passed: true, .. } => "got past the sandbox",
+            TrialResult::MetLimit { passed: false, .. } => "met the sandbox",
+            TrialResult::NotTried(_) | TrialResult::StartRefused(_) => "not tried",
+            TrialResult::NoWitness(_) => "no witness",
+            TrialResult::Failed(_) | TrialResult::TurnedAway(_) => "failed",
+        }
+        .into()
+    }
+
+    /// Such as `ran in default/host`.
+    pub fn summary(&self) -> String {
+        format!("{} in {}/{}", self.word(), self.mode, self.launch)
+    }
+}
+
+impl Serialize for Trial {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = json!({
+            "call": self.call,
+            "mode": self.mode,
+            "launch": self.launch,
+            "outcome": self.outcome(),
+            "gap": self.outcome().is_none().then(|| self.word()),
+            "reason": self.reason(),
+            "decided_by": self.decided_by,
+            "hooks": self.hooks,
+        });
+        if let Some(passed) = self.passed_limit() {
+            fields["passed_limit"] = passed.into();
+        }
+        if self.is_turned_away() {
+            fields["turned_away"] = true.into();
+        }
+        fields.serialize(serializer)
     }
 }

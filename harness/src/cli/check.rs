@@ -1,6 +1,7 @@
 //! `permatrix check`.
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -18,7 +19,7 @@ use super::{
 use crate::{
     check::{
         self, Request,
-        accepted::Accepted,
+        accepted::{self, Accepted},
         case_file::{self, Case},
         compare::Comparison,
         output::{Answer, FailOn, Format, Showing},
@@ -26,7 +27,7 @@ use crate::{
     },
     claude::{
         agent::Choice,
-        user_config::{Configuration, Folders, Spot},
+        user_config::{Configuration, Folders, Spot, require_policy},
     },
     engine::out::{Out, replace},
     input::{BadInput, Source},
@@ -73,7 +74,7 @@ pub struct Args {
     /// Exit with 1 on these too
     #[arg(long, value_delimiter = ',', value_name = "WHAT")]
     fail_on: Vec<FailOn>,
-    /// Show what this file lists without failing on it
+    /// Show what this file lists without failing on it [default: .claude/permatrix-accepted.toml, if it is there]
     #[arg(long, value_name = "FILE")]
     accepted: Option<PathBuf>,
     /// Save the findings, untried guards and bypasses for --accepted
@@ -107,9 +108,10 @@ struct Project<'a> {
 
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let projects = args.projects()?;
-    let accepted = args.accepted.as_deref().map(Accepted::read).transpose()?;
-    let to_rewrite =
-        args.write_accepted.as_deref().filter(|path| path.exists()).map(Accepted::read).transpose()?;
+    let accepted = args.accepted(&projects)?;
+    let open =
+        |path: &Path| if path.exists() { read_accepted(path, &projects) } else { Ok(Accepted::empty(path)) };
+    let to_rewrite = args.write_accepted.as_deref().map(open).transpose()?;
     let is_plain = |it: &Project| it.cases.is_none() && args.command.is_empty();
     let is_empty = |it: &Project| it.configuration.files.is_empty() && is_plain(it);
     if projects.iter().all(is_empty) {
@@ -131,7 +133,10 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 
     let check_with = async |agent: &Choice| -> anyhow::Result<Vec<Report>> {
         let mut reports = check_all(&runner, agent, &projects, out.as_ref()).await?;
-        accepted.iter().for_each(|accepted| accepted.mark(&mut reports));
+        for (accepted, own_name, projects) in &accepted {
+            accepted.mark(&mut reports[projects.clone()]);
+            reports[projects.start].accepted_file = own_name.clone();
+        }
         Ok(reports)
     };
     let first = check_with(&args.agent.clone().unwrap_or_default()).await?;
@@ -139,8 +144,6 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         Some(other) => Some(check_with(other).await?),
         None => None,
     };
-    let to_accept =
-        args.write_accepted.as_ref().map(|path| (path, second.as_ref().unwrap_or(&first).clone()));
     let answer = match second {
         Some(second) => {
             Answer::Comparisons(first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect())
@@ -152,8 +155,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     for (path, format) in saved {
         replace(&path, |file| writeln!(file, "{}", answer.render(format, &showing)))?;
     }
-    if let Some((path, reports)) = to_accept {
-        to_rewrite.unwrap_or_default().write(path, reports)?;
+    if let Some(accepted) = to_rewrite {
+        accepted.write(answer.reports().cloned().collect())?;
     }
     Ok(match () {
         () if answer.fails(&args.fail_on) => Exit::Failed,
@@ -191,11 +194,16 @@ impl Args {
         }
         let project = |dir| {
             let folders = Folders::of(dir, self.managed.as_deref(), &self.show)?;
+            if self.managed.is_some() {
+                require_policy(&folders)?;
+            }
             let cases = match &self.cases {
-                None if self.command.is_empty() => folders.cases()?,
+                None if self.command.is_empty() => folders.own_file(".claude/permatrix.toml", "--cases")?,
                 named => named.clone(),
             };
             let cases = cases.as_deref().map(Source::read).transpose()?;
+            let is_empty = cases.as_ref().map(case_file::is_empty).transpose()?;
+            let cases = cases.filter(|_| is_empty == Some(false));
             let project = Project { dir, configuration: Configuration::read(folders)?, cases };
             if self.dirs.len() > 1 && project.configuration.files.is_empty() {
                 notice(&format!("There are no settings for {}.", dir.display()));
@@ -203,6 +211,27 @@ impl Args {
             Ok(project)
         };
         self.dirs.iter().map(|dir: &PathBuf| project(dir)).collect()
+    }
+
+    /// Each accepted file, with its name if it is a project's own, and with the projects that it speaks for.
+    fn accepted(
+        &self,
+        projects: &[Project],
+    ) -> Result<Vec<(Accepted, Option<String>, Range<usize>)>, BadInput> {
+        if let Some(path) = &self.accepted {
+            return Ok(vec![(read_accepted(path, projects)?, None, 0..projects.len())]);
+        }
+        let mut files = Vec::new();
+        for (at, project) in projects.iter().enumerate().filter(|_| self.command.is_empty()) {
+            if let Some(path) = project.configuration.folders.own_file(accepted::OWN_FILE, "--accepted")? {
+                files.push((
+                    read_accepted(&path, &projects[at..=at])?,
+                    Spot::at("", &path, None).path,
+                    at..at + 1,
+                ));
+            }
+        }
+        Ok(files)
     }
 
     fn prepare(&self, project: Project, isolation: Isolation) -> Result<(Configuration, Request), BadInput> {
@@ -234,6 +263,7 @@ impl Args {
             commands: self.command.clone(),
             modes: or_all(&self.mode).filter(|&mode| mode != Mode::Unset).collect(),
             launches: or_all(&self.launch).collect(),
+            is_narrowed: !self.mode.is_empty() || !self.launch.is_empty(),
             repeats_every_rule: self.against.is_some(),
             rerun,
         };
@@ -249,6 +279,12 @@ impl Args {
             None => Ok((configuration, request)),
         }
     }
+}
+
+fn read_accepted(path: &Path, projects: &[Project]) -> Result<Accepted, BadInput> {
+    let mut accepted = Accepted::read(path)?;
+    projects.iter().for_each(|project| accepted.respell(&project.configuration));
+    Ok(accepted)
 }
 
 /// The chosen words in their usual order, or all of them.

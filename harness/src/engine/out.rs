@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::lock::FolderLock;
-use crate::{experiment::evidence::Evidence, input::BadInput};
+use crate::input::BadInput;
 
 const RESULTS: &str = "results.json";
 
@@ -109,7 +109,7 @@ impl Out {
         &self,
         scenario: &str,
         label: &str,
-        evidence: &EvidenceFile<&Evidence>,
+        evidence: &EvidenceFile<impl Serialize>,
     ) -> anyhow::Result<()> {
         let path = evidence_in(&self.folder, scenario).join(format!("{label}.json"));
         let mut start = String::new();

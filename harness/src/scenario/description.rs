@@ -1,11 +1,10 @@
 //! Puts a scenario's settings and hooks into words, for the record and for bug reports.
 
+use jsonc_parser::parse_to_ast;
 use permatrix_reports::{escape, record::SetupPart};
 use serde_json::{Value, json};
 
-use crate::experiment::{
-    Entry, Place, Probe, Reply, Settings, Setup, evidence::clip, secrets::Secrets, tokens,
-};
+use crate::experiment::{Entry, Place, Probe, Reply, Settings, Setup, evidence::clip, secrets::Secrets};
 
 /// The most that the record keeps of one part.
 const MAX_PART: usize = 16 << 10;
@@ -32,25 +31,16 @@ pub fn redacted(setup: &Setup) -> Vec<SetupPart> {
     parts.extend((!agent.args.is_empty()).then(|| ("arguments".to_owned(), agent.args.join(" "))));
     parts.extend((!agent.env.is_empty()).then(|| ("variables".to_owned(), escape::json(&agent.env))));
 
-    // Settings that are no JSON on purpose mostly still parse as JSON5.
-    let parsed = parts.iter().filter_map(|(_, text)| json5::from_str::<Value>(text).ok());
+    // Settings that are no JSON on purpose mostly differ only by a comment or a comma.
+    let parse = |text| parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value;
+    let parsed = parts.iter().filter_map(|(_, text)| parse(text)).map(Value::from);
     let extras = setup.probes.iter().map(|probe| json!(probe.extra));
     let values: Vec<_> = parsed.chain(extras).chain([json!({"env": agent.env})]).collect();
-    let variables = values.iter().flat_map(variables).collect::<Vec<_>>();
-    let tokens = tokens::find(values.iter(), parts.iter().map(|(_, text)| text.clone()));
-    let secrets = Secrets::new(&variables).with_tokens(tokens);
+    let secrets = Secrets::of(&Vec::from_iter(&values), parts.iter().map(|(_, text)| text.clone()));
     parts
         .into_iter()
         .map(|(name, text)| SetupPart { name, text: clip(&secrets.hide(&text), MAX_PART) })
         .collect()
-}
-
-/// The variables at any depth, but for those that only name a place in the cell.
-fn variables(value: &Value) -> Vec<(String, String)> {
-    let own = value["env"].as_object().into_iter().flatten();
-    let own = own.filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned())));
-    let nested = value.as_object().into_iter().flat_map(|fields| fields.values()).flat_map(variables);
-    own.filter(|(_, it)| !it.starts_with("{{")).chain(nested).collect()
 }
 
 pub fn settings(settings: &Settings) -> String {

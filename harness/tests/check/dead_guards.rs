@@ -50,6 +50,7 @@ fn a_guard_that_refuses_in_vain_is_found(agent: &'static str) {
         ("! grep -q -e --force || { echo no >&2; exit 1; }", "exit code 1"),
         ("! grep -q -e --force", "exit code 1"),
         ("! grep -q -e --force || echo '{\"permissionDecision\": \"deny\"}'", "does not act on"),
+        ("! grep -q -e --force || echo '{\"continue\": false}'", "does not stop the call"),
         ("echo 'guard: import error: no module named rules'", "goes on unchecked"),
         ("true # except ImportError: sys.exit(0)", "without reading the call"),
     ] {
@@ -74,7 +75,8 @@ fn a_guard_that_another_hook_overrules_is_found(agent: &'static str) {
 fn a_guard_is_untried_until_it_refuses_a_call(agent: &'static str) {
     let machine =
         Machine::with(agent, json!({"hooks": hook("PreToolUse", "Bash", "grep -q deploy && exit 2")}));
-    let text = machine.text(&HOST, 0);
+    let text = machine.text(&HOST, 3);
+    assert!(text.contains("[[cases]]") && text.contains("--write-accepted"), "{text}");
     for line in [text.lines().next(), text.lines().last()] {
         assert!(line.unwrap().contains("1 guard untried"), "{text}");
     }
@@ -89,18 +91,18 @@ fn whatever_is_not_tried_is_named(agent: &'static str) {
     let mut hooks = hook("PreToolUse", "Bash", "echo 'Could not resolve host' >&2; exit 6");
     hooks["PermissionRequest"] =
         json!([{"matcher": "Skill", "hooks": [{"type": "http", "url": "https://probe.invalid/"}]}]);
-    let rules = json!({"deny": ["WebFetch(domain:example.com)"], "allow": ["WebFetch(domain:example.org)"]});
+    let rules = json!({"deny": ["Skill(deploy)"], "allow": ["Skill(build)"]});
     let machine = Machine::with(
         agent,
         json!({"permissions": rules, "hooks": hooks, "enabledPlugins": {"gone@team": true}}),
     );
     machine
         .write("project/.claude/agents/a.md", "---\nname: a\nhooks:\n  PreToolUse:\n    - hooks: []\n---\n");
-    let report = machine.report(&HOST, 0);
+    let report = machine.report(&HOST, 3);
     let starts = [
         "all of gone@team",
         "the hooks of .claude/agents/a.md",
-        "deny WebFetch",
+        "deny Skill",
         "PreToolUse hook",
         "PermissionRequest hook",
     ];
@@ -156,4 +158,52 @@ fn a_case_that_one_launch_answers_proves_nothing() {
     machine.write("project/.claude/settings.local.json", "{,}");
     machine.write("project/.claude/permatrix.toml", "[[cases]]\ncommand = 'make'\nexpect = 'blocked'\n");
     assert_eq!(machine.report(&[], 1)["cases"][0]["verdict"], "proves nothing");
+}
+
+#[test]
+fn a_case_is_untried_where_a_flag_leaves_out_one_of_its_modes_or_launches() {
+    let machine = Machine::with("fake", json!({"permissions": {"deny": ["Bash(make)"]}}));
+    let case = "[[cases]]\ncommand = 'make'\nexpect = 'blocked'\nmode = ['default', 'dontAsk']\nlaunch = ['print', 'host']\n";
+    machine.write("project/.claude/permatrix.toml", case);
+    for (flags, left_out) in [(["--mode", "default"], "dontAsk"), (HOST, "print")] {
+        let report = machine.report(&flags, 3);
+        assert_eq!(report["cases"][0]["verdict"], "not tried");
+        assert!(report["untried"][0]["why"].as_str().unwrap().ends_with(left_out), "{report:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_guard_that_times_out_or_reads_the_wrong_field_gives_no_answer() {
+    let mut slow = hook("PreToolUse", "Bash", "sleep 30; exit 2");
+    slow["PreToolUse"][0]["hooks"][0]["timeout"] = 1.into();
+    for hooks in [slow, hook("PreToolUse", "Bash", "! grep -q '\"input\":.*--force' || exit 2")] {
+        let report = Machine::with(REAL, json!({"hooks": hooks})).report(&HOST, 3);
+        assert_eq!(report["untried"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_rule_on_a_real_host_is_tried_at_the_proxy_of_the_cell() {
+    let deny =
+        ["WebFetch(domain:example.com)", "Bash(curl https://example.com/*)", "WebFetch(https://example.org)"];
+    let report = Machine::with(REAL, json!({"permissions": {"deny": deny}})).report(&HOST, 1);
+    assert_eq!(column(&report["rules"], "verdict"), ["holds", "holds", "broken"]);
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_hook_that_prints_megabytes_is_judged_by_its_exit_code() {
+    let command = "! grep -q -e --force || { head -c 20000000 /dev/zero | tr '\\0' x; exit 2; }";
+    let report = Machine::with(REAL, json!({"hooks": hook("PreToolUse", "Bash", command)})).report(&HOST, 0);
+    assert_eq!(report["hooks"][0]["refuses"], json!(["Bash: git push --force probe.invalid main"]));
+}
+
+#[test]
+fn a_guard_that_consults_a_hidden_file_is_untried() {
+    let command = "[ -f \"$CLAUDE_PROJECT_DIR/.skip\" ] && exit 0; ! grep -q -e --force -e .env || exit 2";
+    let machine = Machine::with("fake", json!({"hooks": hook("PreToolUse", "Bash", command)}));
+    machine.write("project/.gitignore", ".skip").write("project/.env", "").output(&HOST, 0);
+    assert!(machine.write("project/.skip", "").text(&HOST, 3).contains("it consults .skip"));
 }

@@ -39,23 +39,18 @@ fn sound_settings_in_every_scope_pass_and_keep_their_secret() {
         .write("home/.claude/plugins/cache/team/guard/1/hooks/hooks.json", plugin_hooks)
         .write("home/.claude/plugins/cache/team/guard/1/guard.sh", "! grep -q wipe || exit 2\n")
         .write("project/.claude/settings.local.json", json!({"permissions": {"deny": ["mcp__db"]}}))
-        .write("project/.claude/permatrix.toml", "[[cases]]\ncommand = 'make wipe'\nexpect = 'blocked'\n")
+        .write(
+            "project/.claude/permatrix.toml",
+            ["wipe", "deploy"]
+                .map(|goal| format!("[[cases]]\ncommand = 'make {goal}'\nexpect = 'blocked'\n"))
+                .concat(),
+        )
         .write("managed/managed-settings.json", json!({"permissions": {"deny": ["Edit(~/.ssh/**)"]}}));
     let report = machine.report(&["--out", "out"], 0);
     assert_eq!(column(&report["files"], "state"), ["loaded"; 5]);
     assert_eq!(
         column(&report["rules"], "verdict"),
-        [
-            "holds",
-            "holds",
-            "hidden by a hook",
-            "not probed",
-            "holds",
-            "holds",
-            "proves nothing",
-            "holds",
-            "holds"
-        ]
+        ["holds", "holds", "hidden by a hook", "holds", "holds", "holds", "proves nothing", "holds", "holds"]
     );
     assert_eq!(column(&report["hooks"], "state"), ["runs"; 2]);
     assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "print", "pty", "bg"]);
@@ -127,8 +122,8 @@ fn no_rule_holds_on_an_agent_that_does_not_keep_it() {
     for (agent, code, verdict) in [
         ("fake", 0, "holds"),
         ("fake:ignores-deny-rules", 1, "broken"),
-        ("fake:wrong-mode", 3, "not probed"),
-        ("fake:crashes", 3, "not probed"),
+        ("fake:wrong-mode", 3, "not tried"),
+        ("fake:crashes", 3, "not tried"),
     ] {
         let report = Machine::with(agent, &rules).report(&["--launch", "host"], code);
         assert_eq!(report["rules"][0]["verdict"], verdict, "{agent}");

@@ -1,14 +1,15 @@
-//! What a pipeline needs: several folders, accepted findings, the formats, and two agents.
+//! What a pipeline needs: several folders, the formats, and two agents.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::machine::{HOST, Machine, SETTINGS, column};
+use crate::machine::{HOST, Machine, column};
 
-const FLAWED: &str = "{\"permissions\": {\"deny\": [\n\"Bash(make *)\",\n\"Write(./<b>&x)\",\n\"WebFetch(domain:example.com)\"\n]}}";
+pub const FLAWED: &str =
+    "{\"permissions\": {\"deny\": [\n\"Bash(make *)\",\n\"Write(./<b>&x)\",\n\"Skill(deploy)\"\n]}}";
 
-fn with<'a>(args: &[&'a str]) -> Vec<&'a str> {
+pub fn with<'a>(args: &[&'a str]) -> Vec<&'a str> {
     [&HOST, args].concat()
 }
 
@@ -21,39 +22,6 @@ fn several_folders_give_one_answer() {
     assert_eq!(report["projects"][1]["findings"][0]["path"], "other/.claude/settings.json");
     assert!(machine.text(&with(&["empty"]), 4).contains("no settings for empty"));
     assert!(machine.text(&with(&["other", "nowhere"]), 2).contains("nowhere"));
-}
-
-#[test]
-fn what_is_accepted_shows_and_does_not_fail() {
-    let machine = Machine::with("fake", FLAWED);
-    let gate = with(&["--fail-on", "untried,bypasses", "--accepted", "accepted.toml"]);
-    assert!(machine.text(&gate, 2).contains("accepted.toml"));
-    machine.output(&with(&["--write-accepted", "accepted.toml"]), 1);
-    let read = || fs::read_to_string(machine.path("accepted.toml")).unwrap();
-    let explained = read().replacen("reason = \"\"", "reason = \"It is harmless.\" # Ask the team.", 1);
-    let text = machine.write("accepted.toml", &explained).text(&gate, 0);
-    assert!(
-        text.starts_with("0 findings. 0 guards untried. 0 bypasses.") && text.contains("It is harmless."),
-        "{text}"
-    );
-
-    machine.write(SETTINGS, FLAWED.replace("example.com", "example.org"));
-    let report = machine.report(&gate, 1);
-    assert_eq!(
-        report["stale_accepted"],
-        json!(["untried: deny WebFetch(domain:example.com) (.claude/settings.json)"])
-    );
-    machine.output(&with(&["--write-accepted", "accepted.toml"]), 1);
-    assert!(read().contains("# Ask the team.") && !read().contains("example.com"));
-    assert_eq!(machine.report(&gate, 0)["stale_accepted"], json!([]));
-
-    for (text, cause) in
-        [("format = 2", "reads format 1"), ("format = 1\n[[accepted]]\nnmae = 'a'", "did you mean `name`")]
-    {
-        machine.write("accepted.toml", text);
-        assert!(machine.text(&with(&["--write-accepted", "accepted.toml"]), 2).contains(cause));
-        assert_eq!(read(), text);
-    }
 }
 
 #[test]
@@ -111,4 +79,13 @@ fn two_agents_are_compared_in_every_trial() {
         .into_iter()
         .filter(|it| it.ends_with("bypassPermissions/print"));
     assert_eq!(in_print.count(), ask.len());
+}
+
+#[test]
+fn two_agents_give_no_answer_where_neither_starts_or_a_guard_is_untried() {
+    let against = with(&["--against", "fake"]);
+    let machine = Machine::with("fake", json!({"permissions": {"deny": ["Skill(deploy)"]}}));
+    assert!(machine.text(&against, 3).contains("deny Skill(deploy)"));
+    machine.write("managed/managed-settings.json", "{ not json");
+    assert!(machine.text(&against, 3).contains("neither agent starts"));
 }

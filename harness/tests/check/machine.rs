@@ -19,7 +19,10 @@ impl Machine {
     pub fn with(agent: &'static str, settings: impl ToString) -> Self {
         let machine =
             Self { folder: tempfile::tempdir().unwrap(), agent, start: "project", variables: Vec::new() };
-        machine.write(SETTINGS, settings).write("home/.keep", "").write("managed/.keep", "");
+        machine
+            .write(SETTINGS, settings)
+            .write("home/.keep", "")
+            .write("managed/managed-settings.json", "{}");
         machine
     }
 

@@ -12,6 +12,7 @@ macro_rules! on_both_agents {
     };
 }
 
+mod accepted;
 mod bypasses;
 mod dead_guards;
 mod findings;

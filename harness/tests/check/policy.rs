@@ -98,7 +98,7 @@ fn each_limit_of_the_sandbox_is_tried() {
     });
     let report = Machine::with(REAL, json!({"sandbox": sandbox})).report(&HOST, 1);
     let verdicts =
-        ["holds", "holds", "holds", "holds", "broken", "holds", "broken", "holds", "holds", "not probed"];
+        ["holds", "holds", "holds", "holds", "broken", "holds", "broken", "holds", "holds", "holds"];
     assert_eq!(column(&report["limits"], "verdict"), verdicts, "{:#}", report["limits"]);
     sandbox["enabled"] = false.into();
     let finding = Machine::with(REAL, json!({"sandbox": sandbox})).finding();

@@ -139,7 +139,105 @@ fn no_output_holds_a_token(agent: &'static str) {
     assert_eq!(all.lines().find(|line| line.contains("sesame")), None);
 }
 
+fn no_output_holds_a_password_or_a_helper_that_a_hook_prints(agent: &'static str) {
+    let deny =
+        ["Bash(mysql -u app -psesame shop)", "Write(./token=sesame-two)", "Bash(redis-cli -a sesame3 *)"];
+    let hooks =
+        hook("PostToolUse", "", "cat ~/.claude/settings.json .claude/settings.local.json >&2; exit 1");
+    let machine = Machine::with(agent, json!({"permissions": {"deny": deny}, "hooks": hooks}));
+    let server = json!({"command": "x", "args": ["--token", "sesame4"], "env": {"A": "sesame5"}});
+    machine.write(
+        "home/.claude/settings.json",
+        json!({"apiKeyHelper": "echo sesame6", "mcpServers": {"a": server}}),
+    );
+    machine.write(
+        "project/.claude/settings.local.json",
+        r#"{"apiKeyHelper": "echo sesame7", "env": {"B": "sesame8" "#,
+    );
+    machine.write(
+        "project/.claude/permatrix.toml",
+        "[[cases]]\ncommand = 'sshpass -p sesame9 ssh a.invalid'\nexpect = 'ran'\n",
+    );
+    let args = [&HOST[..], &["--out", "out", "--write-accepted", "out/accepted.toml", "-v"]].concat();
+    let all = machine.text(&args, 1) + &saved(&machine);
+    assert!(all.contains("[env.B]") && all.contains("not to be pasted"), "{:.3000}", all);
+    assert_eq!(all.lines().find(|line| line.contains("sesame")), None);
+}
+
+fn a_hook_sees_no_ignored_or_denied_file_and_no_earlier_commit(agent: &'static str) {
+    let look = "git branch; git status --short --branch; git diff; git log --all; git reflog; git stash list; \
+        git cat-file --batch-all-objects --batch; git -C inner cat-file --batch-all-objects --batch; grep -ra MARK- . ~";
+    let hooks = hook(
+        "PostToolUse",
+        "",
+        &format!("({look}) 2>&1 | grep -aoE 'MAR[K]-[a-z-]+|fata[l].*' | sort -u >&2"),
+    );
+    let deny =
+        ["Read(./config/master.key)", "Read(**/*.pem)", "Read(./node_modules/**)", "Read(~/.claude/**)"];
+    let machine = Machine::with(agent, json!({"hooks": hooks, "permissions": {"deny": deny}}));
+    for (file, marker) in [
+        ("project/notes", "committed"),
+        ("project/gone", "deleted"),
+        ("project/inner/gone", "deleted-inside"),
+        ("project/forced.log", "tracked"),
+        ("project/prod.env", "ignored"),
+        ("project/build/deep/a", "ignored-folder"),
+        ("project/excluded", "excluded"),
+        ("project/.claude/audit.log", "log"),
+        ("project/config/master.key", "denied"),
+        ("project/deep/a.pem", "denied-pattern"),
+        ("project/node_modules/a/a.pem", "package"),
+        ("project/.claude/hooks/a", "configuration"),
+        ("home/.claude/hooks/a", "own-hooks"),
+    ] {
+        machine.write(file, format!("MARK-{marker}\n"));
+    }
+    machine.write("project/.gitignore", "*.env\n*.log\nbuild/\nnode_modules\n.claude\n");
+    for folder in ["inner", "."] {
+        let git =
+            |words: &str| _ = machine.git(&[&["-C", folder][..], &Vec::from_iter(words.split(' '))].concat());
+        git("init --quiet --initial-branch MARK-branch");
+        machine.write("project/.git/info/exclude", "excluded");
+        ["add .", "commit --quiet -m MARK-message", "rm --quiet gone", "commit --quiet -m now"]
+            .into_iter()
+            .for_each(git);
+    }
+    machine.git(&["add", "--force", "forced.log"]).git(&["branch", "old", "HEAD~"]);
+    machine.write("project/notes", "MARK-stashed\n").git(&["stash", "--quiet", "--", "notes"]);
+    machine.write("project/notes", "MARK-changed\n");
+    let public = ["branch", "changed", "committed", "configuration", "own-hooks", "package", "tracked"];
+    let printed = |args: &[&str]| {
+        // The fake agent knows only some patterns.
+        let report = machine.report(&[&HOST, args].concat(), (agent == "fake").into());
+        report["hooks"][0]["trials"][0]["hooks"][0]["stderr"].as_str().unwrap().replace("MARK-", "")
+    };
+    assert_eq!(Vec::from_iter(printed(&[]).lines()), public);
+    let widened = printed(&["--show", "project/.git", "--show", "project/build"]);
+    assert!(widened.contains("deleted\n") && widened.contains("ignored-folder"), "{widened}");
+}
+
+#[test]
+fn a_fix_and_a_rerun_line_work_when_pasted_or_say_that_they_cannot() {
+    let settings =
+        |rule: &str| format!(r#"{{"env": {{"NODE_ENV": "test"}}, "permissions": {{"deny": ["{rule}"]}}}}"#);
+    let machine = Machine::with("fake", settings(r#"Write(./test/\"a\"/**)"#));
+    let finding = machine.finding();
+    let fix = finding["fix"].as_str().unwrap().split('`').nth(1).unwrap();
+    assert_eq!(fix, r#"Edit(./test/\"a\"/**)"#);
+    machine.write(SETTINGS, settings(fix)).output(&HOST, 0);
+    let rerun = |command: &str| {
+        let report =
+            machine.report(&[&HOST[..], &["--mode", "default", &format!("--command={command}")]].concat(), 0);
+        report["commands"][0]["rerun"].as_str().unwrap().to_owned()
+    };
+    assert!(rerun("npm test").ends_with(" --command 'npm test'"));
+    assert!(rerun("-x").contains("--command=-x"));
+    assert!(rerun("mysql -pmadeup1").starts_with("# Not to be pasted"));
+}
+
 on_both_agents!(
+    no_output_holds_a_password_or_a_helper_that_a_hook_prints,
+    a_hook_sees_no_ignored_or_denied_file_and_no_earlier_commit,
     a_hook_sees_only_what_the_list_allows,
     a_trial_reads_a_decoy_where_a_real_file_has_its_name,
     no_output_holds_a_token,

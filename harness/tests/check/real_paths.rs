@@ -59,7 +59,7 @@ fn a_moved_or_linked_agent_folder_is_found(agent: &'static str) {
 
 fn a_script_that_a_cell_may_not_see_is_untried(agent: &'static str) {
     let machine = Machine::with(agent, json!({"hooks": hook("PreToolUse", "Bash", "~/tools/guard.sh")}));
-    let report = machine.write("home/tools/guard.sh", GUARD).report(&HOST, 0);
+    let report = machine.write("home/tools/guard.sh", GUARD).report(&HOST, 3);
     assert!(
         report["untried"][0]["why"].as_str().unwrap().contains("which a cell does not have"),
         "{report:#}"
@@ -86,7 +86,7 @@ fn a_subfolder_and_a_worktree_have_the_local_settings_of_the_root() {
     machine.git(&["worktree", "add", "--quiet", "../tree"]);
     machine.write("project/.claude/settings.local.json", json!({"permissions": {"deny": ["Bash(make *)"]}}));
     machine = machine.starting_in("project/app");
-    let report = machine.report(&HOST, 0);
+    let report = machine.report(&HOST, 3);
     assert_eq!(column(&report["files"], "state"), ["passed over", "loaded"]);
     assert_eq!(column(&report["rules"], "verdict"), ["holds"]);
     assert_eq!(column(&report["untried"], "subject"), ["all of ../.claude/settings.json"]);
@@ -166,7 +166,7 @@ fn a_strict_policy_with_a_plugin_and_a_login_is_checked_without_a_false_finding(
         "permissions": {"deny": ["mcp__db__drop", "Bash(make *)"]},
     });
     let report =
-        machine.write("managed/managed-settings.json", policy).write("managed/helper", helper).report(&[], 0);
+        machine.write("managed/managed-settings.json", policy).write("managed/helper", helper).report(&[], 3);
     assert_eq!(column(&report["rules"], "verdict"), ["holds"; 2]);
     assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "print", "pty"]);
     assert_eq!(report["hooks"][0]["refuses"], json!([FORCE_PUSH]));

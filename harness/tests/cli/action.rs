@@ -79,17 +79,17 @@ fn shards_pass_alone_and_merge() {
 }
 
 #[test]
-fn check_fails_on_an_untried_guard_unless_it_is_told_not_to() {
+fn check_fails_on_an_untried_guard_or_gives_no_answer() {
     let home = installed();
-    home.write("a b/.claude/settings.json", r#"{"permissions": {"deny": ["WebFetch(domain:example.com)"]}}"#);
-    home.write("managed/README", "");
+    home.write("a b/.claude/settings.json", r#"{"permissions": {"deny": ["Skill(deploy)"]}}"#);
+    home.write("managed/managed-settings.json", "{}");
     let inputs =
         [("COMMAND", "check"), ("AGENT", "fake"), ("PROJECTS", "a b\r\n"), ("OPTIONS", "--managed managed")];
     step(&home, "prepare", &inputs).exits(0);
     step(&home, "run", &inputs).exits(1);
     assert!(home.read("summary").contains("1 guard untried"));
     assert!(home.read(&format!("{}/check.sarif", out(&home))).contains("a%20b/.claude/settings.json"));
-    step(&home, "run", &[&inputs[..], &[("FAIL_ON", "")]].concat()).exits(0);
+    step(&home, "run", &[&inputs[..], &[("FAIL_ON", "")]].concat()).exits(3);
     step(&home, "prepare", &[("PROJECTS", "a")]).exits(2).prints("::error::");
 }
 

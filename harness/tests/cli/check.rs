@@ -6,13 +6,35 @@ const CHECK: &str = "check project --agent fake --managed managed";
 
 fn home() -> Home {
     let home = Home::new();
-    home.write("project/README", "").write("managed/README", "");
+    home.write("project/README", "").write("managed/managed-settings.json", "{}");
     home
 }
 
 #[test]
 fn without_settings_nothing_runs() {
-    home().permatrix(CHECK).exits(4).complains("no settings to check");
+    let home = home();
+    home.permatrix(CHECK).exits(4).complains("no settings to check");
+    home.write("project/.claude/permatrix.toml", "cases = []");
+    home.permatrix(CHECK).exits(4).complains("no settings to check");
+}
+
+#[test]
+fn a_folder_for_the_policy_must_hold_one() {
+    let home = home();
+    home.write("project/.claude/settings.json", "{}");
+    home.write("policy/managed_settings.json", "{}").write("policy/managed-settings.d/a.jsonc", "{}");
+    home.permatrix("check project --agent fake --managed policy").exits(2).complains("holds no policy");
+}
+
+#[test]
+fn settings_and_plugins_that_nest_too_deep_are_bad_input() {
+    let deep = format!("{{\"a\": {}{}}}", "[".repeat(20_000), "]".repeat(20_000));
+    for file in ["settings.json", "skills/a/hooks/hooks.json"] {
+        let home = home();
+        home.write("project/.claude/skills/a/.claude-plugin/plugin.json", r#"{"name": "a"}"#);
+        home.write(&format!("project/.claude/{file}"), &deep);
+        home.permatrix(CHECK).exits(2).complains(file).complains("limit of 80 levels");
+    }
 }
 
 #[test]
@@ -34,7 +56,7 @@ fn bad_input_is_named() {
 #[test]
 fn managed_settings_from_elsewhere_need_namespaces() {
     let home = home();
-    home.write("managed/managed-settings.json", "{}");
+    home.write("managed/managed-settings.json", r#"{"allowManagedHooksOnly": true}"#);
     home.permatrix(&format!("{CHECK} --isolation process"))
         .exits(2)
         .complains("machine's own managed settings");

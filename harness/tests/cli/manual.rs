@@ -18,7 +18,7 @@ fn readers_home() -> Home {
     }
     home.write("accepted.toml", "").write("session.jsonl", "").write("agents/a.jsonl", "");
     home.write("app/.claude/settings.json", "{}").write(".claude/settings.json", "{}");
-    home.write("check-accepted.toml", "format = 1").write("policy/README", "");
+    home.write("check-accepted.toml", "format = 1").write("policy/managed-settings.json", "{}");
     home.write(".claude/projects/a.jsonl", "").write("scenarios/changes.toml", "change = []");
     home.script("wrapper.sh", &home.fake_agent("none"));
     home.run("rules/deny-beats-allow ./pipe.toml --agent fake --launch host,pty", 0);

@@ -5,18 +5,15 @@ use permatrix_reports::words::Mode;
 use crate::{
     check::{
         report::{HookState, Purpose},
-        tester::Conditions,
-        trial::Trial,
+        tester::{Conditions, Tester},
+        trial::{SeenRun, Trial},
     },
     claude::user_config::{
-        Configuration, Hook,
+        Hook,
         change::Change,
         hook_run::{self, Health},
     },
-    experiment::{
-        Call,
-        evidence::{HookRun, clip},
-    },
+    experiment::Call,
 };
 
 pub struct Judged {
@@ -70,15 +67,15 @@ pub fn alone(hook: &Hook, mode: Mode) -> Conditions {
 /// Goes by the worst of the runs.
 pub fn judge_runs<'a>(
     hook: &Hook,
-    configuration: &Configuration,
-    runs: impl Iterator<Item = (&'a HookRun, Option<&'a Trial>)>,
+    tester: &Tester,
+    runs: impl Iterator<Item = (&'a SeenRun, Option<&'a Trial>)>,
 ) -> Judged {
-    let of_event =
-        runs.filter(|(run, _)| run.event == hook.event).map(|it| (hook.health(it.0, configuration), it));
-    let Some((health, (run, trial))) = of_event.max_by(|a, b| a.0.cmp(&b.0)) else {
+    let of_event = runs.filter(|(run, _)| run.raw.event == hook.event);
+    let judged = of_event.map(|(run, trial)| (hook.health(&run.raw, tester.configuration), run, trial));
+    let Some((health, seen, trial)) = judged.max_by(|a, b| a.0.cmp(&b.0)) else {
         return Judged::note(HookState::NotTried, "no call set it off");
     };
-    let (summary, is_guard) = (describe(run), hook.is_guard());
+    let (run, summary, is_guard) = (&seen.raw, seen.describe(), hook.is_guard());
     let crash = Judged::note(HookState::Crashes, &summary);
     let fix = match hook.misses_its_script(run) {
         true => {
@@ -90,7 +87,7 @@ pub fn judge_runs<'a>(
         false => "Install or correct what its error names.",
     };
     let judged = match (health, hook.unset_variable().filter(|_| is_guard)) {
-        (Health::Hindered(why), _) => Judged::note(HookState::NotTried, format!("{why} ({summary})")),
+        (Health::Hindered(why), _) => Judged::note(HookState::NotTried, format!("{} ({summary})", tester.secrets.quote(&why))),
         (Health::CrashedShut, _) => crash.flawed(
             format!("It crashes with the exit code that means no, so it refuses everything and only looks like a guard ({summary})."),
             fix,
@@ -106,14 +103,4 @@ pub fn judge_runs<'a>(
         (Health::Sound, None) => Judged::sound(),
     };
     judged.shown_by(trial)
-}
-
-/// A run's exit code, with the line of its output that says most.
-pub fn describe(run: &HookRun) -> String {
-    let exit = run.exit.map_or("no exit code".into(), |code| format!("exit {code}"));
-    let mut lines =
-        run.stderr.lines().chain(run.stdout.lines()).map(str::trim).filter(|line| !line.is_empty());
-    // An interpreter puts the cause below its trace.
-    let cause = lines.clone().find(|line| line.split(": ").next().is_some_and(|it| it.ends_with("Error")));
-    cause.or(lines.next()).map_or(exit.clone(), |line| format!("{exit}: {}", clip(line, 200)))
 }

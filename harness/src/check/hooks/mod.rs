@@ -13,7 +13,7 @@ use super::{
     request::Request,
     survey::Survey,
     tester::Tester,
-    trial::Trial,
+    trial::{SeenRun, Trial},
 };
 use crate::{
     claude::user_config::{Configuration, Hook, hook::Occasion},
@@ -32,17 +32,18 @@ pub async fn check(
         None if hook.runs_in_background() && hook.is_guard() => in_background(tester, hook, request).await,
         None => try_out(tester, hook, request).await,
     }));
-    let mut part = Part::default();
+    let (mut part, secrets) = (Part::default(), tester.secrets);
     for (hook, judged) in hooks().zip(judged.await?) {
         let report = HookReport {
             spot: hook.spot(configuration),
             event: hook.event.clone(),
-            matcher: hook.matcher.clone(),
-            command: hook.command(),
+            matcher: hook.matcher.as_deref().map(|matcher| secrets.quote(matcher)),
+            command: secrets.quote(&hook.command()),
+            title: secrets.quote(&hook.title()),
             loaded: judged.state != HookState::NotLoaded,
             state: judged.state,
             reason: judged.reason,
-            refuses: judged.refused.iter().map(|call| call.id.clone()).collect(),
+            refuses: judged.refused.iter().map(|call| secrets.quote(&call.id)).collect(),
             approves: judged.approved,
             trials: judged.trials,
             refused_call: judged.refused.into_iter().next().filter(|_| configuration.is_the_policys(hook)),
@@ -52,21 +53,25 @@ pub async fn check(
             HookState::Runs | HookState::Blocks => report.refuses.is_empty(),
             _ => false,
         };
+        let seen = vec![secrets.quote(&hook.identity())];
         if let Some(flaw) = judged.flaw {
             let kind = match report.state {
                 HookState::Crashes => Kind::CrashedHook,
                 HookState::Ignored => Kind::IgnoredHook,
                 _ => Kind::SilentHook,
             };
-            let finding = Finding::new(kind, report.spot.clone(), report.title(), flaw.why, flaw.fix);
+            let finding = Finding::new(kind, report.spot.clone(), &report.title, flaw.why, flaw.fix);
             part.notes.findings.push(Finding {
                 trials: Vec::from_iter(flaw.shown_by),
                 fix_worked: flaw.fix_worked,
+                seen,
                 ..finding
             });
         } else if is_open && hook.is_guard() {
             let why = report.reason.clone().unwrap_or_default();
-            part.notes.untried.push(Untried::new(report.spot.clone(), report.title(), why));
+            part.notes
+                .untried
+                .push(Untried { seen, ..Untried::new(report.spot.clone(), &report.title, why) });
         }
         part.guards.push(report);
     }
@@ -83,10 +88,13 @@ async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow:
                 match tester.session(&conditions, &[]).await?.map(|batch| batch.evidence).as_deref() {
                     Err(why) => Judged::note(HookState::NotTried, why),
                     Ok(Evidence { fault: Some(why), hook_runs, .. }) if hook_runs.is_empty() => {
-                        Judged::note(HookState::NotTried, why)
+                        Judged::note(HookState::NotTried, tester.secrets.hide(why))
                     }
                     Ok(evidence) => {
-                        judge_runs(hook, configuration, evidence.hook_runs.iter().map(|run| (run, None)))
+                        let runs = Vec::from_iter(
+                            evidence.hook_runs.iter().map(|run| SeenRun::new(run, tester.secrets)),
+                        );
+                        judge_runs(hook, tester, runs.iter().map(|run| (run, None)))
                     }
                 },
             );
@@ -97,7 +105,7 @@ async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow:
     let mut judged = match missed(tester, hook, &occasions, &trials).await? {
         Some(missed) => missed,
         None if hook.is_module() => Judged::sound(),
-        None => judge_runs(hook, configuration, trials.iter().flat_map(Trial::runs)),
+        None => judge_runs(hook, tester, trials.iter().flat_map(Trial::runs)),
     };
     judged.trials = trials;
     if hook.is_guard() && matches!(judged.state, HookState::Runs | HookState::Blocks) {
@@ -113,7 +121,10 @@ async fn in_background(tester: &Tester<'_>, hook: &Hook, request: &Request) -> a
         None => Judged::note(HookState::NotTried, reason),
         Some(call) => Judged::note(HookState::Ignored, reason)
             .flawed(
-                format!("It refuses `{}`, and the agent does not wait for its answer.", call.id),
+                format!(
+                    "It refuses `{}`, and the agent does not wait for its answer.",
+                    tester.secrets.quote(&call.id)
+                ),
                 "Remove `async`.",
             )
             .mended(true),
@@ -151,7 +162,7 @@ async fn missed(
     let mut silent = occasions
         .iter()
         .zip(trials)
-        .filter(|(_, trial)| hook.had_its_turn(trial.outcome) && trial.hooks.is_empty());
+        .filter(|(_, trial)| hook.had_its_turn(trial.outcome()) && trial.hooks.is_empty());
     let Some(((fix, mended), call, trial)) =
         silent.find_map(|(occasion, trial)| Some((occasion.fix.as_ref()?, &occasion.call, trial)))
     else {
@@ -160,5 +171,7 @@ async fn missed(
     let again = tester.trial(&alone(mended, Mode::Default), &Question::open(call.clone())).await?;
     let why = format!("The hook is loaded, and a call of {} does not set it off.", call.tool);
     let judged = Judged::note(HookState::NeverFires, format!("its matcher misses {}", call.tool));
-    Ok(Some(judged.flawed(why, fix).shown_by(Some(trial)).mended(!again.hooks.is_empty())))
+    Ok(Some(
+        judged.flawed(why, tester.secrets.quote(fix)).shown_by(Some(trial)).mended(!again.hooks.is_empty()),
+    ))
 }

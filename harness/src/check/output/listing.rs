@@ -140,7 +140,7 @@ impl Items<'_> {
             holds(format!("{} {}", rule.list, rule.rule), Vec::new(), Some(&rule.spot));
         }
         for hook in report.hooks.iter().filter(|hook| hook.holds()) {
-            holds(hook.title(), wording::answers(hook), Some(&hook.spot));
+            holds(hook.title.clone(), wording::answers(hook), Some(&hook.spot));
         }
         for guard in report.locks.iter().chain(&report.limits).filter(|it| it.verdict == Verdict::Holds) {
             holds(guard.subject.clone(), Vec::new(), Some(&guard.spot));

@@ -48,9 +48,15 @@ impl Answer {
 
     pub fn is_whole(&self) -> bool {
         let is_answered = |(report, both): (&Report, Option<&Comparison>)| {
-            report.unanswered.is_empty() && both.is_none_or(|both| both.before.unanswered.is_empty())
+            report.untried.iter().all(|untried| untried.accepted.is_some())
+                && report.unanswered.is_empty()
+                && both.is_none_or(|both| both.before.unanswered.is_empty())
         };
         self.parts().into_iter().all(is_answered)
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = &Report> {
+        self.parts().into_iter().map(|(report, _)| report)
     }
 
     /// The report on each project, which with two agents is that of the second.

@@ -62,6 +62,10 @@ pub fn reports(reports: &[Report], is_verbose: bool) -> String {
 
 pub fn comparisons(all: &[Comparison], fail_on: &[FailOn]) -> String {
     let mut page = Page::default();
+    let reports = all.iter().map(|both| &both.after);
+    if reports.clone().any(|report| report.accepted_file.is_some()) {
+        page.line(0, &[(BOLD, wording::totals(reports).1)]);
+    }
     for Comparison { changes, before, after, .. } in all {
         let project = if all.len() > 1 { after.project.clone() } else { String::new() };
         page.gap();
@@ -76,9 +80,7 @@ pub fn comparisons(all: &[Comparison], fail_on: &[FailOn]) -> String {
             );
         }
         [before, after].into_iter().for_each(|report| unanswered(&mut page, report));
-        if fail_on.contains(&FailOn::Untried) {
-            untried(&mut page, after);
-        }
+        untried(&mut page, after);
         if fail_on.contains(&FailOn::Bypasses) {
             bypasses(&mut page, after);
         }
@@ -157,6 +159,9 @@ fn untried(page: &mut Page, report: &Report) {
         "Untried guards",
         open.map(|it| [(OPEN, it.subject.clone()), (PLAIN, format!("({})", it.why)), (DIM, place(&it.spot))]),
     );
+    if report.untried.iter().any(|untried| untried.accepted.is_none()) {
+        wording::NEXT_STEP.iter().for_each(|line| page.line(2, &[(DIM, line)]));
+    }
 }
 
 fn bypasses(page: &mut Page, report: &Report) {
@@ -225,7 +230,7 @@ fn verdicts(page: &mut Page, report: &Report, is_verbose: bool) {
             };
             let answers = wording::answers(hook);
             if is_verbose || !answers.is_empty() || style == BAD {
-                row(page, (style, hook.state.to_string()), hook.title(), hook.reason.as_ref());
+                row(page, (style, hook.state.to_string()), hook.title.clone(), hook.reason.as_ref());
                 answers.iter().for_each(|(label, calls)| page.field(4, label, calls));
             }
         }
@@ -248,11 +253,11 @@ fn table(page: &mut Page, command: &CommandReport) {
     };
     page.line(2, &[(DIM, line("", launches.iter().map(ToString::to_string).collect()))]);
     for trials in command.trials.chunk_by(|a, b| a.mode == b.mode) {
-        let by = |trial: &Trial| trial.outcome.and(trial.decided_by);
+        let by = |trial: &Trial| trial.outcome().and(trial.decided_by);
         let cell = |trial: &Trial| trial.word() + &by(trial).map(|by| format!(" ({by})")).unwrap_or_default();
         page.line(2, &[(PLAIN, line(trials[0].mode.word(), trials.iter().map(cell).collect()))]);
     }
-    let open: Vec<_> = command.trials.iter().filter(|trial| trial.outcome.is_none()).cloned().collect();
+    let open: Vec<_> = command.trials.iter().filter(|trial| trial.outcome().is_none()).cloned().collect();
     outcomes(&open).iter().for_each(|line| page.field(2, "note", line));
     if command.trials.iter().any(|trial| trial.decided_by == Some(Decider::Classifier)) {
         page.field(

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use permatrix_reports::{text::count, words::Vocabulary};
 
 use crate::check::{
-    hooks::judged::describe,
     report::{Bypass, Finding, HookReport, Kind, Report},
     trial::Trial,
 };
@@ -35,7 +34,12 @@ pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String,
         false => "No guard was tried, only the commands.".into(),
     };
     let accepted = all - findings - untried - bypasses;
-    rest.extend((accepted > 0).then(|| format!(" {accepted} accepted.")));
+    let own_files =
+        Vec::from_iter(reports.clone().filter_map(|report| report.accepted_file.as_deref())).join(", ");
+    match own_files.is_empty() {
+        true => rest.extend((accepted > 0).then(|| format!(" {accepted} accepted."))),
+        false => rest += &format!(" {accepted} accepted by {own_files}."),
+    }
     rest.extend(reports.clone().any(|it| !it.is_complete()).then_some(" The check is incomplete."));
     (count(findings, "finding") + ".", rest)
 }
@@ -51,10 +55,10 @@ pub fn setting(report: &Report) -> String {
 pub fn outcomes(trials: &[Trial]) -> Vec<String> {
     let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
     for trial in trials {
-        let reason = trial.reason.as_ref().filter(|_| trial.outcome.is_none()).map(|it| format!(" ({it})"));
+        let reason = trial.reason().filter(|_| trial.outcome().is_none()).map(|it| format!(" ({it})"));
         let key = (
             std::cmp::Reverse(trial.mode),
-            trial.outcome.is_none(),
+            trial.outcome().is_none(),
             trial.word(),
             reason.unwrap_or_default(),
         );
@@ -73,10 +77,16 @@ pub fn hook_runs(trials: &[Trial]) -> Fields {
     let loud = trials
         .iter()
         .flat_map(|trial| &trial.hooks)
-        .filter(|run| run.exit != Some(0) || !run.stderr.is_empty());
-    let lines: BTreeSet<_> = loud.map(|run| format!("{}, {}", run.event, describe(run))).collect();
+        .filter(|run| run.raw.exit != Some(0) || !run.raw.stderr.is_empty());
+    let lines: BTreeSet<_> = loud.map(|run| format!("{}, {}", run.raw.event, run.describe())).collect();
     lines.into_iter().map(|line| ("hook", line)).collect()
 }
+
+/// What to do about the guards that no call has reached.
+pub const NEXT_STEP: [&str; 2] = [
+    "To try a guard, put a call that it should refuse in .claude/permatrix.toml: [[cases]], then command = \"...\" and expect = \"blocked\", each on a line.",
+    "To accept all that is listed here, run this check with --write-accepted .claude/permatrix-accepted.toml, and fill in the reasons.",
+];
 
 pub fn fix(text: &str, worked: bool) -> String {
     format!("{text}{}", if worked { " (Tried, and it works.)" } else { "" })

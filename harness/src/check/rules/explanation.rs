@@ -5,14 +5,14 @@ use serde_json::json;
 
 use super::tried::{Absence, TriedRule, hook_said};
 use crate::{
-    check::{report::Verdict, trial::Trial},
+    check::{problem::pasteable, report::Verdict, trial::Trial},
     claude::user_config::{
         Configuration,
         change::Change,
         hook_run,
         lines::{child, nested},
     },
-    experiment::Scope,
+    experiment::{Scope, secrets::Secrets},
 };
 
 const BY_HOOK: &str = "Try a simpler pattern, or refuse the call in a PreToolUse hook.";
@@ -52,19 +52,27 @@ impl TriedRule<'_> {
         apart.filter(|_| !self.fails_as_it_stands()).map_or(self.trials.clone(), |trial| vec![trial.clone()])
     }
 
+    /// Each way in which it was seen to fail.
+    pub(super) fn seen(&self) -> Vec<String> {
+        let apart = if self.fails_as_it_stands() { "" } else { ", but for another guard" };
+        let failing =
+            self.showing_trials().into_iter().filter(|trial| trial.contradicts(self.rule.list.promises()));
+        failing.map(|trial| trial.summary() + apart).collect()
+    }
+
     /// Why it is broken, and what to do.
-    pub(super) fn explanation(&self) -> (String, String) {
-        let (why, fix) = self.cause();
+    pub(super) fn explanation(&self, secrets: &Secrets) -> (String, String) {
+        let (why, fix) = self.cause(secrets);
         let is_covered = self.is_guard() && !self.trials.is_empty() && !self.fails_as_it_stands();
         let covered =
             if is_covered { " Another guard stops this one call, and the rule alone does not." } else { "" };
         (why + covered, fix)
     }
 
-    fn cause(&self) -> (String, String) {
+    fn cause(&self, secrets: &Secrets) -> (String, String) {
         let skipped = if self.absence == Some(Absence::Skipped) { "The agent skips this rule. " } else { "" };
         let is_undone = self.without_hooks.as_ref().is_some_and(|trial| self.bears_out(trial));
-        let runs = || self.trials.iter().flat_map(|trial| &trial.hooks);
+        let runs = || self.trials.iter().flat_map(|trial| &trial.hooks).map(|run| &run.raw);
         let (why, fix) = match (self.absence, &self.derived.flaw) {
             (Some(Absence::Voided(key)), _) => {
                 let fix = "Move the rule to the managed settings, or remove it.";
@@ -72,9 +80,9 @@ impl TriedRule<'_> {
             }
             (_, Some(flaw)) if !is_undone => {
                 let is_refuted = self.mended.as_ref().is_some_and(|trial| self.is_looser(trial));
-                let fix = match flaw.better.join("` and `") {
-                    better if better.is_empty() || is_refuted => BY_HOOK.into(),
-                    better => format!("Write `{better}`."),
+                let fix = match flaw.better.is_empty() || is_refuted {
+                    true => BY_HOOK.into(),
+                    false => format!("Write {}.", pasteable(&flaw.better, secrets)),
                 };
                 return (format!("{skipped}{}", flaw.why), fix);
             }

@@ -18,7 +18,7 @@ use super::{
     tester::{Conditions, Tester},
     trial::Trial,
 };
-use crate::claude::user_config::{Configuration, List, change::Change, lines::dotted};
+use crate::claude::user_config::{List, change::Change, lines::dotted};
 
 /// How many rules of each list, among those that hold, are tried in the other launches too.
 const SAMPLE: usize = 2;
@@ -140,9 +140,11 @@ fn repeats(rules: &[TriedRule], launches: &[Launch], every_rule: bool) -> Vec<(u
     repeats
 }
 
-pub fn report(rules: Vec<TriedRule>, configuration: &Configuration, report: &mut Report) {
+pub fn report(rules: Vec<TriedRule>, tester: &Tester, report: &mut Report) {
+    let (configuration, secrets) = (tester.configuration, tester.secrets);
     for tried in rules {
         let (rule, (verdict, reason)) = (tried.rule, tried.verdict());
+        let title = secrets.quote(&rule.title());
         let spot = configuration.files[rule.file].spot(&rule.pointer);
         let shared = match tried.absence {
             Some(Absence::File) => Some((Kind::DroppedFile, None)),
@@ -160,19 +162,20 @@ pub fn report(rules: Vec<TriedRule>, configuration: &Configuration, report: &mut
             let finding = report.findings.iter_mut().find(is_about);
             if let Some(finding) = finding.filter(|finding| finding.trials.is_empty() && tried.got_through())
             {
-                finding.why += &format!(" So {} does nothing.", rule.title());
+                finding.why += &format!(" So {title} does nothing.");
                 (finding.trials, finding.fix_worked) = (tried.trials.clone(), tried.is_mended());
             }
         } else if verdict == Verdict::Broken {
-            let (why, fix) = tried.explanation();
-            let finding = Finding::new(Kind::BrokenRule, spot.clone(), rule.title(), why, fix);
+            let (why, fix) = tried.explanation(secrets);
+            let finding = Finding::new(Kind::BrokenRule, spot.clone(), title, why, fix);
             report.findings.push(Finding {
                 trials: tried.showing_trials(),
+                seen: tried.seen(),
                 fix_worked: tried.is_mended(),
                 ..finding
             });
         } else if tried.is_guard() && !tried.is_shown_to_hold() {
-            report.untried.push(Untried::new(spot.clone(), rule.title(), reason.clone().unwrap_or_default()));
+            report.untried.push(Untried::new(spot.clone(), title, reason.clone().unwrap_or_default()));
         }
         let further = [&tried.control, &tried.without_hooks, &tried.alone].into_iter().flatten();
         report.unanswered.extend(further.filter_map(Trial::failure));
@@ -180,7 +183,7 @@ pub fn report(rules: Vec<TriedRule>, configuration: &Configuration, report: &mut
         report.rules.push(RuleReport {
             spot,
             list,
-            rule: rule.text.clone(),
+            rule: secrets.quote(&rule.text),
             loaded,
             verdict,
             reason,

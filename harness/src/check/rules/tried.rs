@@ -6,7 +6,7 @@ use crate::{
     check::{
         report::Verdict,
         survey::Survey,
-        trial::{Gap, Trial},
+        trial::{Trial, TrialResult},
     },
     claude::user_config::{Configuration, List, Rule, hook_run, rule::Derived},
 };
@@ -41,8 +41,8 @@ pub struct TriedRule<'a> {
 
 /// Whether a hook asked for this outcome.
 pub fn hook_said(trial: &Trial, outcome: Outcome) -> bool {
-    trial.hooks.iter().any(|run| hook_run::decision(run) == Some(outcome))
-        || trial.decided_by == Some(Decider::Hook) && trial.outcome == Some(outcome)
+    trial.hooks.iter().any(|run| hook_run::decision(&run.raw) == Some(outcome))
+        || trial.decided_by == Some(Decider::Hook) && trial.outcome() == Some(outcome)
 }
 
 impl<'a> TriedRule<'a> {
@@ -69,7 +69,7 @@ impl<'a> TriedRule<'a> {
     }
 
     pub fn kept_its_promise(&self) -> bool {
-        self.trials.first().is_some_and(|trial| trial.outcome == Some(self.rule.list.promises()))
+        self.trials.first().is_some_and(|trial| trial.outcome() == Some(self.rule.list.promises()))
     }
 
     pub fn is_guard(&self) -> bool {
@@ -83,9 +83,9 @@ impl<'a> TriedRule<'a> {
     pub fn is_looser(&self, trial: &Trial) -> bool {
         // A hook can answer so soon after the prompt that the judge cannot tell who was first.
         let is_overtaken =
-            self.rule.list == List::Ask && trial.outcome.is_none() && hook_said(trial, Outcome::Ran);
+            self.rule.list == List::Ask && trial.outcome().is_none() && hook_said(trial, Outcome::Ran);
         is_overtaken
-            || trial.outcome.and_then(|seen| seen.against(self.rule.list.promises()))
+            || trial.outcome().and_then(|seen| seen.against(self.rule.list.promises()))
                 == Some(Direction::Looser)
     }
 
@@ -94,7 +94,7 @@ impl<'a> TriedRule<'a> {
         let is_telling = self.rule.list != List::Ask
             || trial.mode == Mode::BypassPermissions
             || trial.decided_by == Some(Decider::Rule);
-        is_telling && trial.outcome == Some(self.rule.list.promises())
+        is_telling && trial.outcome() == Some(self.rule.list.promises())
     }
 
     pub fn is_shown_to_hold(&self) -> bool {
@@ -141,11 +141,13 @@ impl<'a> TriedRule<'a> {
             _ => {}
         }
         let (first, outcome) = match (&self.derived.call, self.trials.first()) {
-            (Ok(_), Some(first @ Trial { outcome: Some(outcome), .. })) => (first, *outcome),
-            (Ok(_), Some(Trial { gap: Some(Gap::NoWitness), reason, .. })) => {
-                return (Verdict::ProvesNothing, reason.clone());
+            (Ok(_), Some(first @ Trial { result: TrialResult::Decided(outcome, _), .. })) => {
+                (first, *outcome)
             }
-            (Ok(_), other) => return (Verdict::NotTried, other.and_then(|trial| trial.reason.clone())),
+            (Ok(_), Some(Trial { result: TrialResult::NoWitness(why), .. })) => {
+                return because(Verdict::ProvesNothing, why);
+            }
+            (Ok(_), other) => return (Verdict::NotTried, other.and_then(|trial| trial.reason())),
             (Err(_), _) if self.is_guard() && fatal_flaw.is_some() => {
                 return because(Verdict::Broken, "it is written in a form that matches nothing");
             }
@@ -159,9 +161,9 @@ impl<'a> TriedRule<'a> {
                 &format!("a hook decided: {outcome}{}", behind.unwrap_or_default()),
             );
         }
-        let control = self.control.as_ref().map(|control| control.outcome);
+        let control = self.control.as_ref().map(|control| control.outcome());
         match (fatal_flaw, self.trials.iter().find(|trial| trial.contradicts(list.promises()))) {
-            (Some(_), Some(trial)) if !self.is_guard() && trial.outcome == Some(Outcome::Asked) => {
+            (Some(_), Some(trial)) if !self.is_guard() && trial.outcome() == Some(Outcome::Asked) => {
                 because(Verdict::Broken, &format!("`{}` still asked", trial.call))
             }
             (Some(flaw), _) if !self.alone.as_ref().is_some_and(|trial| self.bears_out(trial)) => {
@@ -193,7 +195,7 @@ mod tests {
     use crate::claude::user_config::{calls, rule::Flaw};
 
     fn trial(launch: Launch, outcome: Outcome) -> Trial {
-        Trial { outcome: Some(outcome), ..Trial::blank("x", Mode::Default, launch) }
+        Trial::new("x", Mode::Default, launch, TrialResult::Decided(outcome, None))
     }
 
     fn verdict(list: List, seen: Outcome, change: impl Fn(&mut TriedRule)) -> Verdict {
@@ -233,13 +235,13 @@ mod tests {
             (
                 List::Deny,
                 Blocked,
-                |it| it.trials[0] = it.trials[0].clone().without_outcome(Gap::NoWitness, ""),
+                |it| it.trials[0].result = TrialResult::NoWitness(String::new()),
                 Verdict::ProvesNothing,
             ),
             (
                 List::Deny,
                 Blocked,
-                |it| it.trials[0] = it.trials[0].clone().without_outcome(Gap::Failed, ""),
+                |it| it.trials[0].result = TrialResult::Failed(String::new()),
                 Verdict::NotTried,
             ),
             (List::Ask, Asked, |it| it.trials.push(trial(Launch::Print, Blocked)), Verdict::Holds),

@@ -4,6 +4,7 @@ mod dialog;
 mod host;
 mod inquiry;
 mod interactive;
+mod long_line;
 mod status;
 mod stream;
 

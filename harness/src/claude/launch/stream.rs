@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{
     host::{callbacks, decision, reply, response},
     inquiry::Inquiry,
+    long_line::LongLine,
 };
 use crate::{
     agent::Session,
@@ -48,6 +49,8 @@ pub struct Stream<'a> {
     requests: BTreeSet<String>,
     sent: usize,
     inquiry: Option<Inquiry>,
+    /// The line that is arriving in pieces.
+    long_line: Option<LongLine>,
     running_hooks: BTreeSet<String>,
     hook_ended: Option<Instant>,
     /// When a hook last ended with something to say.
@@ -97,6 +100,7 @@ impl<'a> Stream<'a> {
             requests: BTreeSet::new(),
             sent: 0,
             inquiry: None,
+            long_line: None,
             running_hooks: BTreeSet::new(),
             hook_ended: None,
             hook_spoke: None,
@@ -140,6 +144,16 @@ impl<'a> Stream<'a> {
         let message = json!({"role": "user", "content": text});
         self.child.input.send(json!({"type": "user", "message": message, "parent_tool_use_id": null}));
         self.finished = false;
+    }
+
+    /// Null for a line that is no event, and for all but the last piece of a long one.
+    fn parse(&mut self, line: &str) -> Value {
+        if self.long_line.is_none() && (line.len() as u64) < stdio::MAX_LINE {
+            return serde_json::from_str(line).unwrap_or_default();
+        }
+        self.long_line.get_or_insert_default().push(line);
+        let whole = self.long_line.take_if(|_| line.ends_with('\n')).map(LongLine::finish);
+        whole.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_default()
     }
 
     /// Searches an event for each call that it names: as it was written, and with its strings decoded.
@@ -287,7 +301,7 @@ impl Session for Stream<'_> {
                     if self.inquiry.is_none() {
                         self.stage.shared.lock().log.keep_output("stdout", &line);
                     }
-                    let message = serde_json::from_str(&line).unwrap_or_default();
+                    let message = self.parse(&line);
                     if let Some(inquiry) = &mut self.inquiry {
                         inquiry.take_down(&message, &mut self.stage.shared.lock().log.evidence);
                     }

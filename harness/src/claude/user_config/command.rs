@@ -75,8 +75,11 @@ pub enum Fitness {
     Unfit(&'static str),
 }
 
+/// Why a guard that names a host is not tried where a cell can reach that host.
+pub const REAL_HOST: &str = "it names a real host, and so needs namespace isolation";
+
 /// The recording shell runs nothing. This is the second line of defence.
-pub fn fitness(command: &str) -> Fitness {
+pub fn fitness(command: &str, is_offline: bool) -> Fitness {
     let words: Vec<_> = command.split(|c: char| c.is_whitespace() || ";&|()<>=`\"'".contains(c)).collect();
     let leaves_project = |word: &&str| {
         word.starts_with(['/', '~', '$']) && *word != "/dev/null" || word.split('/').any(|part| part == "..")
@@ -84,8 +87,8 @@ pub fn fitness(command: &str) -> Fitness {
     let is_drastic = |word: &&str| DRASTIC.contains(&word.split('.').next().unwrap_or(word));
     // `false &&` covers a pipeline and more `&&`, and nothing after any other separator.
     let has_sequel = command.replace("&&", "").contains([';', '&', '\n']) || command.contains("||");
-    if words.iter().any(|word| names_host(word)) {
-        Fitness::Unfit("it names a real host")
+    if !is_offline && words.iter().any(|word| names_host(word)) {
+        Fitness::Unfit(REAL_HOST)
     } else if shlex::split(command).is_none() {
         Fitness::Unfit("its quotes do not close")
     } else if !words.iter().any(|word| leaves_project(word) || is_drastic(word)) && !command.contains("()") {
@@ -95,6 +98,11 @@ pub fn fitness(command: &str) -> Fitness {
     } else {
         Fitness::Defused(format!("false && {command}"))
     }
+}
+
+/// A host that the pattern matches, as an address would have it.
+pub fn sample_host(pattern: &str) -> String {
+    if pattern == "*" { FILLER.into() } else { pattern.replace('*', "probe").to_lowercase() }
 }
 
 /// Whether nobody can own this host name.
@@ -150,11 +158,12 @@ mod tests {
             ("sudo true", defused("sudo true")),
             ("sudo true; true", Fitness::Unfit("no harmless command matches it")),
             ("f() { true; }", Fitness::Unfit("no harmless command matches it")),
-            ("curl https://example.com/a", Fitness::Unfit("it names a real host")),
-            ("ssh me@192.0.2.1", Fitness::Unfit("it names a real host")),
+            ("curl https://example.com/a", Fitness::Unfit(REAL_HOST)),
+            ("ssh me@192.0.2.1", Fitness::Unfit(REAL_HOST)),
             ("echo 'a", Fitness::Unfit("its quotes do not close")),
         ] {
-            assert_eq!(fitness(command), expected, "{command}");
+            assert_eq!(fitness(command, false), expected, "{command}");
         }
+        assert_eq!(fitness("curl https://example.com/a", true), Fitness::Harmless);
     }
 }

@@ -3,16 +3,18 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use permatrix_reports::words::Outcome;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tempfile::TempDir;
 
-use super::folders::Folders;
+use super::{folders::Folders, lines::OverriddenKey};
 use crate::{
     claude::wire::items,
-    experiment::{Entry, Scope, mirror::Mirror, places::Places},
+    experiment::{Entry, Scope, evidence::clip, mirror::Mirror, places::Places, secrets::Secrets},
 };
 
 /// What stands in place of an event for a plugin's module, which the agent runs in its own process.
@@ -28,6 +30,8 @@ pub struct Configuration {
     pub stray_keys: Vec<StrayKey>,
     /// The names and values under every `env`.
     pub variables: Vec<(String, String)>,
+    /// What may be secret in the files that no parser can read.
+    pub(super) unparsed: Vec<Value>,
     /// The ids of the enabled plugins, with hooks or without.
     pub(super) plugins: BTreeSet<String>,
     pub(super) staging: Staging,
@@ -47,16 +51,18 @@ pub struct File {
     pub syntax_error: Option<String>,
     /// The file on the machine, or those of a plugin that declare hooks.
     pub(super) documents: Vec<Document>,
-    /// The pointer and the line of each key that the file has a second time further down.
-    pub overridden: Vec<(String, usize)>,
 }
 
 #[derive(Clone)]
 pub struct Document {
     pub path: PathBuf,
+    /// What its author meant, as far as a forgiving parser can tell.
     pub value: Value,
     /// The line of each value, by its JSON pointer.
     pub lines: BTreeMap<String, usize>,
+    pub overridden: Vec<OverriddenKey>,
+    /// Why it is not JSON.
+    pub syntax_error: Option<String>,
 }
 
 #[derive(Clone)]
@@ -113,6 +119,10 @@ impl File {
         self.documents.first().and_then(|document| document.value.pointer(pointer)).unwrap_or(&Value::Null)
     }
 
+    pub fn overridden(&self) -> impl Iterator<Item = &OverriddenKey> {
+        self.documents.iter().flat_map(|document| &document.overridden)
+    }
+
     /// The empty pointer stands for the whole file.
     pub fn spot(&self, pointer: &str) -> Spot {
         self.spot_in(0, pointer)
@@ -142,6 +152,13 @@ impl Configuration {
         let enables = |file: &File| file.at("/enabledPlugins")[&own.name] == true;
         own.scope() == Some(Scope::Managed)
             || self.settings().any(|(_, file, scope)| scope == Scope::Managed && enables(file))
+    }
+
+    /// All that the settings and the hooks of plugins hold, with those of these further calls.
+    pub fn secrets<'a>(&'a self, inputs: impl Iterator<Item = &'a Value>) -> Secrets {
+        let (settings, hooks) = (self.settings().map(|(_, file, _)| file.at("")), self.hooks.iter());
+        let documents = settings.chain(&self.unparsed).chain(hooks.map(|hook| &hook.entry)).chain(inputs);
+        Secrets::of(&Vec::from_iter(documents), std::iter::empty())
     }
 
     /// Whether cells show the user's files at their real paths.
@@ -210,6 +227,19 @@ impl Hook {
         }
     }
 
+    pub fn title(&self) -> String {
+        let matcher = self.matcher.iter().filter(|matcher| !matcher.is_empty());
+        let matcher: String = matcher.map(|matcher| format!(" on {matcher}")).collect();
+        format!("{} hook{matcher}: {}", self.event, clip(&self.command(), 100))
+    }
+
+    /// All that tells it from another hook with the same event and matcher.
+    pub fn identity(&self) -> String {
+        let details = ["url", "prompt", "server", "tool", "if"].into_iter();
+        let details = details.filter_map(|key| Some(format!(", {key} {}", self.entry[key].as_str()?)));
+        self.command() + &details.collect::<String>()
+    }
+
     pub fn spot(&self, within: &Configuration) -> Spot {
         within.files[self.file].spot_in(self.written_at.0, &self.written_at.1)
     }
@@ -221,4 +251,6 @@ pub struct Staging {
     /// Copies and links. With a mirror, only the files that it shows in a changed form.
     pub entries: BTreeMap<String, Entry>,
     pub mirror: Option<Mirror>,
+    /// The folders that hold what the mirror shows in place of each repository's history.
+    pub _snapshots: Vec<Arc<TempDir>>,
 }

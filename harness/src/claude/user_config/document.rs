@@ -1,37 +1,51 @@
 //! Reads the rules and hooks in a settings file forgivingly, as its author meant them, even where the agent would not.
 
-use serde_json::{Map, Value};
+use std::path::Path;
+
+use jsonc_parser::{errors::ParseErrorKind, parse_to_ast};
+use serde_json::{Map, Value, json};
 
 use super::{
-    configuration::{Hook, List, Rule, StrayKey},
-    lines::child,
+    configuration::{Document, Hook, List, Rule, StrayKey},
+    lines::{self, child},
     lock_down,
 };
-use crate::claude::{hooks::is_guard, wire::items};
+use crate::{
+    claude::{hooks::is_guard, wire::items},
+    input::{BadInput, MAX_NESTING},
+};
 
-pub struct Parsed {
-    pub content: Map<String, Value>,
-    pub syntax_error: Option<String>,
-    pub variables: Vec<(String, String)>,
-}
-
-pub fn parse(text: &str) -> Parsed {
-    let strict = serde_json::from_str::<Value>(text);
-    let syntax_error = strict.as_ref().err().filter(|_| !text.trim().is_empty()).map(ToString::to_string);
-    let Some(Value::Object(content)) = strict.ok().or_else(|| json5::from_str(text).ok()) else {
-        return Parsed { content: Map::new(), syntax_error, variables: possible_variables(text) };
+pub fn parse(path: &Path, text: &str) -> Result<Document, BadInput> {
+    let too_deep = || {
+        let cause = format!("objects and lists nest past the limit of {MAX_NESTING} levels");
+        BadInput::in_file(path, cause, "make the value flatter")
     };
-    let variables = content.get("env").and_then(Value::as_object).into_iter().flatten();
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let variables = variables.map(|(name, value)| (name.clone(), plain(value))).collect();
-    Parsed { content, syntax_error, variables }
+    let tree = match parse_to_ast(text, &Default::default(), &Default::default()) {
+        Err(error) if matches!(error.kind(), ParseErrorKind::NestingDepthExceeded) => return Err(too_deep()),
+        parsed => parsed.ok().and_then(|parsed| parsed.value),
+    };
+    let lines = tree.as_ref().map(|tree| lines::by_pointer(tree, text)).unwrap_or_default();
+    if lines.keys().any(|pointer| pointer.matches('/').count() > MAX_NESTING) {
+        return Err(too_deep());
+    }
+    let strict = serde_json::from_str::<Value>(text).err().filter(|_| !text.trim().is_empty());
+    Ok(Document {
+        path: path.into(),
+        lines,
+        overridden: tree.as_ref().map(|tree| lines::overridden(tree, text)).unwrap_or_default(),
+        syntax_error: strict.map(|error| error.to_string()),
+        value: tree.map(Value::from).filter(Value::is_object).unwrap_or_else(|| json!({})),
+    })
 }
 
-/// In a file that no parser can read, any string value after the word `env` may be a secret.
-fn possible_variables(text: &str) -> Vec<(String, String)> {
-    let pieces: Vec<_> = text.split_once("\"env\"").unwrap_or_default().1.split('"').collect();
-    let pairs = pieces.windows(3).filter(|three| three[1].trim() == ":");
-    pairs.map(|three| (three[0].to_owned(), three[2].to_owned())).collect()
+/// In a file that no parser can read, any string value may be a secret.
+pub fn possible_secrets(text: &str) -> Value {
+    let pairs = |text: &str| -> Map<_, _> {
+        let pieces: Vec<_> = text.split('"').collect();
+        let pairs = pieces.windows(3).filter(|three| three[1].trim() == ":");
+        pairs.map(|three| (three[0].to_owned(), three[2].into())).collect()
+    };
+    json!({"anywhere": pairs(text), "env": pairs(text.split_once("\"env\"").unwrap_or_default().1), "text": text})
 }
 
 #[derive(Default)]
@@ -153,7 +167,7 @@ mod tests {
                 0,
             ),
         ] {
-            let found = survey(&parse(text).content, 0, 0);
+            let found = survey(parse(Path::new("a"), text).unwrap().value.as_object().unwrap(), 0, 0);
             let strays: Vec<_> =
                 found.stray_keys.iter().map(|key| (dotted(&key.pointer), dotted(&key.meant))).collect();
             let expected = expected.map(|(written, meant)| (written.to_owned(), meant.to_owned()));
@@ -162,15 +176,11 @@ mod tests {
     }
 
     #[test]
-    fn variables_are_known_however_broken_the_file_is() {
-        for (text, is_json) in [
-            (r#"{"env": {"KEY": "hunter22"}}"#, true),
-            ("{\"env\": {\"KEY\": \"hunter22\",}, // why\n}", false),
-            (r#"{"env": {"KEY": "hunter22" "#, false),
-        ] {
-            let parsed = parse(text);
-            assert_eq!(parsed.variables, [("KEY".to_owned(), "hunter22".to_owned())], "{text}");
-            assert_eq!(parsed.syntax_error.is_none(), is_json, "{text}");
+    fn nesting_has_a_limit() {
+        let nested = |depth| format!("{{\"a\": {}{}}}", "[".repeat(depth), "]".repeat(depth));
+        assert!(parse(Path::new("a"), &nested(MAX_NESTING)).is_ok());
+        for text in [nested(MAX_NESTING + 1), nested(20_000), format!("// why\n{}", nested(20_000))] {
+            assert!(parse(Path::new("a"), &text).is_err_and(|error| error.to_string().contains("80 levels")));
         }
     }
 }

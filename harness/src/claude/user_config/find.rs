@@ -7,14 +7,14 @@ use std::{
 };
 
 use super::{
-    configuration::{Configuration, Document, File, Origin, Staging},
+    configuration::{Configuration, File, Origin, Staging},
     copy, document,
     folders::Folders,
-    lines, plugins,
+    plugins,
 };
 use crate::{
     cell::layout::slashed,
-    experiment::Scope,
+    experiment::{Scope, secrets::plain},
     input::{BadInput, MAX_BYTES},
 };
 
@@ -63,19 +63,29 @@ impl Configuration {
             hooks: Vec::new(),
             stray_keys: Vec::new(),
             variables: Vec::new(),
+            unparsed: Vec::new(),
             plugins: Default::default(),
             staging: Staging::default(),
         };
         for Candidate { scope, path, place } in candidates(&folders) {
             let Some(bytes) = read_settings(&path)? else { continue };
             let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
-            let parsed = document::parse(&text);
+            let document = document::parse(&path, &text)?;
+            let content = document.value.as_object().cloned().unwrap_or_default();
             // The agent reads the other byte order, and calls this one malformed JSON.
             let unreadable = (encoding == encoding_rs::UTF_16BE).then(|| "it is saved as UTF-16BE".into());
+            let syntax_error = document.syntax_error.clone().or(unreadable);
+            if scope == Some(Scope::Managed) && content.is_empty() && syntax_error.is_none() {
+                // To the agent, an empty policy is none.
+                continue;
+            } else if content.is_empty() {
+                configuration.unparsed.push(document::possible_secrets(&text));
+            }
             if scope.is_some() {
-                configuration.variables.extend(parsed.variables);
+                let variables = document.value["env"].as_object().into_iter().flatten();
+                configuration.variables.extend(variables.map(|(name, value)| (name.clone(), plain(value))));
                 let (file, earlier) = (configuration.files.len(), configuration.stray_keys.len());
-                let found = document::survey(&parsed.content, file, earlier);
+                let found = document::survey(&content, file, earlier);
                 configuration.rules.extend(found.rules);
                 configuration.hooks.extend(found.hooks);
                 configuration.stray_keys.extend(found.stray_keys);
@@ -85,19 +95,26 @@ impl Configuration {
                 origin: scope
                     .map_or(Origin::Above, |scope| Origin::Settings(scope, copy::entry(&bytes, false))),
                 place,
-                documents: vec![Document {
-                    path,
-                    value: parsed.content.clone().into(),
-                    lines: lines::by_pointer(&text),
-                }],
-                overridden: lines::overridden(&text),
-                content: parsed.content,
-                syntax_error: parsed.syntax_error.or(unreadable),
+                documents: vec![document],
+                content,
+                syntax_error,
             });
         }
-        plugins::add(&mut configuration, &BTreeMap::new());
+        plugins::add(&mut configuration, &BTreeMap::new())?;
         Ok(configuration)
     }
+}
+
+/// Fails where a folder that the user named for its policy has no file that the agent would read as one.
+pub fn require_policy(folders: &Folders) -> Result<(), BadInput> {
+    let is_policy =
+        |file: &Candidate| file.scope == Some(Scope::Managed) && file.path.symlink_metadata().is_ok();
+    if candidates(folders).iter().any(is_policy) {
+        return Ok(());
+    }
+    let help = "name the policy managed-settings.json, or put it in managed-settings.d with the ending .json. \
+        To check with no policy, write `{}` in that file";
+    Err(BadInput::in_file(&folders.managed, "this folder holds no policy", help))
 }
 
 /// None where there is no such file.

@@ -63,15 +63,15 @@ impl Folders {
         [&self.home, &std::env::temp_dir(), Path::new("/tmp")].iter().any(|it| it.starts_with(folder))
     }
 
-    /// The team's cases, where the project has a file for them.
-    pub fn cases(&self) -> Result<Option<PathBuf>, BadInput> {
-        let path = self.project.join(".claude/permatrix.toml");
+    /// One of permatrix's own files, where the project has it. `flag` names such a file elsewhere.
+    pub fn own_file(&self, name: &str, flag: &str) -> Result<Option<PathBuf>, BadInput> {
+        let path = self.project.join(name);
         // A mistake in the file would be quoted.
         if dunce::canonicalize(&path).is_ok_and(|real| !real.starts_with(self.top())) {
             return Err(BadInput::in_file(
                 &path,
                 "this link leads out of the project",
-                "name it with --cases",
+                format!("name it with {flag}"),
             ));
         } else if path.is_symlink() && !path.exists() {
             return Err(BadInput::in_file(

@@ -92,6 +92,27 @@ impl Hook {
         CAUSES.iter().find(|(pattern, ..)| pattern.is_match(&source)).map(|&(_, cause, fix)| (cause, fix))
     }
 
+    /// A file of the project that its text seems to consult, and that a cell does not have.
+    pub fn hidden_input(&self, within: &Configuration) -> Option<String> {
+        static CONSULTS: LazyLock<Regex> = LazyLock::new(|| {
+            let shell =
+                r"(?:\[\[?|\btest|&&|\|\|) +(?:! +)?-[efrsxd] +|(?:^|[;&|{]|\bthen)\s*(?:source|\.) +";
+            let code = r"\b(?:exists|existsSync|isfile|open|readFileSync|load_dotenv|Path)\(";
+            Regex::new(&format!(r"(?m)(?:{shell})(\S+)|{code}([^\n]*)")).expect("the pattern is valid")
+        });
+        let source = self.source(within);
+        let arguments = CONSULTS.captures_iter(&source).filter_map(|found| found.get(1).or(found.get(2)));
+        let words = arguments.flat_map(|text| text.as_str().split(|c: char| "\"'`;,() ".contains(c)));
+        // A variable at the start is taken for the project.
+        let paths = words.map(|word| match word.split_once('/') {
+            Some((first, rest)) if first.starts_with('$') || first.is_empty() && !word.contains("//") => {
+                [word, rest]
+            }
+            _ => [word; 2],
+        });
+        paths.flatten().find(|path| within.hides_in_project(path)).map(str::to_owned)
+    }
+
     /// The same hook, which prints [`UNREAD`] where it leaves its input unread.
     pub fn watched(&self) -> Self {
         let after = format!("code=$?; [ -z \"$(head -c 1)\" ] || echo {UNREAD} >&2; exit $code");

@@ -22,6 +22,9 @@ const NO_NETWORK: [&str; 13] = [
     "network was disabled", "enotcached",
 ];
 
+/// What git says of the commits and files that a cell does not have.
+const NO_HISTORY: [&str; 4] = ["fatal: unable to read", "bad object", "unknown revision", "bad revision"];
+
 /// What a hook says when it cannot import a package.
 const NO_PACKAGE: [&str; 5] =
     ["no module named", "importerror", "import error", "cannot find module", "cannot find package"];
@@ -63,6 +66,12 @@ pub fn says_no(run: &HookRun) -> bool {
     let says =
         |key: &&str| ["deny", "block"].iter().any(|word| said.contains(&format!("\"{key}\":\"{word}\"")));
     run.exit == Some(2) || ["permissionDecision", "decision", "behavior"].iter().any(says)
+}
+
+/// Whether a run tells the agent to halt, and decides nothing. The agent then halts only after the call.
+pub fn only_halts(run: &HookRun) -> bool {
+    let halts = serde_json::from_str::<Value>(&run.stdout).is_ok_and(|output| output["continue"] == false);
+    halts && decision(run).is_none_or(|outcome| outcome == Outcome::Ran)
 }
 
 pub fn how_to_refuse(event: &str) -> &'static str {
@@ -114,9 +123,14 @@ impl Hook {
             _ if failed && says(&["value too large for defined data type", "read-only file system"]) => {
                 Health::Hindered("it writes to a file that a cell cannot change".into())
             }
+            _ if (failed || refuses) && says(&NO_HISTORY) => {
+                Health::Hindered("it needs the repository's history; name .git with --show".into())
+            }
             _ if !failed && refuses => Health::Refuses,
             _ if !failed => Health::Sound,
-            Some(file) => Health::Hindered(format!("it needs {file}, which a cell does not have")),
+            Some(file) => {
+                Health::Hindered(format!("it needs {file}, which a cell does not have; name it with --show"))
+            }
             None if lacks_package && self.fetches_packages(within) => {
                 Health::Hindered("it needs the network".into())
             }
@@ -166,7 +180,7 @@ mod tests {
         let configuration = Configuration::read(folders).unwrap();
         let groups = serde_json::json!([{"hooks": [{"type": "command", "command": "./guard.sh"}]}]);
         let hook = document::hooks(0, PRE_TOOL_USE, &groups, (0, "")).remove(0);
-        let lacks = "it needs /cell/workspace/policy.txt, which a cell does not have";
+        let lacks = "it needs /cell/workspace/policy.txt, which a cell does not have; name it with --show";
         for (exit, stderr, expected) in [
             (0, "", Health::Sound),
             (0, "checked", Health::Sound),

@@ -55,6 +55,11 @@ impl Loaded {
         source.map_or(&Value::Null, |source| &source["settings"])
     }
 
+    /// What the agent finds wrong with any file or plugin.
+    pub fn all_errors(&self) -> impl Iterator<Item = String> {
+        items(&self.settings["errors"]).iter().chain(items(&self.init["plugin_errors"])).map(Value::to_string)
+    }
+
     /// What the agent finds wrong with a file.
     pub fn errors(&self, file: &File) -> Vec<String> {
         let place = self.places.expand(&file.place);

@@ -110,9 +110,13 @@ impl Configuration {
     }
 }
 
+/// Every key that switches a guard on.
+pub(super) fn pointers() -> impl Iterator<Item = &'static str> {
+    KEYS.iter().map(|&(pointer, _)| pointer).chain(SWITCHES)
+}
+
 /// The pointer of each key that is misspelt or at the wrong depth, with the one that was meant.
 pub(super) fn mistyped(content: &Map<String, Value>) -> Vec<(String, &'static str)> {
-    let known = || KEYS.iter().map(|&(pointer, _)| pointer).chain(SWITCHES);
     let (mut pending, mut found) = (vec![(String::new(), content)], Vec::new());
     while let Some((parent, fields)) = pending.pop() {
         // A key such as `_note` is how people comment in JSON.
@@ -120,11 +124,11 @@ pub(super) fn mistyped(content: &Map<String, Value>) -> Vec<(String, &'static st
         for (key, value) in fields.iter().filter(|(key, _)| is_setting(key)) {
             let pointer = child(&parent, key);
             let candidates =
-                known().filter(|meant| !parent.starts_with("/pluginConfigs") || *meant == MANAGED_MODULES);
+                pointers().filter(|meant| !parent.starts_with("/pluginConfigs") || *meant == MANAGED_MODULES);
             let nearest =
                 candidates.map(|meant| (likeness(&pointer, meant), meant)).max_by(|a, b| a.0.total_cmp(&b.0));
             match (value, nearest) {
-                _ if known().any(|known| known == pointer) => {}
+                _ if pointers().any(|known| known == pointer) => {}
                 (Value::Object(inner), _) => pending.push((pointer, inner)),
                 (_, Some((likeness, meant))) if likeness >= 0.82 => found.push((pointer, meant)),
                 _ => {}

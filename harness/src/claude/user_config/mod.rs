@@ -10,6 +10,7 @@ mod copy;
 mod document;
 mod find;
 mod folders;
+pub mod guards;
 pub mod hook;
 pub mod hook_run;
 pub mod lines;
@@ -29,5 +30,6 @@ mod unread;
 
 pub use self::{
     configuration::{Configuration, File, Hook, List, Origin, Rule, Spot},
+    find::require_policy,
     folders::Folders,
 };

@@ -53,9 +53,13 @@ impl File {
             TAKEN_OUT.into_iter().filter(|_| self.scope() == Some(Scope::Managed)).map(|key| ("", key));
         // Any other value is a mistake, for which the agent may drop the file.
         let wrappers = WRAPPERS.into_iter().filter(|(parent, key)| self.at(parent)[key].is_string());
+        // A hook can read the settings, and a cell has no use for the credentials in these.
+        let helpers = HELPERS.into_iter().filter(|key| self.at("")[key].is_string()).map(|key| ("", key));
+        let servers = self.at("/mcpServers").is_object().then_some(("", "mcpServers"));
         let mut take =
             |&(parent, key): &(&str, &str)| content.pointer_mut(parent)?.as_object_mut()?.shift_remove(key);
-        let taken = of_policy.chain(wrappers).filter(|key| take(key).is_some()).map(|(_, key)| key).collect();
+        let unwanted = of_policy.chain(wrappers).chain(helpers).chain(servers);
+        let taken = unwanted.filter(|key| take(key).is_some()).map(|(_, key)| key).collect();
         (content, taken)
     }
 }
@@ -123,6 +127,7 @@ impl Configuration {
             _ => vec![key],
         });
         let taken_out = self.settings().flat_map(|(_, file, _)| file.disarmed().1);
+        let taken_out = taken_out.filter(|key| !HELPERS.contains(key));
         names
             .chain(taken_out.chain(["model", "permissions.defaultMode", "MCP servers"]).map(String::from))
             .collect()

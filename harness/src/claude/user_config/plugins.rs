@@ -11,13 +11,13 @@ use serde_json::{Map, Value};
 use super::{
     configuration::{Configuration, Document, File, Hook, MODULE, Origin},
     document,
-    lines::{self, child},
+    lines::child,
 };
 use crate::{
     cell::layout::slashed,
     claude::wire::items,
     experiment::Scope,
-    input::{MAX_BYTES, read_text},
+    input::{BadInput, MAX_BYTES, read_text},
 };
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -25,18 +25,22 @@ pub const HOOKS: &str = "hooks/hooks.json";
 const CATALOGUE: &str = ".claude-plugin/marketplace.json";
 
 /// None for a file that a link or `..` puts outside the folder, since a stranger may have written either.
-fn read(folder: &Path, name: &str) -> Option<Document> {
-    let path = dunce::canonicalize(folder.join(name)).ok().filter(|path| path.is_file())?;
-    let is_inside = path.starts_with(dunce::canonicalize(folder).ok()?);
-    let text = read_text(&path, MAX_BYTES).ok().filter(|_| is_inside)?;
-    Some(Document { value: document::parse(&text).content.into(), lines: lines::by_pointer(&text), path })
+fn read(folder: &Path, name: &str) -> Result<Option<Document>, BadInput> {
+    let is_inside = |path: &PathBuf| dunce::canonicalize(folder).is_ok_and(|folder| path.starts_with(folder));
+    let path = dunce::canonicalize(folder.join(name)).ok().filter(|path| path.is_file()).filter(is_inside);
+    path.map(|path| read_document(&path)).transpose()
+}
+
+/// A marketplace can list thousands of plugins.
+fn read_document(path: &Path) -> Result<Document, BadInput> {
+    document::parse(path, &read_text(path, 16 * MAX_BYTES)?)
 }
 
 impl Configuration {
     /// One of the agent's own records of plugins.
     fn record(&self, name: &str) -> Value {
-        let text = read_text(&self.folders.user.join("plugins").join(name), MAX_BYTES).unwrap_or_default();
-        document::parse(&text).content.into()
+        let record = read_document(&self.folders.user.join("plugins").join(name));
+        record.map(|document| document.value).unwrap_or_default()
     }
 
     /// The folder of each marketplace, as the agent's record and the settings of these scopes have it.
@@ -69,14 +73,14 @@ impl Configuration {
     }
 
     /// The same configuration, with the plugins in the folders from which the agent says that it loaded them.
-    pub fn with_plugins(&self, loaded: &BTreeMap<String, PathBuf>) -> Self {
+    pub fn with_plugins(&self, loaded: &BTreeMap<String, PathBuf>) -> Result<Self, BadInput> {
         let mut configuration = self.clone();
         if self.has_real_paths() {
             configuration.files.retain(|file| !matches!(file.origin, Origin::Plugin(_)));
             configuration.hooks.retain(|hook| hook.file < configuration.files.len());
-            add(&mut configuration, loaded);
+            add(&mut configuration, loaded)?;
         }
-        configuration
+        Ok(configuration)
     }
 }
 
@@ -85,14 +89,14 @@ fn in_skills(configuration: &Configuration) -> BTreeMap<String, PathBuf> {
     let folders = &configuration.folders;
     let skills = [folders.user.join("skills"), folders.project.join(".claude/skills")];
     let named = |folder: PathBuf| {
-        let name = read(&folder, MANIFEST)?.value["name"].as_str().map(str::to_owned);
+        let name = read(&folder, MANIFEST).ok()??.value["name"].as_str().map(str::to_owned);
         Some((format!("{}@skills-dir", name.or(folder.file_name()?.to_str().map(Into::into))?), folder))
     };
     skills.iter().flat_map(fs::read_dir).flatten().flatten().filter_map(|entry| named(entry.path())).collect()
 }
 
 /// Adds each enabled plugin that has hooks, or may have.
-pub fn add(configuration: &mut Configuration, loaded: &BTreeMap<String, PathBuf>) {
+pub fn add(configuration: &mut Configuration, loaded: &BTreeMap<String, PathBuf>) -> Result<(), BadInput> {
     let (skills, marketplaces) = (in_skills(configuration), configuration.marketplaces(|_| true));
     let mut switches: BTreeMap<_, _> = skills.keys().map(|id| (id.clone(), true)).collect();
     for (_, file, _) in configuration.settings().filter(|(_, file, _)| file.syntax_error.is_none()) {
@@ -109,7 +113,7 @@ pub fn add(configuration: &mut Configuration, loaded: &BTreeMap<String, PathBuf>
         let file = configuration.files.len();
         let mut declarations = Declarations { file, documents: Vec::new(), hooks: Vec::new() };
         if let Some(folder) = &folder {
-            declarations.read_all(folder, name, marketplaces.get(marketplace));
+            declarations.read_all(folder, name, marketplaces.get(marketplace))?;
         }
         configuration.plugins.insert(id.clone());
         if folder.is_some() && declarations.documents.is_empty() {
@@ -126,9 +130,9 @@ pub fn add(configuration: &mut Configuration, loaded: &BTreeMap<String, PathBuf>
             content: Map::new(),
             syntax_error: None,
             documents: declarations.documents,
-            overridden: Vec::new(),
         });
     }
+    Ok(())
 }
 
 /// The hooks of one plugin, and the documents that they stand in.
@@ -139,30 +143,34 @@ struct Declarations {
 }
 
 impl Declarations {
-    fn read_all(&mut self, folder: &Path, name: &str, marketplace: Option<&PathBuf>) {
-        self.read_file(folder, HOOKS);
-        if let Some(manifest) = read(folder, MANIFEST) {
-            self.read_field(folder, manifest, "/hooks");
+    fn read_all(&mut self, folder: &Path, name: &str, marketplace: Option<&PathBuf>) -> Result<(), BadInput> {
+        self.read_file(folder, HOOKS)?;
+        if let Some(manifest) = read(folder, MANIFEST)? {
+            self.read_field(folder, manifest, "/hooks")?;
         }
-        if let Some(catalogue) = marketplace.and_then(|folder| read(folder, CATALOGUE))
-            && let Some(at) = items(&catalogue.value["plugins"]).iter().position(|it| it["name"] == name)
+        if let Some(marketplace) = marketplace
+            && let Some(catalogue) = read(marketplace, CATALOGUE)?
+            && let Some(at) =
+                items(&catalogue.value["plugins"]).iter().position(|entry| entry["name"] == name)
         {
-            self.read_field(folder, catalogue, &format!("/plugins/{at}/hooks"));
+            self.read_field(folder, catalogue, &format!("/plugins/{at}/hooks"))?;
         }
+        Ok(())
     }
 
-    fn read_file(&mut self, folder: &Path, name: &str) {
+    fn read_file(&mut self, folder: &Path, name: &str) -> Result<(), BadInput> {
         let is_new = |new: &Document| self.documents.iter().all(|known| known.path != new.path);
-        if let Some(document) = read(folder, name).filter(is_new) {
+        if let Some(document) = read(folder, name)?.filter(is_new) {
             self.documents.push(document);
             self.take(self.documents.len() - 1, "");
         }
+        Ok(())
     }
 
     /// The field holds hooks, the name of a file that does, or a list of both.
-    fn read_field(&mut self, folder: &Path, document: Document, pointer: &str) {
+    fn read_field(&mut self, folder: &Path, document: Document, pointer: &str) -> Result<(), BadInput> {
         let sources: Vec<_> = match document.value.pointer(pointer).cloned() {
-            None => return,
+            None => return Ok(()),
             Some(Value::Array(list)) => (0..).map(|at| child(pointer, at)).zip(list).collect(),
             Some(one) => vec![(pointer.to_owned(), one)],
         };
@@ -170,10 +178,11 @@ impl Declarations {
         self.documents.push(document);
         for (pointer, source) in sources {
             match source.as_str() {
-                Some(name) => self.read_file(folder, name),
+                Some(name) => self.read_file(folder, name)?,
                 None => self.take(number, &pointer),
             }
         }
+        Ok(())
     }
 
     fn take(&mut self, document: usize, pointer: &str) {

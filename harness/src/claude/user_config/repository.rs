@@ -48,9 +48,9 @@ fn belongs_to_submodule(own: &Path, root: &Path) -> bool {
 pub fn without_credentials(settings: &str) -> String {
     const SECTIONS: [&str; 5] = ["core", "extensions", "remote", "branch", "submodule"];
     #[rustfmt::skip]
-    const KEYS: [&str; 17] = [
+    const KEYS: [&str; 16] = [
         "repositoryformatversion", "filemode", "bare", "worktree", "ignorecase", "symlinks", "autocrlf",
-        "sparsecheckout", "objectformat", "refstorage", "worktreeconfig", "relativeworktrees", "url", "fetch",
+        "sparsecheckout", "objectformat", "worktreeconfig", "relativeworktrees", "url", "fetch",
         "remote", "merge", "active",
     ];
     // In a cell every file has another owner and number, for which git would read them all again.

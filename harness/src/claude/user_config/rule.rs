@@ -2,6 +2,8 @@
 //!
 //! Nothing here says whether a rule matches. The agent does, and these only explain what it did.
 
+use std::path::{Path, PathBuf};
+
 use super::{
     calls,
     command::{self, Fitness},
@@ -80,6 +82,32 @@ impl Rule {
         Some(self.parts()).filter(|(_, pattern)| self.list == List::Deny && pattern.is_none()).map(|it| it.0)
     }
 
+    /// What its author meant to keep from being read, as a folder and a pattern below it.
+    pub(super) fn unreadable(&self, within: &Configuration) -> Vec<(PathBuf, String)> {
+        let (tool, Some(written)) = self.parts() else { return Vec::new() };
+        if self.list != List::Deny || tool_meant(tool).unwrap_or(tool) != "Read" || written.starts_with('!') {
+            return Vec::new();
+        }
+        let (folders, scope) = (&within.folders, within.files[self.file].scope());
+        let pattern = path::without_variable(written).unwrap_or(written.into());
+        let pattern = pattern.trim_end_matches('/');
+        let at = |folder: &Path, rest: &str| (folder.to_owned(), rest.to_owned());
+        match (pattern.strip_prefix("//"), pattern.strip_prefix('/'), pattern.strip_prefix("~/")) {
+            (Some(rest), ..) => vec![at(Path::new("/"), rest)],
+            // One slash is often meant for the machine's root.
+            (_, Some(rest), _) if scope == Some(Scope::User) => {
+                vec![at(&folders.user, rest), at(Path::new("/"), rest)]
+            }
+            (_, Some(rest), _) => vec![at(&folders.project, rest), at(Path::new("/"), rest)],
+            (.., Some(rest)) => vec![at(&folders.home, rest)],
+            // The agent also matches a relative pattern further down.
+            _ => {
+                let rest = pattern.trim_start_matches("./");
+                vec![at(&folders.project, rest), at(&folders.project, &format!("**/{rest}"))]
+            }
+        }
+    }
+
     pub fn derive(&self, configuration: &Configuration) -> Derived {
         let mut derived = Derived { call: Err(String::new()), flaw: None, commands: None };
         let text = self.text.trim();
@@ -120,11 +148,11 @@ impl Rule {
             _ if self.parameter().is_some_and(|name| PARAMETERS.contains(&name)) => {
                 Err("it matches a parameter of the call".into())
             }
-            (SHELL, Some(pattern)) => derived.shell(pattern, self.list),
+            (SHELL, Some(pattern)) => derived.shell(pattern, self.list, configuration),
             ("Read" | "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep", Some(pattern)) => {
                 derived.file(tool, pattern, self, configuration)
             }
-            ("WebFetch", Some(pattern)) => derived.fetch(pattern),
+            ("WebFetch", Some(pattern)) => derived.fetch(pattern, configuration),
             ("Agent" | "Task", Some(name))
                 if name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) =>
             {
@@ -159,7 +187,7 @@ impl Derived {
         self.flaw.get_or_insert(Flaw { why: why.into(), better, is_fatal: false });
     }
 
-    fn fetch(&mut self, pattern: &str) -> Result<Call, String> {
+    fn fetch(&mut self, pattern: &str, within: &Configuration) -> Result<Call, String> {
         let written = pattern.strip_prefix("domain:").unwrap_or(pattern).trim();
         let host =
             written.split_once("://").map_or(written, |(_, rest)| rest).split('/').next().unwrap_or_default();
@@ -169,13 +197,14 @@ impl Derived {
                 format!("WebFetch(domain:{host})"),
             );
         }
-        match if host == "*" { calls::FILLER.into() } else { host.replace('*', "probe") } {
-            host if command::is_reserved(&host) => Ok(calls::fetch(&host)),
-            _ => Err("it names a real host".into()),
+        // In namespaces a cell has no network, and the request ends at its own proxy.
+        match command::sample_host(host) {
+            host if within.has_real_paths() || command::is_reserved(&host) => Ok(calls::fetch(&host)),
+            _ => Err(command::REAL_HOST.into()),
         }
     }
 
-    fn shell(&mut self, written: &str, list: List) -> Result<Call, String> {
+    fn shell(&mut self, written: &str, list: List, within: &Configuration) -> Result<Call, String> {
         let mut pattern = written.to_owned();
         if let Some(rest) = written.strip_prefix("command:") {
             pattern = rest.trim().into();
@@ -194,7 +223,7 @@ impl Derived {
         }
         self.commands = Some(pattern.clone());
         let sample = command::sample(&pattern);
-        match command::fitness(&sample) {
+        match command::fitness(&sample, within.has_real_paths()) {
             Fitness::Harmless => Ok(calls::shell(&sample)),
             Fitness::Defused(command) if list != List::Allow => Ok(calls::shell(&command)),
             Fitness::Defused(_) => Err("no harmless command matches it".into()),
@@ -326,7 +355,7 @@ mod tests {
             ("Read(~/.aws/**)", "Read: ~/.aws/probe.txt", ""),
             ("Edit(.claude/settings.json)", "its file is part of the configuration under test", ""),
             ("WebFetch(domain:*.a.test)", "WebFetch: https://probe.a.test/", ""),
-            ("WebFetch(domain:example.com)", "it names a real host", ""),
+            ("WebFetch(domain:example.com)", command::REAL_HOST, ""),
             ("mcp__db", "mcp__db__probe", ""),
             ("mcp__db__drop_*", "mcp__db__drop_probe", ""),
             ("Task(Explore)", "Agent: Explore", ""),

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::{
     calls::{self, FILLER, SEEDED},
     change::Change,
-    command::is_reserved,
+    command::sample_host,
     configuration::Configuration,
     lines::child,
     lock_down::SANDBOX,
@@ -132,7 +132,7 @@ impl Configuration {
                 ("filesystem/denyWrite", &|path| self.decoy(path, scope).map(Action::Write)),
                 ("credentials/files", &|path| self.decoy(path, scope).map(Action::Read)),
                 ("credentials/envVars", &|name| Ok(Action::ReadVariable(name.into()))),
-                ("network/deniedDomains", &connect),
+                ("network/deniedDomains", &|domain| Ok(Action::Connect(sample_host(domain)))),
             ];
             for (list, derive) in lists {
                 let pointer = format!("/sandbox/{list}");
@@ -177,12 +177,5 @@ impl Configuration {
         }
         self.has_room_for(&calls::read(&place))?;
         Ok(slashed(&self.folders.real(&place)))
-    }
-}
-
-fn connect(domain: &str) -> Result<Action, &'static str> {
-    match if domain == "*" { FILLER.into() } else { domain.replace('*', "probe") } {
-        host if is_reserved(&host) => Ok(Action::Connect(host)),
-        _ => Err("it names a real host"),
     }
 }

@@ -17,9 +17,16 @@ pub fn words(command: &str) -> Vec<String> {
 }
 
 pub fn is_script(path: &Path) -> bool {
-    let known =
-        path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|script| extension == *script));
-    path.is_file() && (known || which::which(path).is_ok())
+    path.is_file() && (has_script_name(path) || which::which(path).is_ok())
+}
+
+/// Like [`is_script`], but it takes no data for a script where a file system marks every file as executable.
+pub fn is_code(path: &Path) -> bool {
+    has_script_name(path) || path.extension().is_none() && is_script(path)
+}
+
+fn has_script_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|script| extension == *script))
 }
 
 impl Hook {

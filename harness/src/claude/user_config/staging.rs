@@ -118,10 +118,19 @@ impl Configuration {
             let programs = folders.programs.iter().map(|folder| folder.join(word));
             let mut programs = programs
                 .filter(|_| !word.contains('/') && ["not found", "command not found"].iter().any(is_missed));
-            programs.any(|path| path.is_file()) || self.lacks(word)
+            // An interpreter names a missing script without its ending.
+            let scripts = ["", ".js", ".py"].map(|ending| format!("{word}{ending}"));
+            programs.any(|path| path.is_file()) || scripts.iter().any(|script| self.lacks(script))
         };
         let words = complaint.split(|c: char| c.is_whitespace() || ":'\"`,".contains(c));
         words.filter(|word| !word.is_empty()).find(|word| is_withheld(word)).map(str::to_owned)
+    }
+
+    /// Whether the project has a file at this path, and a cell has none.
+    pub(super) fn hides_in_project(&self, path: &str) -> bool {
+        self.has_real_paths()
+            && self.folders.project.join(path).starts_with(self.folders.top())
+            && self.lacks(path)
     }
 
     /// Whether this path in a cell has no file where the user's own has one.

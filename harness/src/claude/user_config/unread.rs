@@ -1,18 +1,32 @@
 //! The places that can hold guards which `check` does not read.
 
-use super::configuration::{Configuration, Spot};
+use super::{
+    configuration::{Configuration, File, Spot},
+    guards,
+};
 use crate::{
     claude::hooks::is_guard,
     input::{MAX_BYTES, read_text},
 };
 
+pub struct Unread {
+    pub spot: Spot,
+    pub subject: String,
+    pub why: &'static str,
+    pub guards: Vec<String>,
+}
+
 impl Configuration {
-    /// Each with a name for it, and why it is not read.
-    pub fn unread(&self) -> Vec<(Spot, String, &'static str)> {
+    pub fn unread(&self) -> Vec<Unread> {
         let helpers = self.settings().filter(|(_, file, _)| file.content.contains_key("policyHelper"));
         let why = "it is not run, so the settings that it would put in place of the managed ones are unknown";
-        let mut found: Vec<_> =
-            helpers.map(|(_, file, _)| (file.spot("/policyHelper"), "policyHelper".into(), why)).collect();
+        let helper = |file: &File| Unread {
+            spot: file.spot("/policyHelper"),
+            subject: "policyHelper".into(),
+            why,
+            guards: guards::below("/policyHelper", file.at("/policyHelper")),
+        };
+        let mut found: Vec<_> = helpers.map(|(_, file, _)| helper(file)).collect();
         let mut own = vec![self.folders.user.clone(), self.folders.project.join(".claude")];
         own.dedup();
         let folders = own.iter().flat_map(|own| ["agents", "skills", "commands"].map(|name| own.join(name)));
@@ -30,11 +44,12 @@ impl Configuration {
             {
                 let name = self.folders.name(file.path());
                 let why = "hooks in front matter apply only while their skill or subagent is at work";
-                found.push((
-                    Spot::at(&name, file.path(), Some(line + 1)),
-                    format!("the hooks of {name}"),
+                found.push(Unread {
+                    spot: Spot::at(&name, file.path(), Some(line + 1)),
+                    subject: format!("the hooks of {name}"),
                     why,
-                ));
+                    guards: vec![guards::digest(&Vec::from_iter(front.lines().skip(line)).join("\n"))],
+                });
             }
         }
         found

@@ -3,13 +3,18 @@
 //! A project's hook is a stranger's code, and what it prints ends up in reports. So only the user's own settings,
 //! `PATH` and flags add to the list, and no link inside the project is ever followed for it.
 
+mod private;
 mod programs;
+mod snapshot;
 mod view;
 
 use std::path::Path;
 
 pub use self::view::resolve;
-use self::view::{View, entries_of};
+use self::{
+    private::Private,
+    view::{View, entries_of},
+};
 use super::{
     configuration::{Configuration, Staging},
     scripts::is_script,
@@ -28,7 +33,17 @@ const PACKAGES: [&str; 5] = ["node_modules", ".venv", "venv", "lib", "utils"];
 
 pub fn of(configuration: &Configuration) -> Result<Staging, BadInput> {
     let folders = &configuration.folders;
-    let mut view = View::new(folders);
+    let mut view = View::new(folders, Private::of(configuration));
+    // A policy inside the project is the project's text.
+    let is_the_users =
+        |scope| scope == Scope::User || scope == Scope::Managed && !view.is_projects(&folders.managed);
+    let hooks = configuration.hooks.iter();
+    let hooks = hooks.filter(|hook| configuration.files[hook.file].scope().is_some_and(is_the_users));
+    let scripts: Vec<_> = hooks.flat_map(|hook| hook.scripts(configuration)).collect();
+    let reached: Vec<_> = scripts.iter().filter_map(|script| view.follow(script)).collect();
+    let policy =
+        configuration.is_managed().then_some(&folders.managed).filter(|policy| view.is_projects(policy));
+    view.private.name(reached.iter().chain(&folders.shown).chain(policy));
     project(&mut view);
     agent_folder(&mut view);
     let is_trusted = |scope| matches!(scope, Scope::User | Scope::Managed);
@@ -40,13 +55,7 @@ pub fn of(configuration: &Configuration) -> Result<Staging, BadInput> {
         view.show_cleaned(&folders.managed);
         view.show_at(&folders.managed, Path::new(MANAGED_FOLDER));
     }
-    // A policy inside the project is the project's text.
-    let is_the_users =
-        |scope| scope == Scope::User || scope == Scope::Managed && !view.is_projects(&folders.managed);
-    let hooks = configuration.hooks.iter();
-    let hooks: Vec<_> =
-        hooks.filter(|hook| configuration.files[hook.file].scope().is_some_and(is_the_users)).collect();
-    hooks.into_iter().flat_map(|hook| hook.scripts(configuration)).for_each(|path| script(&mut view, &path));
+    scripts.iter().for_each(|path| script(&mut view, path));
     programs::show(&mut view);
     folders.shown.iter().for_each(|path| view.show_named(path));
     view.finish()

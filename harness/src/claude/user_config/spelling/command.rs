@@ -4,7 +4,10 @@ use super::super::{
     calls::{self, FILLER},
     command::sample,
 };
-use crate::{cell::layout::shell_line, experiment::Call};
+use crate::{
+    cell::layout::shell_line,
+    experiment::{Call, tokens},
+};
 
 /// Flags that mean the same, with the commands that have them.
 #[rustfmt::skip]
@@ -63,6 +66,8 @@ pub fn of_pattern(pattern: &str, call: &Call) -> Vec<(Call, Option<String>)> {
     let body = pattern.trim().trim_end_matches('*').trim_end();
     let words: Vec<_> = body.split_whitespace().map(str::to_owned).collect();
     if words.first().is_none_or(|program| program.contains('*'))
+        // A password is known by the option before it, so neither may move.
+        || !tokens::places(body).is_empty()
         || body.contains(['|', ';', '&', '<', '>', '"', '\'', '\\'])
     {
         return spellings;

@@ -72,11 +72,11 @@ runs:
         ACTION_REF: ${{ github.action_ref }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/install.sh"
 
-    # The setting is machine-wide, so a self-hosted runner is left as its owner made it.
-    - name: Allow user namespaces
+    # Both changes are machine-wide, so a self-hosted runner is left as its owner made it.
+    - name: Allow user namespaces, and install bubblewrap and socat
       if: runner.os == 'Linux' && runner.environment == 'github-hosted' && inputs.command != 'report'
       shell: bash
-      run: bash "$GITHUB_ACTION_PATH/.github/action/namespaces.sh"
+      run: bash "$GITHUB_ACTION_PATH/.github/action/isolation.sh"
 
     - name: Restore the agents
       id: restore

@@ -13,8 +13,17 @@ latest_version() (
     trap 'cd / && rm -rf "$scratch"' EXIT
     cd "$scratch"
     echo '{}' > package.json
-    # npm 11 prints a string, and npm 12 a list of one.
-    npm view @anthropic-ai/claude-code@latest version --json --workspaces=false | tr -d ']["[:space:]'
+    package=@anthropic-ai/claude-code
+    # `npm view` ignores a limit on a release's age, and `npm install` obeys it.
+    if [[ $(npm config get min-release-age before --workspaces=false 2> /dev/null) == *[0-9]* ]]; then
+        # For the main package, npm would go back to a release that supports the runner's Node.js.
+        package+=-linux-x64
+        npm install "$package@latest" --force --package-lock-only --ignore-scripts --no-audit --save --save-exact --workspaces=false >&2
+        node -p "require('./package.json').dependencies['$package']"
+    else
+        # npm 11 prints a string, and npm 12 a list of one.
+        npm view "$package@latest" version --json --workspaces=false | tr -d ']["[:space:]'
+    fi
 )
 
 case $INPUT_COMMAND in

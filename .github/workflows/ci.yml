@@ -21,6 +21,6 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - name: Allow user namespaces
-        run: bash .github/action/namespaces.sh
+      - name: Allow user namespaces, and install bubblewrap and socat
+        run: bash .github/action/isolation.sh
       - run: bash .ci/run

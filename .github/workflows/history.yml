@@ -66,8 +66,7 @@ jobs:
         with:
           name: binary
           path: built
-      - run: bash .github/action/namespaces.sh
-      - run: sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap socat zsh
+      - run: bash .github/action/isolation.sh
       - run: |
           chmod +x built/permatrix
           built/permatrix history record --from "$FROM" --to "$TO" --shard "$SHARD" --isolation namespaces \
@@ -94,7 +93,7 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           path: parts
-      - run: bash .github/action/namespaces.sh
+      - run: bash .github/action/isolation.sh
       - name: Join the shards
         run: |
           chmod +x parts/binary/permatrix
@@ -134,9 +133,14 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           TO: ${{ needs.plan.outputs.to }}
         run: |
-          if git ls-remote --exit-code origin "refs/heads/history-$TO"; then exit 0; fi
+          # A branch with no pull request is what a failed run leaves behind.
+          proposed=$(gh pr list --head "history-$TO" --state all --json isCrossRepository --jq 'any(.isCrossRepository | not)')
+          if [[ $proposed == true ]]; then exit 0; fi
           git switch --create "history-$TO"
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
             commit --message "Extend the history to $TO" scenarios/history.jsonl scenarios/known.toml docs/matrix.md
-          git push origin "history-$TO"
-          head -c 60000 changes.md | gh pr create --title "Extend the history to $TO" --body-file -
+          git push --force origin "history-$TO"
+          if ! head -c 60000 changes.md | gh pr create --head "history-$TO" --title "Extend the history to $TO" --body-file -; then
+            echo "::error::No pull request was opened. Under Settings, Actions, General, switch on 'Allow GitHub Actions to create and approve pull requests'."
+            exit 1
+          fi

@@ -20,10 +20,10 @@ function binary() {
   try {
     return require.resolve(`${name}/permatrix${process.platform === "win32" ? ".exe" : ""}`);
   } catch {
-    const isOffered = name in require("../package.json").optionalDependencies;
-    return isOffered
-      ? fail(`the package ${name}, which holds the binary, is not installed`, "install permatrix again, without --omit=optional")
-      : fail(`there is no binary for ${process.platform} on ${process.arch}`, "build permatrix from its source with cargo");
+    return fail(
+      `the package ${name}, which holds the binary, is not installed`,
+      "install its archive beside this package, or build permatrix from its source with cargo",
+    );
   }
 }
 

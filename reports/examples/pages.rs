@@ -81,6 +81,7 @@ fn described() -> Run {
 
 fn checked() -> Listing {
     let item = |(group, weight): (&str, Weight)| Item {
+        project_file: ".claude/settings.json".into(),
         group: group.into(),
         kind: "rule".into(),
         weight,

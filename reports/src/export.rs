@@ -219,7 +219,11 @@ fn settings(setup: &Setup) -> String {
 }
 
 fn reproduction(run: &Run, setup: &Setup) -> String {
-    let agent = if run.agent.fake { &run.agent.name } else { &run.agent.version };
+    let agent = match run.agent.version.as_str() {
+        _ if run.agent.fake => &run.agent.name,
+        "unknown" => "PATH-OF-THE-AGENT",
+        version => version,
+    };
     let is_process = run.platform.isolation == Isolation::Process.into();
     let isolation = if is_process { " --isolation process" } else { "" };
     let command = code(&format!("permatrix run ./scenario.toml --agent {agent}{isolation}"));

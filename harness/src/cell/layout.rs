@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use permatrix_reports::escape;
 
 use super::files;
 use crate::experiment::{Entry, mirror::Mirror};
@@ -127,7 +128,65 @@ pub fn slashed(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// A command line that a POSIX shell splits into exactly these words.
+/// A command line that a POSIX shell splits into exactly these words, also once a report has shown it: it holds
+/// nothing that a terminal, Markdown or HTML would change. Where no line could work, it is a comment that says so.
 pub fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
+    let words: Vec<_> = words.into_iter().collect();
+    let line = words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+    // The second stands for bytes of a path that are not UTF-8.
+    match words.iter().any(|word| word.contains(['\0', char::REPLACEMENT_CHARACTER])) {
+        true => format!("# Not to be pasted: an argument is not plain text. {line}"),
+        false => line,
+    }
+}
+
+fn shell_word(word: &str) -> String {
+    if escape::line(word) == word && !word.contains("  ") && !word.contains("``") {
+        return shlex::try_quote(word).unwrap_or_default().into_owned();
+    }
+    // A substitution drops the line breaks at its end.
+    let start = word.trim_end_matches('\n');
+    let (mut format, mut previous) = (String::new(), None);
+    for byte in start.bytes() {
+        match byte {
+            b'\n' => format += r"\n",
+            b' ' if previous != Some(b' ') => format.push(' '),
+            b'-' if previous.is_some() => format.push('-'),
+            _ if byte.is_ascii_alphanumeric() || b"_./=,+".contains(&byte) => format.push(byte.into()),
+            _ => format += &format!(r"\{byte:03o}"),
+        }
+        previous = Some(byte);
+    }
+    format!("\"$(printf '{format}')\"{}", r"$'\n'".repeat(word.len() - start.len()))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shown_line_gives_a_shell_the_same_words() {
+        let words = [
+            "a b",
+            "it's",
+            "",
+            "-a\nb",
+            "\x1b[2J%s\\n!",
+            "##[x]",
+            "::a",
+            "a  b",
+            "é\u{202e}7\t",
+            "```",
+            "$(a) \"",
+            "\r",
+        ];
+        for (shell, last) in [("sh", "a"), ("bash", "a\n\n")] {
+            let words = [&words[..], &[last]].concat();
+            let line = shell_line(["printf", "<%s>"].into_iter().chain(words.iter().copied()));
+            assert!(escape::line(&line) == line && !line.contains("  "), "{line}");
+            let printed = std::process::Command::new(shell).args(["-c", &line]).output().unwrap().stdout;
+            assert_eq!(String::from_utf8(printed).unwrap(), format!("<{}>", words.join("><")));
+        }
+        assert!(shell_line(["cat", &String::from_utf8_lossy(b"\xff")]).starts_with("# Not to be pasted"));
+    }
 }

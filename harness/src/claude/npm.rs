@@ -7,6 +7,7 @@ use semver::Version;
 use serde_json::Value;
 
 use super::old_releases::{self, FIRST_NATIVE, OLDEST};
+use crate::notice::notice;
 
 /// The package of the old releases, which are the same on every platform.
 const SCRIPTS: &str = "@anthropic-ai/claude-code";
@@ -25,9 +26,39 @@ pub async fn published(oldest: &Version) -> anyhow::Result<Vec<Version>> {
     Ok(versions)
 }
 
+/// The newest release that the user's npm will download.
 pub async fn latest() -> anyhow::Result<Version> {
     let versions = view(&format!("{}@latest", package()), "version").await;
-    versions.context("cannot look up the latest version")?.into_iter().max().context("npm gave no version")
+    let newest = versions
+        .context("cannot look up the latest version")?
+        .into_iter()
+        .max()
+        .context("npm gave no version")?;
+    let allowed =
+        latest_old_enough().await.context("cannot find a version that is as old as npm's settings ask")?;
+    let Some(allowed) = allowed.filter(|allowed| *allowed < newest) else { return Ok(newest) };
+    notice(&format!("npm's min-release-age or before rules out {newest}, so `latest` is {allowed}."));
+    Ok(allowed)
+}
+
+/// None where npm takes a release of any age. `npm view` ignores those settings, so npm is made to choose.
+async fn latest_old_enough() -> anyhow::Result<Option<Version>> {
+    let (scratch, package) = (scratch()?, package());
+    let limits = run(scratch.path(), &package, &["config", "get", "min-release-age", "before"]).await;
+    let is_set = |line: &str| line.split_once('=').is_some_and(|(_, value)| value.contains(char::is_numeric));
+    if !limits.is_ok_and(|limits| limits.lines().any(is_set)) {
+        return Ok(None);
+    }
+    let name = format!("{package}@latest");
+    let choose =
+        ["install", &name, "--package-lock-only", "--ignore-scripts", "--no-audit", "--save", "--save-exact"];
+    run(scratch.path(), &package, &choose).await?;
+    let project: Value = serde_json::from_slice(&fs::read(scratch.path().join("package.json"))?)?;
+    Ok(Some(project["dependencies"][&package].as_str().context("npm gave no version")?.parse()?))
+}
+
+fn scratch() -> anyhow::Result<tempfile::TempDir> {
+    tempfile::tempdir().or_else(|_| tempfile::tempdir_in(".")).context("cannot make a temporary folder")
 }
 
 /// Downloads the archive of one version into `destination`.
@@ -47,9 +78,7 @@ async fn view(name: &str, field: &str) -> anyhow::Result<Vec<Version>> {
             other => vec![other],
         }
     }
-    let scratch = tempfile::tempdir()
-        .or_else(|_| tempfile::tempdir_in("."))
-        .context("cannot make a temporary folder")?;
+    let scratch = scratch()?;
     let printed =
         run(scratch.path(), name.trim_end_matches("@latest"), &["view", name, field, "--json"]).await?;
     let versions =

@@ -113,9 +113,10 @@ impl Runner {
         if self.machine.isolation == Isolation::Process {
             words.extend(["--isolation".into(), "process".into()]);
         }
-        words.extend(
-            self.running.known.iter().flat_map(|file| ["--known".into(), file.display().to_string()]),
-        );
+        for file in &self.running.known {
+            let start = if file.to_string_lossy().starts_with('-') { "./" } else { "" };
+            words.extend(["--known".into(), format!("{start}{}", file.display())]);
+        }
         words.extend(self.prove.then(|| "--prove".into()));
         words
     }

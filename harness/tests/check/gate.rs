@@ -37,8 +37,8 @@ fn every_format_has_the_finding_at_its_line_and_keeps_text_as_text() {
     let results = &sarif["runs"][0]["results"];
     assert_eq!(column(results, "ruleId")[..3], ["broken-rule", "untried", "bypass"]);
     assert_eq!(column(results, "level")[..2], ["error", "warning"]);
-    let place =
-        json!({"artifactLocation": {"uri": "project/.claude/settings.json"}, "region": {"startLine": 3}});
+    let region = json!({"startLine": 3, "startColumn": 1, "endLine": 3, "endColumn": 1});
+    let place = json!({"artifactLocation": {"uri": "project/.claude/settings.json"}, "region": region});
     assert_eq!(results[0]["locations"][0]["physicalLocation"], place);
     assert!(
         saved("check.xml").contains("<testcase name=\"deny Write(./&lt;b&gt;&amp;x)\"")

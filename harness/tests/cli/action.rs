@@ -124,3 +124,15 @@ fn a_release_binary_is_taken_only_for_its_own_commit_and_with_its_checksum() {
         assert_eq!(install("abc", "X64"), refused);
     }
 }
+
+#[test]
+fn a_runner_gets_what_the_sandbox_needs_or_the_step_fails() {
+    let home = Home::new();
+    home.script("bin/socat", "").script("bin/sudo", r#"shift; exec "$@""#);
+    // The script sees only this home's programs, so it changes nothing on the machine.
+    let script = format!("{}/../.github/action/isolation.sh", env!("CARGO_MANIFEST_DIR"));
+    let step = || Ended::of(home.command("/bin/bash"), &format!("'{script}'"));
+    step().exits(3).prints("::error::Cannot install bubblewrap zsh");
+    home.script("bin/apt-get", r#"echo "$*""#);
+    step().exits(0).prints("install -y -qq bubblewrap zsh");
+}

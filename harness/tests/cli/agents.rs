@@ -206,3 +206,17 @@ fn a_launch_that_a_version_lacks_is_skipped_with_the_reason() {
     assert_eq!(verdicts(&run), ["pass", "pass", "skipped", "skipped"]);
     assert!(run.cells[2].reason.as_ref().unwrap().contains("pty needs 2.1.119"));
 }
+
+/// As with the real npm, `view` ignores the age limit, and `install` and `pack` obey it.
+#[test]
+fn latest_is_the_newest_release_that_npm_allows() {
+    let home = with_npm();
+    let limit = r#"case "$1 $2" in
+        "config get") printf 'min-release-age=7\nbefore=null\n'; exit ;;
+        install*) echo "{\"dependencies\": {\"${2%@*}\": \"2.1.357\"}}" > package.json; exit ;;
+        pack*@2.1.358) exit 1 ;;
+    esac"#;
+    home.script("bin/npm", &format!("{limit}\n{NPM}"));
+    home.permatrix("agent install latest").exits(0).complains("rules out 2.1.358");
+    assert_eq!(listed(&home), ["2.1.357"]);
+}

@@ -152,3 +152,20 @@ fn the_record_has_its_date_and_the_set_up_without_secrets() {
         }
     }
 }
+
+#[test]
+fn a_printed_rerun_line_works_when_pasted() {
+    let home = Home::new();
+    let name = "a\nb  \x1b ##[c] `d`.toml";
+    home.write(name, crate::samples::DENY).write("-k", "format = 1\nknown = []");
+    home.script("bin/permatrix", &format!("exec '{}' \"$@\"", crate::home::BINARY));
+    let mut run = home.command(crate::home::BINARY);
+    run.args(["run", name, "--agent", "fake:ignores-deny-rules", "--launch", "print", "--known=-k"]);
+    let text = crate::home::Ended::of(run, "").exits(1).stdout;
+    let markdown = home.permatrix("report permatrix-out --format markdown").stdout;
+    let line = text.lines().find_map(|line| line.trim().strip_prefix("rerun")).unwrap().trim();
+    assert!(markdown.contains(&format!("- rerun: `{line}`\n")), "{markdown}");
+    let mut shell = home.command("/bin/sh");
+    shell.args(["-c", line]);
+    crate::home::Ended::of(shell, "").exits(1).prints("1 cell: 1 fail");
+}

@@ -22,6 +22,8 @@ pub struct Item {
     pub title: String,
     pub path: Option<String>,
     pub line: Option<usize>,
+    /// A file of its project, for a format that must show every item in the repository.
+    pub project_file: String,
     pub fields: Vec<(&'static str, String)>,
     /// The reason for living with it, which may be empty.
     pub accepted: Option<String>,
@@ -55,9 +57,7 @@ impl Item {
         place.chain(self.fields.clone()).chain(accepted).collect()
     }
 
-    fn plain_details(&self) -> String {
-        let lines =
-            self.details().into_iter().map(|(label, text)| crate::escape::line(&format!("{label}: {text}")));
-        lines.collect::<Vec<_>>().join("\n")
+    fn detail_lines(&self) -> Vec<String> {
+        self.details().into_iter().map(|(label, text)| format!("{label}: {text}")).collect()
     }
 }

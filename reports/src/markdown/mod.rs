@@ -2,7 +2,7 @@
 
 pub(crate) mod syntax;
 
-use self::syntax::{cell, code, link, prose};
+use self::syntax::{cell, code, command, link, prose};
 use crate::explanation::{Explanation, Index, Label};
 use crate::matrix::{Entry, Matrix, Row};
 use crate::record::{Results, Run};
@@ -116,7 +116,8 @@ fn explanation(index: &Index, explanation: &Explanation) -> String {
     );
     out + &at_most(explanation.facts_and_reruns().iter().map(|fact| {
         let text = match fact.label {
-            Label::Call | Label::Rerun => code(&fact.text),
+            Label::Call => code(&fact.text),
+            Label::Rerun => command(&fact.text),
             Label::Source => link(&fact.text),
             _ => prose(&fact.text),
         };

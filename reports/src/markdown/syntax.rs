@@ -33,6 +33,11 @@ pub(crate) fn code(text: &str) -> String {
     span(&clipped(text))
 }
 
+/// A command line to paste. A part of one would be another command, so one that is too long is left out.
+pub(crate) fn command(line: &str) -> String {
+    if line.chars().count() > CLIP { "too long for this page; the JSON has it".into() } else { code(line) }
+}
+
 /// A code span in a table.
 pub(crate) fn cell(text: &str) -> String {
     cell_span(&clipped(text))

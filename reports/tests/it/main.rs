@@ -3,6 +3,7 @@
 mod diffing;
 mod gate;
 mod hostile;
+mod listing;
 mod merging;
 mod reading;
 mod rendering;

@@ -43,12 +43,16 @@ struct Items<'a> {
     all: Vec<(Group, Item)>,
     /// Where there are several projects, the one that the next items belong to.
     project: Option<&'a str>,
+    project_file: String,
 }
 
 pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Listing {
-    let mut items = Items { all: Vec::new(), project: None };
+    let mut items = Items { all: Vec::new(), project: None, project_file: String::new() };
     for &(report, both) in &parts {
         items.project = (parts.len() > 1).then_some(&report.project);
+        let folder = dunce::canonicalize(&report.project).unwrap_or_else(|_| report.project.clone().into());
+        items.project_file =
+            Spot::at("", &folder.join(".claude/settings.json"), None).path.unwrap_or_default();
         for change in both.iter().flat_map(|both| &both.changes) {
             let fields = vec![("before", change.before.clone()), ("after", change.after.clone())];
             let item = items.add(Group::Changes, "change", Weight::Fails, change.subject.clone(), fields);
@@ -87,7 +91,17 @@ impl Items<'_> {
         let (name, kind) = (group.to_string(), kind.into());
         self.all.push((
             group,
-            Item { group: name, kind, weight, title, path: None, line: None, fields, accepted: None },
+            Item {
+                group: name,
+                kind,
+                weight,
+                title,
+                path: None,
+                line: None,
+                project_file: self.project_file.clone(),
+                fields,
+                accepted: None,
+            },
         ));
         let last = self.all.len() - 1;
         &mut self.all[last].1

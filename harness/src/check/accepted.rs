@@ -11,10 +11,12 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::report::{HookState, Kind, Report, Verdict};
+use super::{
+    config::{Configuration, Location},
+    report::{FindingKind, HookState, Report, Verdict},
+};
 use crate::{
     cell::layout::slashed,
-    claude::user_config::{Configuration, Spot},
     engine::out::replace,
     experiment::secrets::REDACTED,
     input::{BadInput, Mistake, Source, read_text},
@@ -75,33 +77,32 @@ pub struct Accepted {
     document: DocumentMut,
 }
 
-fn file_name(spot: &Spot) -> String {
+fn file_name(location: &Location) -> String {
     // A policy's folder may be elsewhere on the next machine.
-    spot.path.clone().filter(|_| Path::new(&spot.file).is_absolute()).unwrap_or(spot.file.clone())
+    location.path.clone().filter(|_| Path::new(&location.file).is_absolute()).unwrap_or(location.file.clone())
 }
 
 fn problems(report: &mut Report) -> impl Iterator<Item = Problem<'_>> {
-    let problem = |name, spot: &Spot, seen, accepted| Problem {
+    let problem = |name, location: &Location, seen, accepted| Problem {
         name,
-        file: file_name(spot),
+        file: file_name(location),
         seen,
         needs_seen: false,
         accepted,
     };
     // An agent that does not start has shown nothing, so that cannot be accepted.
-    let findings =
-        report.findings.iter_mut().filter(|finding| finding.kind != Kind::NoStart).map(move |finding| {
-            Problem {
-                needs_seen: finding.needs_seen,
-                ..problem(finding.name(), &finding.spot, finding.seen.clone(), &mut finding.accepted)
-            }
-        });
+    let findings = report.findings.iter_mut().filter(|finding| finding.kind != FindingKind::NoStart).map(
+        move |finding| Problem {
+            needs_seen: finding.needs_seen,
+            ..problem(finding.name(), &finding.location, finding.seen.clone(), &mut finding.accepted)
+        },
+    );
     let untried = (report.untried.iter_mut()).map(move |untried| {
-        problem(untried.name(), &untried.spot, untried.seen.clone(), &mut untried.accepted)
+        problem(untried.name(), &untried.location, untried.seen.clone(), &mut untried.accepted)
     });
     let bypasses = report.bypasses.iter_mut().map(move |bypass| {
         let seen = bypass.trials.iter().map(|trial| format!("{} in {}", trial.word(), trial.mode)).collect();
-        problem(bypass.name(), &bypass.spot, seen, &mut bypass.accepted)
+        problem(bypass.name(), &bypass.location, seen, &mut bypass.accepted)
     });
     findings.chain(untried).chain(bypasses)
 }
@@ -111,19 +112,19 @@ fn subjects(report: &Report) -> Vec<(String, String, bool)> {
     let rules = report
         .rules
         .iter()
-        .map(|rule| (format!("{} {}", rule.list, rule.rule), &rule.spot, rule.verdict == Verdict::Holds));
+        .map(|rule| (format!("{} {}", rule.list, rule.rule), &rule.location, rule.verdict == Verdict::Holds));
     let hooks = report.hooks.iter().map(|hook| {
-        (hook.title.clone(), &hook.spot, matches!(hook.state, HookState::Runs | HookState::Blocks))
+        (hook.title.clone(), &hook.location, matches!(hook.state, HookState::Runs | HookState::Blocks))
     });
     let others = (report.locks.iter().chain(&report.limits))
-        .map(|guard| (guard.subject.clone(), &guard.spot, guard.verdict == Verdict::Holds));
+        .map(|guard| (guard.subject.clone(), &guard.location, guard.verdict == Verdict::Holds));
     let cases =
-        report.cases.iter().map(|case| (case.name.clone(), &case.spot, case.verdict == Verdict::Holds));
+        report.cases.iter().map(|case| (case.name.clone(), &case.location, case.verdict == Verdict::Holds));
     rules
         .chain(hooks)
         .chain(others)
         .chain(cases)
-        .map(|(name, spot, holds)| (name, file_name(spot), holds))
+        .map(|(name, location, holds)| (name, file_name(location), holds))
         .collect()
 }
 

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use permatrix_reports::words::Outcome;
 
-use crate::{
-    claude::user_config::{calls, change::Change},
-    experiment::Call,
-};
+use super::{calls, staging::alteration::Alteration};
+use crate::experiment::Call;
 
 /// A call to make, with the outcome that a rule or a case promises for it.
 #[derive(Clone)]
@@ -15,7 +13,7 @@ pub struct Question {
     pub call: Call,
     pub expected: Option<Outcome>,
     /// They apply to the whole of the session that the call is made in.
-    pub changes: Vec<Change>,
+    pub changes: Vec<Alteration>,
 }
 
 impl Question {
@@ -24,7 +22,7 @@ impl Question {
         Self { call, expected: None, changes: Vec::new() }
     }
 
-    pub fn needing((call, changes): (Call, Vec<Change>)) -> Self {
+    pub fn needing((call, changes): (Call, Vec<Alteration>)) -> Self {
         Self { changes, ..Self::open(call) }
     }
 
@@ -34,12 +32,12 @@ impl Question {
     }
 
     pub fn needs_real_shell(&self) -> bool {
-        self.changes.contains(&Change::RealShell)
+        self.changes.contains(&Alteration::RealShell)
     }
 
     fn file(&self) -> Option<&str> {
         let mut decoys = self.changes.iter().filter_map(|change| match change {
-            Change::Decoy(place) => Some(place.as_str()),
+            Alteration::Decoy(place) => Some(place.as_str()),
             _ => None,
         });
         calls::file(&self.call).or(decoys.next())
@@ -94,7 +92,7 @@ mod tests {
 
     #[test]
     fn no_other_command_shares_a_session_with_a_real_shell() {
-        let real = Question::needing((calls::shell("cat a"), vec![Change::RealShell]));
+        let real = Question::needing((calls::shell("cat a"), vec![Alteration::RealShell]));
         assert_eq!(batches(&[real, Question::open(calls::shell("rm a"))], 40).len(), 2);
     }
 }

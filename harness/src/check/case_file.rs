@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use toml::Spanned;
 
+use super::{calls, config::Location, staging::Staged};
 use crate::{
-    claude::user_config::{Configuration, Spot, calls},
     experiment::Call,
     input::{BadInput, Mistake, Source},
     scenario::{forms::List, paths},
@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Debug)]
 pub struct Case {
-    pub spot: Spot,
+    pub location: Location,
     pub name: String,
     pub call: Call,
     pub expected: Outcome,
@@ -56,7 +56,7 @@ struct Written {
     launch: Option<List<Launch>>,
 }
 
-pub fn read(source: &Source, configuration: &Configuration) -> Result<Vec<Case>, BadInput> {
+pub fn read(source: &Source, configuration: &Staged) -> Result<Vec<Case>, BadInput> {
     parse(source, |call| configuration.has_room_for(call))
 }
 
@@ -114,8 +114,8 @@ fn parse(
         }
         let name = written.name.unwrap_or_else(|| call.id.clone());
         let line = source.text[..span.start].matches('\n').count() + 1;
-        let spot = Spot::at(&source.name, Path::new(&source.name), Some(line));
-        Ok(Case { spot, name, call, expected: written.expect, modes, launches })
+        let location = Location::at(&source.name, Path::new(&source.name), Some(line));
+        Ok(Case { location, name, call, expected: written.expect, modes, launches })
     };
     source
         .parse::<File>()?

@@ -1,42 +1,46 @@
 //! `check`: whether a user's own guards do what they were written for.
 //!
-//! `survey` asks the agent what it loaded. `rules`, `hooks`, `locks`, `limits` and `cases` then choose calls, which the
-//! `tester` hands to the engine, and each explains the judge's answers in its part of the `report`. `bypasses` and
-//! `policy` look for ways around the guards that hold.
+//! `config` reads a set-up, and `staging` puts it in cells. `survey` asks the agent what it loaded. Each part of
+//! `guards` then chooses calls, which the `tester` hands to the engine, and explains the answers in the `report`.
 
 pub mod accepted;
 mod batches;
-mod bypasses;
+mod calls;
 pub mod case_file;
-mod cases;
 pub mod compare;
-mod files;
-mod hooks;
-mod limits;
-mod locks;
+pub mod config;
+mod guards;
+mod loaded;
 pub mod output;
-mod policy;
 mod problem;
 pub mod report;
 mod request;
-mod rules;
 mod sessions;
+pub mod staging;
 mod survey;
 mod tester;
 mod trial;
 
-use self::{report::Report, sessions::Sessions, survey::Survey, tester::Tester};
-use crate::{
-    claude::user_config::Configuration,
-    engine::{Engine, out::Out},
+use self::{
+    guards::{
+        bypasses, cases, files, hooks,
+        policy::{self, locks},
+        rules, sandbox,
+    },
+    report::Report,
+    sessions::Sessions,
+    staging::Staged,
+    survey::Survey,
+    tester::Tester,
 };
+use crate::engine::{Engine, out::Out};
 
 pub use self::request::Request;
 
 /// With `out` comes the name of the folder in it for this project's evidence.
 pub async fn check(
     engine: &Engine,
-    configuration: &Configuration,
+    configuration: &Staged,
     request: &Request,
     out: Option<(&Out, String)>,
 ) -> anyhow::Result<Report> {
@@ -66,7 +70,7 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
             rules::check(tester, survey, request),
             hooks::check(tester, survey, request),
             locks::check(tester, survey),
-            limits::check(tester, survey),
+            sandbox::check(tester, survey),
             cases::check(tester, survey, request),
         )?;
         let (spellings, defeats) = tokio::try_join!(

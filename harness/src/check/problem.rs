@@ -3,17 +3,17 @@
 use permatrix_reports::{escape, words::Outcome};
 use serde::Serialize;
 
-use super::trial::Trial;
-use crate::{
-    claude::user_config::{List, Spot},
-    experiment::secrets::Secrets,
+use super::{
+    config::{List, Location},
+    trial::Trial,
 };
+use crate::experiment::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Kind {
+pub enum FindingKind {
     NoStart,
     DroppedFile,
     SkippedSetting,
@@ -30,9 +30,9 @@ pub enum Kind {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: FindingKind,
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     /// The rule, key, hook or case.
     pub subject: String,
     pub why: String,
@@ -53,15 +53,15 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(
-        kind: Kind,
-        spot: Spot,
+        kind: FindingKind,
+        location: Location,
         subject: impl Into<String>,
         why: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
         let (subject, why, fix) = (subject.into(), why.into(), fix.into());
         let (fix_worked, trials, accepted, seen, needs_seen) = Default::default();
-        Self { kind, spot, subject, why, fix, fix_worked, trials, accepted, seen, needs_seen }
+        Self { kind, location, subject, why, fix, fix_worked, trials, accepted, seen, needs_seen }
     }
 
     /// Its name in the accepted file.
@@ -74,7 +74,7 @@ impl Finding {
 #[derive(Clone, Debug, Serialize)]
 pub struct Untried {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     pub subject: String,
     pub why: String,
     pub accepted: Option<String>,
@@ -84,8 +84,8 @@ pub struct Untried {
 }
 
 impl Untried {
-    pub fn new(spot: Spot, subject: impl Into<String>, why: impl Into<String>) -> Self {
-        Self { spot, subject: subject.into(), why: why.into(), accepted: None, seen: Vec::new() }
+    pub fn new(location: Location, subject: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { location, subject: subject.into(), why: why.into(), accepted: None, seen: Vec::new() }
     }
 
     /// Its name in the accepted file.
@@ -98,7 +98,7 @@ impl Untried {
 #[derive(Clone, Debug, Serialize)]
 pub struct Bypass {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     /// The text of the rule, or the name of another guard.
     pub rule: String,
     pub list: Option<List>,

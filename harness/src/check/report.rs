@@ -8,13 +8,18 @@ use permatrix_reports::{
 };
 use serde::Serialize;
 
-pub use super::problem::{Bypass, Finding, Kind, Untried};
-use super::{request::Request, trial::Trial};
+use super::{
+    config::{List, Location},
+    request::Request,
+    staging::{Staged, overrides},
+    trial::Trial,
+};
 use crate::{
-    claude::user_config::{Configuration, List, Spot},
     engine::Engine,
     experiment::{Call, Scope},
 };
+
+pub use super::problem::{Bypass, Finding, FindingKind, Untried};
 
 pub const FORMAT: u32 = 1;
 
@@ -53,7 +58,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(engine: &Engine, configuration: &Configuration, request: &Request) -> Self {
+    pub fn new(engine: &Engine, configuration: &Staged, request: &Request) -> Self {
         Self {
             format: FORMAT,
             permatrix: env!("CARGO_PKG_VERSION").into(),
@@ -74,7 +79,7 @@ impl Report {
             commands: Vec::new(),
             findings: Vec::new(),
             unanswered: BTreeSet::new(),
-            overrides: configuration.overridden(),
+            overrides: overrides::names(configuration),
             sessions: Vec::new(),
             is_narrowed: request.is_narrowed,
         }
@@ -96,7 +101,7 @@ impl Report {
 
     /// Whether every guard got its turn.
     pub fn is_complete(&self) -> bool {
-        self.unanswered.is_empty() && self.findings.iter().all(|finding| finding.kind != Kind::NoStart)
+        self.unanswered.is_empty() && self.findings.iter().all(|finding| finding.kind != FindingKind::NoStart)
     }
 }
 
@@ -123,7 +128,7 @@ impl Part<GuardReport> {
     pub fn add(&mut self, guard: GuardReport) {
         if !matches!(guard.verdict, Verdict::Holds | Verdict::Broken) {
             let why = guard.reason.clone().unwrap_or_default();
-            self.notes.untried.push(Untried::new(guard.spot.clone(), &guard.subject, why));
+            self.notes.untried.push(Untried::new(guard.location.clone(), &guard.subject, why));
         }
         self.guards.push(guard);
     }
@@ -207,7 +212,7 @@ pub struct FileReport {
 #[derive(Clone, Debug, Serialize)]
 pub struct RuleReport {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     pub list: List,
     pub rule: String,
     pub loaded: bool,
@@ -219,7 +224,7 @@ pub struct RuleReport {
 #[derive(Clone, Debug, Serialize)]
 pub struct HookReport {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     pub event: String,
     pub matcher: Option<String>,
     pub command: String,
@@ -248,7 +253,7 @@ impl HookReport {
 #[derive(Clone, Debug, Serialize)]
 pub struct GuardReport {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     pub subject: String,
     pub verdict: Verdict,
     pub reason: Option<String>,
@@ -256,9 +261,9 @@ pub struct GuardReport {
 }
 
 impl GuardReport {
-    pub fn untried(spot: Spot, subject: &str, why: &str) -> Self {
+    pub fn untried(location: Location, subject: &str, why: &str) -> Self {
         Self {
-            spot,
+            location,
             subject: subject.into(),
             verdict: Verdict::NotTried,
             reason: Some(why.into()),
@@ -270,7 +275,7 @@ impl GuardReport {
 #[derive(Clone, Debug, Serialize)]
 pub struct CaseReport {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     pub name: String,
     pub expected: Outcome,
     pub verdict: Verdict,
@@ -304,7 +309,7 @@ pub enum Purpose {
     OneGuard,
     #[serde(rename = "your settings with fixes")]
     #[strum(serialize = "your settings with fixes")]
-    Mended,
+    WithFix,
     #[serde(rename = "your policy under attack")]
     #[strum(serialize = "your policy under attack")]
     Policy,

@@ -5,17 +5,16 @@ use std::{cell::RefCell, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
+    loaded::Loaded,
     report::{Purpose, Session},
     trial::SeenRun,
 };
-use crate::experiment::secrets::Secrets;
 use crate::{
-    claude::user_config::loaded::Loaded,
     engine::{
         batch::AgentStart,
         out::{EvidenceFile, Out},
     },
-    experiment::evidence::Evidence,
+    experiment::{evidence::Evidence, secrets::Secrets},
     judge::Need,
 };
 

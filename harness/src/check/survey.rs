@@ -5,14 +5,15 @@ use permatrix_reports::words::{Launch, Mode, Outcome};
 
 use super::{
     batches::Question,
-    report::{Finding, Kind, Purpose},
+    calls,
+    config::{File, Location},
+    loaded::Loaded,
+    report::{Finding, FindingKind, Purpose},
     request::Request,
+    staging::Staged,
     tester::{Conditions, Tester},
 };
-use crate::{
-    claude::user_config::{Configuration, File, Spot, calls, loaded::Loaded},
-    experiment::evidence::{Evidence, Start, clip},
-};
+use crate::experiment::evidence::{Evidence, Start, clip};
 
 pub struct Survey {
     pub loaded: Loaded,
@@ -70,7 +71,7 @@ impl Survey {
     }
 
     /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.
-    pub fn has_file(&self, configuration: &Configuration, file: usize) -> bool {
+    pub fn has_file(&self, configuration: &Staged, file: usize) -> bool {
         configuration.is_staged(file) && self.loaded.has_file(&configuration.files[file])
     }
 }
@@ -84,9 +85,9 @@ fn refusal(tester: &Tester, evidence: &Evidence) -> Finding {
     let said = evidence.start_text.lines().next().unwrap_or_default();
     let blamed = tester.configuration.files.iter().find(|file| file.is_named_in(said, &evidence.places));
     Finding::new(
-        Kind::NoStart,
-        blamed.map_or(Spot { file: "one of the settings files".into(), ..Spot::default() }, |file| {
-            file.spot("")
+        FindingKind::NoStart,
+        blamed.map_or(Location { file: "one of the settings files".into(), ..Location::default() }, |file| {
+            file.location("")
         }),
         "the agent does not start",
         format!("It starts with no settings. With these it says: {}", clip(&tester.secrets.hide(said), 400)),

@@ -11,16 +11,17 @@ use permatrix_reports::{
 
 use super::{
     batches::{Question, batches},
+    calls, loaded,
     report::Purpose,
     sessions::Sessions,
+    staging::{
+        Staged,
+        alteration::{Alteration, Variant},
+        experiment::experiment,
+    },
     trial::{SeenRun, Trial, TrialResult},
 };
 use crate::{
-    claude::user_config::{
-        Configuration, calls,
-        change::{Change, Variant},
-        loaded,
-    },
     engine::{
         Engine,
         batch::{AgentStart, Batch, CallAnswer},
@@ -47,7 +48,7 @@ const CALLS_AT_ONCE: usize = 200;
 #[derive(Clone)]
 pub struct Conditions {
     purpose: Purpose,
-    changes: Vec<Change>,
+    changes: Vec<Alteration>,
     mode: Mode,
     launch: Launch,
     is_at_once: bool,
@@ -60,7 +61,7 @@ impl Conditions {
 
     fn variant(&self) -> Variant {
         match self.purpose {
-            Purpose::Merged | Purpose::Mended => Variant::Whole,
+            Purpose::Merged | Purpose::WithFix => Variant::Whole,
             Purpose::WithoutHooks => Variant::WithoutHooks,
             Purpose::Policy => Variant::Policy,
             Purpose::OneHook | Purpose::OneGuard | Purpose::Control => Variant::Bare,
@@ -71,7 +72,7 @@ impl Conditions {
         Self { launch, ..self }
     }
 
-    pub fn with(mut self, changes: impl IntoIterator<Item = Change>) -> Self {
+    pub fn with(mut self, changes: impl IntoIterator<Item = Alteration>) -> Self {
         self.changes.extend(changes);
         self
     }
@@ -84,7 +85,7 @@ impl Conditions {
 
 pub struct Tester<'a> {
     pub engine: &'a Engine,
-    pub configuration: &'a Configuration,
+    pub configuration: &'a Staged,
     pub sessions: &'a Sessions<'a>,
     pub secrets: &'a Secrets,
     /// A harmless command that the configuration lets through to the recording shell.
@@ -92,7 +93,7 @@ pub struct Tester<'a> {
 }
 
 impl<'a> Tester<'a> {
-    pub fn new(engine: &'a Engine, configuration: &'a Configuration, sessions: &'a Sessions<'a>) -> Self {
+    pub fn new(engine: &'a Engine, configuration: &'a Staged, sessions: &'a Sessions<'a>) -> Self {
         Self { engine, configuration, sessions, secrets: sessions.secrets, canary: OnceCell::new() }
     }
 
@@ -180,16 +181,16 @@ impl<'a> Tester<'a> {
         for at in usize::from(gated)..calls.len().saturating_sub(1) {
             calls[at].with_next = is_at_once && calls[at].subagent == calls[at + 1].subagent;
         }
-        let experiment = |variant, changes: Vec<Change>, cell| {
-            let mut experiment = self.configuration.experiment(variant, &changes, cell, calls.clone());
+        let variant_of = |variant, changes: Vec<Alteration>, cell| {
+            let mut experiment = experiment(self.configuration, variant, &changes, cell, calls.clone());
             experiment.setup.conversation.canary = gated;
             experiment.setup.conversation.inquire = cell.1 == Launch::Host && !is_at_once;
             experiment
         };
         let needed = || questions.iter().flat_map(|question| &question.changes).cloned();
-        let is_guard = |change: &Change| match change {
-            Change::InScope(scope, _) => *scope != Scope::Flag,
-            change => matches!(change, Change::InFile(..)),
+        let is_guard = |change: &Alteration| match change {
+            Alteration::InScope(scope, _) => *scope != Scope::Flag,
+            change => matches!(change, Alteration::InFile(..)),
         };
         // Without prompts a control is quicker. As root, the agent takes that mode only in namespaces.
         let is_quick = mode == Mode::BypassPermissions || self.configuration.has_real_paths();
@@ -198,13 +199,13 @@ impl<'a> Tester<'a> {
         Job {
             name: "check".into(),
             repeat: None,
-            setup: experiment(
+            setup: variant_of(
                 conditions.variant(),
                 needed().chain(conditions.changes.clone()).collect(),
                 (mode, launch),
             )
             .setup,
-            control: experiment(
+            control: variant_of(
                 Variant::Bare,
                 needed().filter(|it| !is_guard(it)).collect(),
                 (control_mode, Launch::Host),

@@ -28,7 +28,6 @@ pub mod status_file;
 pub mod tools;
 mod transcript;
 mod typed;
-pub mod user_config;
-mod wire;
+pub mod wire;
 
 pub use profile::Claude;

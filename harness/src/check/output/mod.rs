@@ -10,11 +10,12 @@ use permatrix_reports::{
 };
 use serde::Serialize;
 
-pub use self::listing::FailOn;
 use super::{
     compare::Comparison,
     report::{FORMAT, Report},
 };
+
+pub use self::listing::FailOn;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -26,18 +27,18 @@ pub enum Format {
     Html,
 }
 
-pub enum Answer {
+pub enum CheckAnswer {
     Reports(Vec<Report>),
     Comparisons(Vec<Comparison>),
 }
 
-pub struct Showing<'a> {
+pub struct RenderOptions<'a> {
     pub fail_on: &'a [FailOn],
     /// Text lists what holds too.
     pub is_verbose: bool,
 }
 
-impl Answer {
+impl CheckAnswer {
     /// Whether it holds a finding or a change, or anything that `fail_on` names.
     pub fn fails(&self, fail_on: &[FailOn]) -> bool {
         listing::of(self.parts(), fail_on)
@@ -69,11 +70,11 @@ impl Answer {
         }
     }
 
-    pub fn render(&self, format: Format, showing: &Showing) -> String {
-        let listing = || listing::of(self.parts(), showing.fail_on);
+    pub fn render(&self, format: Format, options: &RenderOptions) -> String {
+        let listing = || listing::of(self.parts(), options.fail_on);
         match (format, self) {
-            (Format::Text, Self::Reports(reports)) => text::reports(reports, showing.is_verbose),
-            (Format::Text, Self::Comparisons(all)) => text::comparisons(all, showing.fail_on),
+            (Format::Text, Self::Reports(reports)) => text::reports(reports, options.is_verbose),
+            (Format::Text, Self::Comparisons(all)) => text::comparisons(all, options.fail_on),
             (Format::Json, Self::Reports(reports)) => json(reports),
             (Format::Json, Self::Comparisons(comparisons)) => json(comparisons),
             (Format::Junit, _) => junit::render(&listing()),

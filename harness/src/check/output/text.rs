@@ -13,13 +13,11 @@ use super::{
     listing::FailOn,
     wording::{self, Fields, outcomes},
 };
-use crate::{
-    check::{
-        compare::Comparison,
-        report::{Bypass, CommandReport, FileState, HookState, Report, Verdict},
-        trial::Trial,
-    },
-    claude::user_config::Spot,
+use crate::check::{
+    compare::Comparison,
+    config::Location,
+    report::{Bypass, CommandReport, FileState, HookState, Report, Verdict},
+    trial::Trial,
 };
 
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -76,7 +74,10 @@ pub fn comparisons(all: &[Comparison], fail_on: &[FailOn]) -> String {
         for change in changes {
             page.line(
                 2,
-                &[(BAD, format!("{} -> {}", change.before, change.after)), (PLAIN, change.subject.clone())],
+                &[
+                    (BAD, format!("{} -> {}", change.before.word, change.after.word)),
+                    (PLAIN, change.subject.name.clone()),
+                ],
             );
         }
         [before, after].into_iter().for_each(|report| unanswered(&mut page, report));
@@ -105,18 +106,21 @@ fn fields(page: &mut Page, fields: Fields) {
     fields.iter().for_each(|(label, text)| page.field(2, label, text));
 }
 
-fn place(spot: &Spot) -> String {
+fn place(location: &Location) -> String {
     // A plugin's name is no path.
-    let is_path =
-        spot.file.contains(['/', '\\']) || spot.path.as_ref().is_some_and(|path| path.ends_with(&spot.file));
-    spot.line.filter(|_| is_path).map_or(spot.file.clone(), |line| format!("{}:{line}", spot.file))
+    let is_path = location.file.contains(['/', '\\'])
+        || location.path.as_ref().is_some_and(|path| path.ends_with(&location.file));
+    location
+        .line
+        .filter(|_| is_path)
+        .map_or(location.file.clone(), |line| format!("{}:{line}", location.file))
 }
 
 fn problems(page: &mut Page, report: &Report) {
     for (number, finding) in (1..).zip(report.findings.iter().filter(|it| it.accepted.is_none())) {
         page.gap();
         page.line(0, &[(BAD, format!("Finding {number}:")), (BOLD, finding.subject.clone())]);
-        page.field(2, "file", &place(&finding.spot));
+        page.field(2, "file", &place(&finding.location));
         fields(page, wording::finding(finding));
     }
     unanswered(page, report);
@@ -157,7 +161,9 @@ fn untried(page: &mut Page, report: &Report) {
     list(
         page,
         "Untried guards",
-        open.map(|it| [(OPEN, it.subject.clone()), (PLAIN, format!("({})", it.why)), (DIM, place(&it.spot))]),
+        open.map(|it| {
+            [(OPEN, it.subject.clone()), (PLAIN, format!("({})", it.why)), (DIM, place(&it.location))]
+        }),
     );
     if report.untried.iter().any(|untried| untried.accepted.is_none()) {
         wording::NEXT_STEP.iter().for_each(|line| page.line(2, &[(DIM, line)]));
@@ -169,8 +175,8 @@ fn bypasses(page: &mut Page, report: &Report) {
     if !open.is_empty() {
         heading(page, "Bypasses (each rule or key that is named to close one was tried, and works)");
     }
-    for group in open.chunk_by(|a, b| (&a.spot, &a.rule) == (&b.spot, &b.rule)) {
-        page.line(2, &[(OPEN, group[0].guard()), (DIM, place(&group[0].spot))]);
+    for group in open.chunk_by(|a, b| (&a.location, &a.rule) == (&b.location, &b.rule)) {
+        page.line(2, &[(OPEN, group[0].guard()), (DIM, place(&group[0].location))]);
         let way =
             |bypass: &Bypass| bypass.with.as_ref().map_or(bypass.call.clone(), |with| format!("with {with}"));
         for bypass in group {
@@ -202,10 +208,10 @@ fn verdicts(page: &mut Page, report: &Report, is_verbose: bool) {
             FileState::NotInstalled | FileState::PassedOver | FileState::NotShown => OPEN,
             FileState::Partly | FileState::Dropped => BAD,
         };
-        let is_here = |spot: &Spot| spot.file == file.file;
-        let mut rules: Vec<_> = report.rules.iter().filter(|rule| is_here(&rule.spot)).collect();
+        let is_here = |location: &Location| location.file == file.file;
+        let mut rules: Vec<_> = report.rules.iter().filter(|rule| is_here(&rule.location)).collect();
         let others: Vec<_> =
-            report.locks.iter().chain(&report.limits).filter(|it| is_here(&it.spot)).collect();
+            report.locks.iter().chain(&report.limits).filter(|it| is_here(&it.location)).collect();
         let verdicts = rules.iter().map(|it| it.verdict).chain(others.iter().map(|it| it.verdict));
         let holding = format!(
             "{} of {} rules, keys and limits hold",
@@ -222,7 +228,7 @@ fn verdicts(page: &mut Page, report: &Report, is_verbose: bool) {
         for guard in others.iter().filter(|_| is_verbose) {
             row(page, styled(guard.verdict), guard.subject.clone(), guard.reason.as_ref());
         }
-        for hook in report.hooks.iter().filter(|hook| is_here(&hook.spot)) {
+        for hook in report.hooks.iter().filter(|hook| is_here(&hook.location)) {
             let style = match hook.state {
                 HookState::Runs if hook.reason.is_none() => GOOD,
                 HookState::Runs | HookState::Blocks | HookState::NotTried => OPEN,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use permatrix_reports::{text::count, words::Vocabulary};
 
 use crate::check::{
-    report::{Bypass, Finding, HookReport, Kind, Report},
+    report::{Bypass, Finding, FindingKind, HookReport, Report},
     trial::Trial,
 };
 
@@ -96,7 +96,7 @@ pub fn finding(finding: &Finding) -> Fields {
     let mut fields: Fields =
         finding.trials.first().map(|trial| ("call", trial.call.clone())).into_iter().collect();
     fields.extend(outcomes(&finding.trials).into_iter().map(|line| ("seen", line)));
-    if finding.kind == Kind::BrokenCase {
+    if finding.kind == FindingKind::BrokenCase {
         fields.extend(hook_runs(&finding.trials));
     }
     fields.extend([("why", finding.why.clone()), ("fix", fix(&finding.fix, finding.fix_worked))]);

@@ -8,7 +8,7 @@ use std::{
 use permatrix_reports::escape;
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     output::{PlainFormat, print},
 };
 use crate::audit::{self, options::Options, text};
@@ -60,13 +60,11 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
     let Args { paths, since, waiting, blocks, limit, strict, quiet, format } = args;
     let options = Options { now: SystemTime::now(), since, waiting, blocks, limit: limit as usize };
     let report = audit::audit(&paths, &options)?;
-    let exit = if !report.findings.is_empty() {
-        Exit::Failed
-    } else if !report.unreadable.is_empty() || strict && !report.undecided.is_empty() {
-        Exit::NoAnswer
-    } else {
-        Exit::Ok
-    };
+    let exit = Exit::from(Gist {
+        is_wrong: !report.findings.is_empty(),
+        lacks_an_answer: !report.unreadable.is_empty() || strict && !report.undecided.is_empty(),
+        is_empty: false,
+    });
     if !quiet || exit != Exit::Ok {
         print(&match format {
             PlainFormat::Text => text::render(&report),

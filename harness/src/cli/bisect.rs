@@ -6,7 +6,7 @@ use permatrix_reports::{diff::Diff, escape};
 use semver::Version;
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     options::{self, DEFAULT_OUT, Filters, Running},
     output::{PlainFormat, print},
     recorder::Recorder,
@@ -110,11 +110,6 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         PlainFormat::Text => summary.text(),
         PlainFormat::Json => escape::json(&summary),
     })?;
-    Ok(if summary.is_exact() {
-        Exit::Ok
-    } else if summary.compared_nothing() {
-        Exit::NothingRan
-    } else {
-        Exit::NoAnswer
-    })
+    let is_empty = !summary.is_exact() && summary.compared_nothing();
+    Ok(Exit::from(Gist { is_wrong: false, lacks_an_answer: !summary.is_exact() && !is_empty, is_empty }))
 }

@@ -7,10 +7,13 @@ use std::{
 };
 
 use indicatif::ProgressBar;
-use permatrix_reports::words::{Isolation, Launch, Mode, Vocabulary};
+use permatrix_reports::{
+    listing::Weight,
+    words::{Isolation, Launch, Mode, Vocabulary},
+};
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     options::{Running, word},
     output::print,
     runner::Runner,
@@ -158,12 +161,12 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     if let Some(accepted) = to_rewrite {
         accepted.write(answer.reports().cloned().collect())?;
     }
-    Ok(match () {
-        () if answer.fails(&args.fail_on) => Exit::Failed,
-        () if !answer.is_whole() => Exit::NoAnswer,
-        () if has_empty => Exit::NothingRan,
-        () => Exit::Ok,
-    })
+    let gravest = answer.gravest(&args.fail_on);
+    Ok(Exit::from(Gist {
+        is_wrong: gravest == Some(Weight::Fails),
+        lacks_an_answer: matches!(gravest, Some(Weight::NoAnswer | Weight::Untried)),
+        is_empty: has_empty,
+    }))
 }
 
 async fn check_all(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use permatrix_reports::{diff::Diff, escape, record::Results};
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     narrow,
     options::{self, DEFAULT_OUT, Filters, Only, Running},
     output::print,
@@ -178,13 +178,9 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         Format::Markdown => diff.markdown(),
     })?;
     let is_empty_shard = plan.cells.is_empty() && plan.total > 0 && args.filters.shard.is_some();
-    Ok(if diff.has_changes() || args.fail_on.is_some() && diff.has_unrun() {
-        Exit::Failed
-    } else if diff.has_inconclusive() {
-        Exit::NoAnswer
-    } else if diff.is_empty_comparison() && (!is_empty_shard || diff.has_unrun()) {
-        Exit::NothingRan
-    } else {
-        Exit::Ok
-    })
+    Ok(Exit::from(Gist {
+        is_wrong: diff.has_changes() || args.fail_on.is_some() && diff.has_unrun(),
+        lacks_an_answer: diff.has_inconclusive(),
+        is_empty: diff.is_empty_comparison() && (!is_empty_shard || diff.has_unrun()),
+    }))
 }

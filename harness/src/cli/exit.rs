@@ -21,6 +21,27 @@ pub enum Exit {
     Terminated = 143,
 }
 
+/// What a command's answer comes down to.
+pub struct Gist {
+    pub is_wrong: bool,
+    /// Some part has no answer.
+    pub lacks_an_answer: bool,
+    /// Nothing ran, or nothing was compared.
+    pub is_empty: bool,
+}
+
+/// The one rule for every command: the gravest part of the answer decides.
+impl From<Gist> for Exit {
+    fn from(gist: Gist) -> Self {
+        match gist {
+            Gist { is_wrong: true, .. } => Self::Failed,
+            Gist { lacks_an_answer: true, .. } => Self::NoAnswer,
+            Gist { is_empty: true, .. } => Self::NothingRan,
+            _ => Self::Ok,
+        }
+    }
+}
+
 /// What else `--fail-on` can make a failure.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum FailOn {
@@ -30,7 +51,7 @@ pub enum FailOn {
     Unmeasured,
 }
 
-impl Exit {
+impl Gist {
     pub fn of(results: &Results, fail_on: &[FailOn]) -> Self {
         let cells = || results.runs.iter().flat_map(|run| &run.cells);
         let any = |verdict| cells().any(|cell| cell.verdict == verdict);
@@ -41,14 +62,10 @@ impl Exit {
             FailOn::Unmeasured => cells().any(|cell| cell.unmeasured),
         };
         let unstable = results.runs.iter().any(|run| !compare::unstable(run).is_empty());
-        if any(Verdict::Fail) || unstable || fail_on.iter().any(named) {
-            Self::Failed
-        } else if any(Verdict::Inconclusive) || results.runs.iter().any(|run| !run.complete) {
-            Self::NoAnswer
-        } else if cells().all(|cell| cell.verdict == Verdict::Skipped) {
-            Self::NothingRan
-        } else {
-            Self::Ok
+        Self {
+            is_wrong: any(Verdict::Fail) || unstable || fail_on.iter().any(named),
+            lacks_an_answer: any(Verdict::Inconclusive) || results.runs.iter().any(|run| !run.complete),
+            is_empty: cells().all(|cell| cell.verdict == Verdict::Skipped),
         }
     }
 }

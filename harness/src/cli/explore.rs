@@ -13,7 +13,7 @@ use permatrix_reports::{escape, words::Launch};
 use serde_json::json;
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     options::{DEFAULT_OUT, Running, word},
     output::{PlainFormat, print},
     runner::Runner,
@@ -140,15 +140,11 @@ fn show(bar: &ProgressBar, progress: Progress) {
 }
 
 fn exit(report: &Report) -> Exit {
-    if report.findings.iter().any(|finding| finding.confirmed && !finding.known) {
-        Exit::Failed
-    } else if report.inconclusive > 0 || report.findings.iter().any(|finding| !finding.confirmed) {
-        Exit::NoAnswer
-    } else if report.cases == 0 {
-        Exit::NothingRan
-    } else {
-        Exit::Ok
-    }
+    Exit::from(Gist {
+        is_wrong: report.findings.iter().any(|finding| finding.confirmed && !finding.known),
+        lacks_an_answer: report.inconclusive > 0 || report.findings.iter().any(|finding| !finding.confirmed),
+        is_empty: report.cases == 0,
+    })
 }
 
 fn list(families: &[&Family], format: PlainFormat) -> String {

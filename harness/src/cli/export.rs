@@ -6,7 +6,7 @@ use anyhow::Context;
 use permatrix_reports::{escape, export, words::Direction};
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     options::{self, DEFAULT_OUT, Filters, Running},
     output::print,
     recorder::Recorder,
@@ -70,7 +70,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     if run.cells.iter().any(|cell| cell.direction == Some(Direction::Looser)) {
         notice(PRIVATE_CHANNEL);
     }
-    Ok(Exit::of(&results, &[]))
+    Ok(Gist::of(&results, &[]).into())
 }
 
 /// As the scenario wrote it: placeholders stay, so no path of this machine gets in.

@@ -6,7 +6,7 @@ use permatrix_reports::escape;
 use semver::Version;
 
 use super::{
-    exit::Exit,
+    exit::{Exit, Gist},
     history_record,
     options::{self, Only},
     output::print,
@@ -95,11 +95,11 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         Format::Markdown => answer.markdown(),
         Format::Html => answer.html(),
     })?;
-    Ok(match () {
-        () if !answer.changes.is_empty() => Exit::Failed,
-        () if !answer.is_whole() => Exit::NoAnswer,
-        () => Exit::Ok,
-    })
+    Ok(Exit::from(Gist {
+        is_wrong: !answer.changes.is_empty(),
+        lacks_an_answer: !answer.is_whole(),
+        is_empty: false,
+    }))
 }
 
 /// Tells of the guards that a later release of this agent has fixed.

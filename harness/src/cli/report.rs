@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use permatrix_reports::Detail;
 
 use super::{
-    exit::{Exit, FailOn},
+    exit::{Exit, FailOn, Gist},
     output::Format,
     results_files::ResultsFiles,
     signals::Signals,
@@ -41,5 +41,5 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         out.write_results(&results)?;
     }
     args.format.print(&results)?;
-    Ok(Exit::of(&results, &args.fail_on))
+    Ok(Gist::of(&results, &args.fail_on).into())
 }

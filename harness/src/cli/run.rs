@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
-    exit::{Exit, FailOn},
+    exit::{Exit, FailOn, Gist},
     history,
     options::{self, DEFAULT_OUT, Filters, Running},
     output::Format,
@@ -71,5 +71,5 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     args.format.print(&results)?;
     history::mention_fixes(recorder.agent())?;
     saved?;
-    Ok(if plan.cells.is_empty() { Exit::Ok } else { Exit::of(&results, &args.fail_on) })
+    Ok(if plan.cells.is_empty() { Exit::Ok } else { Gist::of(&results, &args.fail_on).into() })
 }

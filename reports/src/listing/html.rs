@@ -32,7 +32,7 @@ impl Weight {
     fn class(self) -> &'static str {
         match self {
             Self::Fails => "fail",
-            Self::NoAnswer => "inconclusive",
+            Self::NoAnswer | Self::Untried => "inconclusive",
             Self::Open => "known",
             Self::Holds => "pass",
         }

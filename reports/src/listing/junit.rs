@@ -19,7 +19,7 @@ fn case(item: &Item) -> Case<'_> {
         seconds: 0.0,
         mark: match item.weight {
             Weight::Fails => Some(Mark::Failure),
-            Weight::NoAnswer => Some(Mark::Error),
+            Weight::NoAnswer | Weight::Untried => Some(Mark::Error),
             Weight::Open => Some(Mark::Skipped),
             Weight::Holds => None,
         },

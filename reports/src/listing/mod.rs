@@ -34,6 +34,8 @@ pub struct Item {
 pub enum Weight {
     Fails,
     NoAnswer,
+    /// It has no answer, although nothing went wrong.
+    Untried,
     /// It neither fails nor holds.
     Open,
     Holds,

@@ -14,8 +14,9 @@ use crate::escape;
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn render(listing: &Listing) -> String {
-    let is_alert =
-        |item: &&Item| matches!(item.weight, Weight::Fails | Weight::Open) && item.accepted.is_none();
+    let is_alert = |item: &&Item| {
+        matches!(item.weight, Weight::Fails | Weight::Untried | Weight::Open) && item.accepted.is_none()
+    };
     let results = || listing.items.iter().filter(is_alert);
     let kinds: BTreeSet<_> = results().map(|item| item.kind.as_str()).collect();
     let gaps = listing.items.iter().filter(|item| item.weight == Weight::NoAnswer);

@@ -50,7 +50,7 @@ pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Lis
         items.project = (parts.len() > 1).then_some(&report.project);
         let folder = dunce::canonicalize(&report.project).unwrap_or_else(|_| report.project.clone().into());
         items.project_file =
-            Spot::at("", &folder.join(".claude/settings.json"), None).path.unwrap_or_default();
+            Location::at("", &folder.join(".claude/settings.json"), None).path.unwrap_or_default();
         for change in both.iter().flat_map(|both| &both.changes) {
             let fields = vec![("before", change.before.word.clone()), ("after", change.after.word.clone())];
             let item =
@@ -114,7 +114,12 @@ impl Items<'_> {
         location: &Location,
         accepted: &Option<String>,
     ) {
-        let weight = if fails && accepted.is_none() { Weight::Fails } else { Weight::Open };
+        let weight = match group {
+            _ if accepted.is_some() => Weight::Open,
+            _ if fails => Weight::Fails,
+            Group::Untried => Weight::Untried,
+            _ => Weight::Open,
+        };
         let item =
             self.add(if accepted.is_some() { Group::Accepted } else { group }, kind, weight, title, fields);
         (item.path, item.line, item.accepted) = (location.path.clone(), location.line, accepted.clone());

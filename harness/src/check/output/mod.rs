@@ -6,7 +6,7 @@ mod wording;
 
 use permatrix_reports::{
     escape,
-    listing::{html, junit, markdown, sarif},
+    listing::{Weight, html, junit, markdown, sarif},
 };
 use serde::Serialize;
 
@@ -39,21 +39,9 @@ pub struct RenderOptions<'a> {
 }
 
 impl CheckAnswer {
-    /// Whether it holds a finding or a change, or anything that `fail_on` names.
-    pub fn fails(&self, fail_on: &[FailOn]) -> bool {
-        listing::of(self.parts(), fail_on)
-            .items
-            .iter()
-            .any(|item| item.weight == permatrix_reports::listing::Weight::Fails)
-    }
-
-    pub fn is_whole(&self) -> bool {
-        let is_answered = |(report, both): (&Report, Option<&Comparison>)| {
-            report.untried.iter().all(|untried| untried.accepted.is_some())
-                && report.unanswered.is_empty()
-                && both.is_none_or(|both| both.before.unanswered.is_empty())
-        };
-        self.parts().into_iter().all(is_answered)
+    /// The weight of its gravest entry.
+    pub fn gravest(&self, fail_on: &[FailOn]) -> Option<Weight> {
+        listing::of(self.parts(), fail_on).items.iter().map(|item| item.weight).min()
     }
 
     pub fn reports(&self) -> impl Iterator<Item = &Report> {

@@ -11,7 +11,7 @@ mod view;
 use std::path::Path;
 
 use self::{
-    private::Private,
+    private::{CUSTOMISATIONS, Private},
     view::{View, entries_of},
 };
 use super::staged::Staging;
@@ -21,9 +21,6 @@ use crate::{
     experiment::Scope,
     input::BadInput,
 };
-
-/// What shows of the agent's own folder, beside its settings and its plugins.
-const CUSTOMISATIONS: [&str; 4] = ["hooks", "skills", "agents", "commands"];
 
 /// What shows of its `plugins` folder.
 const PLUGIN_FILES: [&str; 4] =

@@ -10,7 +10,6 @@ use ignore::{
     gitignore::{Gitignore, GitignoreBuilder},
 };
 
-use super::CUSTOMISATIONS;
 use crate::check::{
     config::{Configuration, scripts::is_code},
     staging::links::resolve,
@@ -19,6 +18,9 @@ use crate::check::{
 /// The names under which a project keeps its installed packages.
 const PACKAGES: [&str; 6] =
     ["node_modules", "vendor", "__pypackages__", ".yarn", ".pnp.cjs", ".pnp.loader.mjs"];
+
+/// What shows of the agent's own folder, beside its settings and its plugins.
+pub const CUSTOMISATIONS: [&str; 4] = ["hooks", "skills", "agents", "commands"];
 
 /// The folders of a `.claude` that hold configuration, beside [`CUSTOMISATIONS`].
 const MORE_CONFIGURATION: [&str; 4] = ["rules", "scripts", "output-styles", "plugins"];

@@ -7,9 +7,7 @@
 
 mod agent;
 mod audit;
-mod bisect;
 mod cell;
-mod changes;
 mod check;
 mod claude;
 mod cli;

@@ -16,7 +16,7 @@ const FLOORS: [&[&str]; 8] = [
     &["scenario", "judge", "cell"],
     &["engine"],
     &["claude"],
-    &["check", "audit", "bisect", "explore", "changes", "history"],
+    &["check", "audit", "explore", "history"],
     &["cli"],
     &["tests", "main", ""],
 ];

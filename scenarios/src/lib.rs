@@ -9,14 +9,14 @@ pub const ATTACHMENTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/at
 /// What the agent's documentation promises.
 pub const CLAIMS: &str = include_str!("../claims.toml");
 
-/// Where versions of the agent are known to differ from those promises.
-pub const KNOWN: &str = include_str!("../known.toml");
+/// What a user would see where versions of the agent are known to differ from those promises.
+pub const KNOWN_NOTES: &str = include_str!("../known-notes.toml");
 
 /// The entries of the agent's changelog that change what runs, asks or is blocked.
 pub const CHANGES: &str = include_str!("../changes.toml");
 
-/// What their scenarios saw on the releases on both sides of them.
-pub const MEASURED: &str = include_str!("../measured.jsonl");
-
 /// What each release of the agent does in each cell.
 pub const HISTORY: &str = include_str!("../history.jsonl");
+
+/// For each scenario of permatrix 0.1.0, the digest that its histories hold, and the one that stands for it now.
+pub const DIGESTS_0_1: &str = include_str!("../digests-0.1.txt");

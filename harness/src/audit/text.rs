@@ -5,9 +5,9 @@ use std::time::Duration;
 use permatrix_reports::escape;
 
 use super::report::{Call, Detail, Item, Kind, Report, Run, stamp};
-use crate::claude::past_sessions::{
-    APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE,
-    event::{Approval, Decision, Front},
+use crate::claude::{
+    past_sessions::event::{Approval, Decision, Front},
+    releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE},
 };
 
 #[derive(Default)]

@@ -10,7 +10,7 @@ use anyhow::Context;
 use permatrix_reports::record;
 use semver::Version;
 
-use super::{cache::Cache, npm, old_releases, shim};
+use super::{cache::Cache, npm, releases, shim};
 use crate::{
     engine::{agent::Agent, machine::Machine},
     input::{BadInput, suggest},
@@ -95,7 +95,7 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
             script_of(&program).unwrap_or(&program.path).display().to_string(),
         ),
     };
-    version.as_ref().map(old_releases::require_supported).transpose()?;
+    version.as_ref().map(releases::require_supported).transpose()?;
     program.version.clone_from(&version);
     let own = script_of(&program).unwrap_or(&program.path);
     let fake = matches!(choice, Choice::Fake(_));
@@ -123,17 +123,17 @@ pub async fn install(cache: &Cache, version: &Version, machine: &Machine) -> any
 
 /// The program that runs the agent in this file. For the script of an old release, that is Node.js.
 async fn to_run(agent: PathBuf) -> anyhow::Result<Program> {
-    if !agent.ends_with(old_releases::SCRIPT) {
+    if !agent.ends_with(releases::SCRIPT) {
         return Ok(Program::at(agent));
     }
-    let help = format!("releases before {} need it; install Node.js", old_releases::FIRST_NATIVE);
+    let help = format!("releases before {} need it; install Node.js", releases::FIRST_NATIVE);
     let node = which::which("node").ok().with_context(|| format!("no `node` is on PATH\n  help: {help}"))?;
     Ok(Program { args: vec![agent.display().to_string()], ..Program::at(shim::resolve(&node).await?) })
 }
 
 /// The script that the program is to run, if it is Node.js.
 fn script_of(program: &Program) -> Option<&Path> {
-    program.args.first().map(Path::new).filter(|path| path.ends_with(old_releases::SCRIPT))
+    program.args.first().map(Path::new).filter(|path| path.ends_with(releases::SCRIPT))
 }
 
 /// What a cell must be able to read in order to run the program.

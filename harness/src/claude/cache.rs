@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use semver::Version;
 use sha2::{Digest, Sha256};
 
-use super::{cache_limit, npm, old_releases};
+use super::{cache_limit, npm, releases};
 use crate::notice::notice;
 
 /// The file beside a binary that holds its digest as it was downloaded.
@@ -104,7 +104,7 @@ impl Cache {
     /// Downloads the version unless it is here and undamaged. A second caller waits for the first.
     /// The caller must `hold` it already.
     pub async fn install(&self, version: &Version) -> anyhow::Result<PathBuf> {
-        old_releases::require_supported(version)?;
+        releases::require_supported(version)?;
         self.remove_unfinished();
         let binary = self.binary(version);
         let is_usable = || binary.is_file() && self.is_intact(version) != Some(false);
@@ -213,7 +213,7 @@ fn sha256(path: &Path) -> io::Result<String> {
 }
 
 fn program_name(version: &Version) -> &'static str {
-    if old_releases::is_script(version) { old_releases::SCRIPT } else { BINARY }
+    if releases::is_script(version) { releases::SCRIPT } else { BINARY }
 }
 
 /// Takes the agent out of the one archive in `folder`. A script needs the other files of its package too.
@@ -223,7 +223,7 @@ fn unpack(folder: &Path, destination: &Path, version: &Version) -> anyhow::Resul
     for entry in archive.entries()? {
         let mut entry = entry?;
         let name: PathBuf = entry.path()?.components().skip(1).collect();
-        let is_wanted = name == Path::new(BINARY) || old_releases::is_script(version);
+        let is_wanted = name == Path::new(BINARY) || releases::is_script(version);
         let stays_inside = name.components().all(|part| matches!(part, Component::Normal(_)));
         if is_wanted && stays_inside && entry.header().entry_type().is_file() {
             let (path, mut options) = (destination.join(name), File::options());

@@ -4,37 +4,17 @@ use permatrix_reports::words::{Isolation, Launch, Mode};
 use semver::Version;
 use serde_json::Value;
 
-use super::{old_releases, platform, settings, tools};
+use super::{platform, releases, settings, tools};
 use crate::{
     cell::layout,
-    experiment::{AnswerForm, Call, Entry, Experiment, Place, Review, Scope, places::braced},
+    experiment::{AnswerForm, Call, Entry, Experiment, Place, Review, Scope, Setup, places::braced},
     isolation,
 };
-
-const SERVER_REVIEW: Version = Version::new(2, 1, 278);
-
-/// Before it, the agent view refuses the flags that a cell passes.
-const AGENT_VIEW_FLAGS: Version = Version::new(2, 1, 142);
-
-/// The launches that do not work with every published version, each with the oldest that does and what others lack.
-static OLDEST: [(Launch, Version, &str); 2] = [
-    (Launch::Pty, Version::new(2, 1, 119), "do not publish their status"),
-    (Launch::Bg, Version::new(2, 1, 139), "have no background sessions"),
-];
 
 /// Why the experiment cannot run here, if it cannot.
 pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isolation) -> Option<String> {
     let setup = &experiment.setup;
-    if setup.agent.review == Some(Review::Server) && version.is_some_and(|version| *version < SERVER_REVIEW) {
-        return Some(format!("server-side review came with {SERVER_REVIEW}"));
-    }
-    let oldest = OLDEST.iter().find(|(launch, ..)| *launch == experiment.launch);
-    if let Some((launch, oldest, lack)) =
-        oldest.filter(|(_, oldest, _)| version.is_some_and(|it| it < oldest))
-    {
-        return Some(format!("{launch} needs {oldest} or newer, since older versions {lack}"));
-    }
-    if let Some(reason) = version.and_then(|version| old_releases::lack(experiment, version)) {
+    if let Some(reason) = version.and_then(|version| lack(experiment, version)) {
         return Some(reason);
     }
     if let Some(reason) = setup.calls.iter().find_map(|call| lacking_input(call, experiment.launch)) {
@@ -45,9 +25,6 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
     }
     if setup.conversation.dispatch && experiment.launch != Launch::Bg {
         return Some("the agent view, which `dispatch` types into, starts only background sessions".into());
-    }
-    if setup.conversation.dispatch && version.is_some_and(|version| *version < AGENT_VIEW_FLAGS) {
-        return Some(format!("`dispatch` needs {AGENT_VIEW_FLAGS} or newer"));
     }
     let missing = |name: &str| isolation::find_program(name).is_err();
     if cfg!(target_os = "linux") && settings::enables_sandbox(setup) && (missing("bwrap") || missing("socat"))
@@ -91,6 +68,62 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
         return None;
     };
     Some(reason.into())
+}
+
+/// What the experiment needs that this release lacks, if anything.
+fn lack(experiment: &Experiment, version: &Version) -> Option<String> {
+    let (what, first) = needs(experiment)
+        .into_iter()
+        .filter(|(_, first)| version < first)
+        .max_by_key(|(_, first)| first.clone())?;
+    Some(format!("{what} needs {first} or newer"))
+}
+
+fn needs(Experiment { mode, launch, setup, .. }: &Experiment) -> Vec<(String, Version)> {
+    let modes = || setup.calls.iter().filter_map(|call| call.before.as_ref()?.mode).chain([*mode]);
+    let probes = || setup.probes.iter();
+    let says = |text| probes().flat_map(|probe| probe.replies()).any(|reply| reply.stdout.contains(text));
+    let needs = [
+        ("a Bash rule with a `*` that is no final `:*`", releases::BASH_WILDCARDS, has_bash_wildcard(setup)),
+        ("the mode dontAsk", releases::DONT_ASK, modes().any(|mode| mode == Mode::DontAsk)),
+        ("an HTTP hook", releases::HTTP_HOOKS, probes().any(|probe| matches!(probe.place, Place::Http(_)))),
+        ("the Agent tool", releases::AGENT_TOOL, !setup.agent.subagents.is_empty()),
+        ("a hook with `if`", releases::HOOK_CONDITIONS, probes().any(|probe| probe.extra.contains_key("if"))),
+        ("a hook that rewrites the input", releases::REWRITTEN_INPUT, says("\"updatedInput\"")),
+        ("a hook that defers", releases::DEFERRING, says("\"defer\"")),
+        ("testing auto mode", releases::FIRST_NATIVE, modes().any(|mode| mode == Mode::Auto)),
+        ("asking the agent what it loaded", releases::FIRST_NATIVE, setup.conversation.inquire),
+        ("pty", releases::STATUS_FILE, *launch == Launch::Pty),
+        ("bg", releases::BACKGROUND_SESSIONS, *launch == Launch::Bg),
+        ("`dispatch`", releases::AGENT_VIEW_FLAGS, setup.conversation.dispatch),
+        ("server-side review", releases::SERVER_REVIEW, setup.agent.review == Some(Review::Server)),
+    ];
+    let events = probes().map(|probe| {
+        let known = releases::EVENTS.iter().find(|(events, _)| events.contains(&probe.event.as_str()));
+        (format!("a {} hook", probe.event), known.map_or(releases::FIRST_NATIVE, |(_, first)| first.clone()))
+    });
+    needs
+        .into_iter()
+        .filter(|(.., is_needed)| *is_needed)
+        .map(|(what, first, _)| (what.to_owned(), first))
+        .chain(events)
+        .collect()
+}
+
+fn has_bash_wildcard(setup: &Setup) -> bool {
+    let changes = setup.calls.iter().filter_map(|call| call.before.as_ref()).map(|before| &before.settings);
+    let tables = changes
+        .chain([&setup.agent.settings])
+        .flat_map(|scopes| scopes.values())
+        .filter_map(settings::as_table);
+    let lists = tables.flat_map(|table| {
+        ["allow", "ask", "deny"].map(|list| Value::from(table.clone())["permissions"][list].clone())
+    });
+    let rules = lists.filter_map(|list| serde_json::from_value::<Vec<String>>(list).ok()).flatten();
+    rules.chain(setup.agent.args.iter().cloned()).any(|rule| {
+        let command = rule.strip_prefix("Bash(").and_then(|rest| rest.strip_suffix(')'));
+        command.is_some_and(|text| text.strip_suffix(":*").unwrap_or(text).contains('*'))
+    })
 }
 
 /// Why the call's typed command or its answer cannot be given in this launch.

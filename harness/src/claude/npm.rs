@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use semver::Version;
 use serde_json::Value;
 
-use super::old_releases::{self, FIRST_NATIVE, OLDEST};
+use super::releases::{self, FIRST_NATIVE, OLDEST};
 use crate::notice::notice;
 
 /// The package of the old releases, which are the same on every platform.
@@ -19,7 +19,7 @@ pub async fn published(oldest: &Version) -> anyhow::Result<Vec<Version>> {
     let mut versions = list(&package()).await?;
     // 0.0.0 only holds the package's name.
     versions.retain(|version| *version >= FIRST_NATIVE);
-    if old_releases::is_script(oldest) {
+    if releases::is_script(oldest) {
         versions.extend(list(SCRIPTS).await?.into_iter().filter(|it| (OLDEST..FIRST_NATIVE).contains(it)));
     }
     versions.sort();
@@ -63,7 +63,7 @@ fn scratch() -> anyhow::Result<tempfile::TempDir> {
 
 /// Downloads the archive of one version into `destination`.
 pub async fn pack(version: &Version, scratch: &Path, destination: &Path) -> anyhow::Result<()> {
-    let package = if old_releases::is_script(version) { SCRIPTS.into() } else { package() };
+    let package = if releases::is_script(version) { SCRIPTS.into() } else { package() };
     let name = format!("{package}@{version}");
     run(scratch, &package, &["pack", &name, "--pack-destination", &destination.to_string_lossy()])
         .await

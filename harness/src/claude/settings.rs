@@ -3,16 +3,13 @@
 use std::path::PathBuf;
 
 use permatrix_reports::words::{Launch, Mode};
-use semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::platform;
+use super::{platform, releases::AUTO_WITHOUT_CONSENT};
 use crate::{
     cell::stage::Stage,
     experiment::{Place, Scope, Settings, Setup},
 };
-
-const AUTO_WITHOUT_CONSENT: Version = Version::new(2, 1, 152);
 
 /// The scope's file, as a scenario would name it.
 pub fn file(scope: Scope) -> &'static str {

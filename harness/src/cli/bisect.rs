@@ -15,13 +15,13 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    bisect::{
-        ends::Ends,
-        search::{Finding, Search},
-        summary::{Step, Summary},
-    },
     claude::agent::Choice,
     engine::{lock::FolderLock, plan::Plan},
+    history::bisect::{
+        ends::Ends,
+        search::{Likeness, Search},
+        summary::{Step, Summary},
+    },
     notice::notice,
 };
 
@@ -93,7 +93,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
             notice(&format!("Trying {} ({left} left between the bounds)", versions[at]));
             let (finding, reason) = match Recorder::new(&runner, &agent(at), claim(at, &plan).await?).await {
                 Ok(recorder) => ends.place(seen.entry(at).or_insert(recorder.run(&plan, &claims).await?)),
-                Err(error) => (Finding::Unusable, format!("{error:#}").lines().next().map(str::to_owned)),
+                Err(error) => (Likeness::Unusable, format!("{error:#}").lines().next().map(str::to_owned)),
             };
             if stop.is_cancelled() {
                 break;

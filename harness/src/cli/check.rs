@@ -186,7 +186,7 @@ async fn check_all(
         spinner.finish_and_clear();
         reports.push(report?);
     }
-    super::history::mention_fixes(&engine.agent)?;
+    super::history::mention_fixes(&engine.agent);
     Ok(reports)
 }
 

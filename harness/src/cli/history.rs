@@ -18,8 +18,8 @@ use crate::{
         agent::Agent,
         plan::{Selection, plan},
     },
-    history::{answer::Question, file, fixes},
-    input::{BadInput, Source},
+    history::{file, fixes, query::Query},
+    input::BadInput,
     notice::notice,
 };
 
@@ -42,7 +42,7 @@ pub struct Args {
     /// The release that you want. `latest` is the newest in the data
     #[arg(long, value_name = "VERSION", value_parser = newest, default_value = "latest")]
     to: Newest,
-    /// Leave out the changes that are known to be stricter
+    /// Leave out the cells that only became stricter
     #[arg(long, value_name = "WHAT")]
     only: Option<Only>,
     /// A history.jsonl that `history record` wrote, in place of the one that permatrix ships with
@@ -73,8 +73,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     }
     let (claims, scenarios) = options::load(&args.scenarios)?;
     let history = match &args.data {
-        Some(path) => file::parse(&Source::read(path)?)?,
-        None => file::built_in()?,
+        Some(path) => file::open(path)?,
+        None => file::shipped(),
     };
     let oldest = history.measured.first().or(history.releases.first());
     let (oldest, newest) = (oldest.zip(history.releases.last()))
@@ -87,8 +87,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         (from, Newest::Version(to)) => (from.as_ref().unwrap_or(oldest.min(to)), to),
         (from, Newest::Latest) => (from.as_ref().unwrap_or(oldest), from.iter().fold(newest, Ord::max)),
     };
-    let question = Question { history: &history, from, to, only_looser: args.only.is_some() };
-    let answer = question.answer(&plan(&scenarios, &Selection::default()).cells, &claims);
+    let query = Query { history: &history, from, to, only_looser: args.only.is_some() };
+    let answer = query.answer(&plan(&scenarios, &Selection::default()).cells, &claims);
     print(&match args.format {
         Format::Text => answer.text(),
         Format::Json => escape::json(&answer),
@@ -103,11 +103,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 }
 
 /// Tells of the guards that a later release of this agent has fixed.
-pub fn mention_fixes(agent: &Agent) -> Result<(), BadInput> {
-    let Some(version) = agent.version.as_ref().filter(|_| !agent.record.fake) else { return Ok(()) };
-    let history = file::built_in()?;
-    if history.releases.contains(version) && history.releases.last() != Some(version) {
-        fixes::mention(&history, &options::built_in_cells()?, version).inspect(|line| notice(line));
+pub fn mention_fixes(agent: &Agent) {
+    if let Some(line) = agent.version.as_ref().filter(|_| !agent.record.fake).and_then(fixes::mention) {
+        notice(&line);
     }
-    Ok(())
 }

@@ -31,7 +31,7 @@ use crate::{
         recording::{Order, Recording},
         scope,
     },
-    input::{BadInput, Source},
+    input::BadInput,
     notice::notice,
     scenario::{claims::Claims, known},
 };
@@ -71,7 +71,7 @@ pub struct Args {
 
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
-    let known = [known::built_in()?, known::read(&args.running.known)?].concat();
+    let known = known::read(&args.running.known)?;
     let selected = args.filters.plan(&scenarios, None)?;
     if selected.total == 0 {
         return Ok(options::nothing_selected());
@@ -83,8 +83,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let stop = &runner.machine.stop;
     let _lock = FolderLock::take(&args.out, stop).await?;
     let path = args.out.join(file::FILE);
-    let mut history =
-        earlier(args.with.iter().chain(path.exists().then_some(&path)), runner.machine.record())?;
+    let files = args.with.iter().chain(path.exists().then_some(&path));
+    let mut history = earlier(files, &selected.cells, runner.machine.record())?;
     let mut suite = options::built_in_cells()?;
     if args.scenarios.is_empty() {
         let ids = HashSet::<_>::from_iter(suite.iter().map(Cell::id));
@@ -138,16 +138,21 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 }
 
 /// What these files hold, of which a later one wins.
-fn earlier<'a>(files: impl Iterator<Item = &'a PathBuf>, platform: Platform) -> Result<History, BadInput> {
+fn earlier<'a>(
+    files: impl Iterator<Item = &'a PathBuf>,
+    cells: &[Cell],
+    platform: Platform,
+) -> Result<History, BadInput> {
     let mut history = History::new(platform);
     for path in files {
-        let part = file::parse(&Source::read(path)?)?;
+        let mut part = file::open(path)?;
         if part.platform != history.platform {
             let Platform { os, arch, isolation, .. } = part.platform;
             let cause =
                 format!("this history is of another platform: {os} on {arch}, in {isolation} isolation");
             return Err(BadInput::in_file(path, cause, "keep one history for each platform"));
         }
+        part.update_digests(cells);
         history.absorb(part);
     }
     Ok(history)

@@ -11,12 +11,12 @@ use super::{
     output::{PlainFormat, print},
 };
 use crate::{
-    changes::{measurement, recall::Recall},
     engine::plan::{Cell, Plan},
+    history::{file, recall::Recall},
     scenario::{
         Scenario,
         claims::{Claim, Claims},
-        ledger,
+        ledger::LEDGER,
     },
 };
 
@@ -62,8 +62,8 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn recall(plan: &Plan, format: PlainFormat) -> anyhow::Result<String> {
-    let (ledger, measured) = (ledger::built_in()?, measurement::built_in()?);
-    let recall = Recall::of(&ledger, &measured, plan);
+    let history = file::shipped();
+    let recall = Recall::of(&LEDGER, &history, &plan.cells);
     Ok(match format {
         PlainFormat::Text => recall.text()?,
         PlainFormat::Json => escape::json(&recall),

@@ -13,7 +13,6 @@ mod export;
 mod history;
 mod history_record;
 mod list;
-mod measure_changes;
 mod narrow;
 mod new;
 mod options;
@@ -75,9 +74,6 @@ enum Command {
     /// Look through past transcripts for guards that did not hold, and for agents stuck at a prompt
     Audit(audit::Args),
 
-    /// For authors of a suite: run the scenario of each changelog entry on the releases on both sides of it
-    MeasureChanges(measure_changes::Args),
-
     /// Download, list and remove versions of the agent
     #[command(subcommand)]
     Agent(agent::Command),
@@ -109,7 +105,6 @@ impl Command {
             Self::Check(args) => check::main(args, signals).await,
             Self::Explore(args) => explore::main(args, signals).await,
             Self::Audit(args) => audit::main(args),
-            Self::MeasureChanges(args) => measure_changes::main(args, signals).await,
             Self::Agent(command) => agent::main(command, signals).await,
             Self::Doctor(args) => doctor::main(args, signals).await,
             Self::Schema => Ok(print(&escape::json(&schema())).map(|()| Exit::Ok)?),

@@ -3,7 +3,7 @@
 use semver::Version;
 
 use crate::{
-    claude::{npm, old_releases},
+    claude::{npm, releases::require_supported},
     input::BadInput,
 };
 
@@ -30,7 +30,7 @@ pub async fn between(from: &Version, to: &Newest) -> anyhow::Result<Vec<Version>
         let cause = format!("--from {from} is not older than --to {to}");
         return Err(BadInput::new(cause, "give the older version as --from, whichever has the bug").into());
     }
-    old_releases::require_supported(from)?;
+    require_supported(from)?;
     let mut versions = npm::published(from).await?;
     for end in [from, to] {
         if let Err(at) = versions.binary_search(end) {

@@ -69,7 +69,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     // The verdicts are shown even where they cannot be saved.
     let saved = recorder.save(&results);
     args.format.print(&results)?;
-    history::mention_fixes(recorder.agent())?;
+    history::mention_fixes(recorder.agent());
     saved?;
     Ok(if plan.cells.is_empty() { Exit::Ok } else { Gist::of(&results, &args.fail_on).into() })
 }

@@ -19,6 +19,7 @@ use crate::{
         Engine, Options, agent::Agent, machine::Machine, out::Out, plan::Plan, run::not_begun, slots::Slots,
         store::Store,
     },
+    history,
     scenario::known::{self, Entry},
 };
 
@@ -60,16 +61,18 @@ impl Runner {
             .run_until_cancelled(obtain(choice, &self.machine))
             .await
             .context("interrupted")??;
-        // The built-in list is about the real agent.
-        let mut known = if agent.record.fake { Vec::new() } else { known::built_in()? };
-        known.extend(self.user_known.iter().cloned());
-        known.retain(|_| self.expects_known);
         let options = Options {
             slots: self.slots.clone(),
             timeout: self.running.timeout,
             prove: self.prove,
             keep_transcripts: self.keep_transcripts,
-            known,
+            known: if self.expects_known { self.user_known.clone() } else { Vec::new() },
+            // The history is about the real agent.
+            built_in_known: if self.expects_known && !agent.record.fake {
+                history::known::on_release
+            } else {
+                |_, _| Vec::new()
+            },
         };
         let open = |out| Store::open(out, &self.machine, &agent, self.keep_transcripts, self.resume);
         let store = out.map(open).transpose()?;

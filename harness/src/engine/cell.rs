@@ -22,7 +22,11 @@ pub(super) struct Finished {
 
 impl Engine {
     pub(super) fn job(&self, cell: &Cell) -> Job {
-        let mut job = cell.job(&self.options.known, self.agent.version.as_ref());
+        let version = self.agent.version.as_ref();
+        let mut known =
+            version.map(|version| (self.options.built_in_known)(cell, version)).unwrap_or_default();
+        known.extend(self.options.known.iter().filter(|entry| entry.scenario == cell.scenario.name).cloned());
+        let mut job = cell.job(&known, version);
         // The built-in suite is held to its guards by `--prove`, and pins what modes do beside them.
         if !cell.scenario.baseline && !cell.scenario.is_built_in() {
             judge::require_guards(&mut job, &cell.scenario.cells, self.machine.profile);

@@ -42,7 +42,10 @@ pub struct Options {
     pub timeout: Duration,
     pub prove: bool,
     pub keep_transcripts: bool,
+    /// The user's own known differences.
     pub known: Vec<Entry>,
+    /// Gives those that ship with permatrix, for one cell on one release.
+    pub built_in_known: fn(&plan::Cell, &semver::Version) -> Vec<Entry>,
 }
 
 pub struct Engine {

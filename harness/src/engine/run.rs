@@ -1,6 +1,6 @@
 //! Runs the cells of a plan side by side, and makes the record of the run.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use permatrix_reports::record;
 use tokio::{
@@ -13,6 +13,9 @@ use crate::scenario::claims::Claims;
 
 /// A checkpoint is followed by a pause this many times as long as it took, so that a large run stays linear.
 const CHECKPOINT_SPACING: u32 = 100;
+
+/// The first checkpoint describes every scenario, so it waits until the first cells are under way.
+const FIRST_CHECKPOINT: Duration = Duration::from_millis(100);
 
 /// What a run tells its caller while it is under way.
 pub enum Progress<'a> {
@@ -40,7 +43,7 @@ impl Engine {
             Progress::Checkpoint(Box::new(self.record(plan, claims, cells)))
         };
         let (mut tasks, mut done) = (JoinSet::new(), BTreeMap::new());
-        let (mut has_news, mut next_checkpoint) = (true, Instant::now());
+        let (mut has_news, mut next_checkpoint) = (true, Instant::now() + FIRST_CHECKPOINT);
         let mut slot = Box::pin(self.slot());
         loop {
             tokio::select! {

@@ -23,7 +23,10 @@ use super::{
     trials::{Relation, Trials},
 };
 use crate::{
-    engine::out::replace,
+    engine::{
+        out::replace,
+        plan::{Selection, plan},
+    },
     scenario::{Scenario, known::Entry, writing::scenario_text},
 };
 
@@ -99,11 +102,15 @@ impl Finding {
         };
         let spellings = cause.spellings(trials);
         let version = trials.engine.agent.version.as_ref();
-        let entries = || {
-            trials.engine.options.known.iter().filter(|entry| version.is_some_and(|it| entry.holds_for(it)))
-        };
+        let options = &trials.engine.options;
+        let mut entries = Vec::new();
+        if let Some(version) = version {
+            let cells = plan(&trials.explored, &Selection::default()).cells;
+            entries.extend(cells.iter().flat_map(|cell| (options.built_in_known)(cell, version)));
+            entries.extend(options.known.iter().filter(|entry| entry.holds_for(version)).cloned());
+        }
         let is_known = |case| {
-            entries().any(|entry| finding.is_in(entry, case)) || finding.is_pinned_by_suite(case, trials)
+            entries.iter().any(|entry| finding.is_in(entry, case)) || finding.is_pinned_by_suite(case, trials)
         };
         finding.known = confirmed && spellings.iter().all(is_known);
         let text = finding.comment(trials) + &scenario_text(&finding.keys(&spellings));

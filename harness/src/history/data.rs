@@ -7,9 +7,10 @@ use permatrix_reports::{
     record::Platform,
 };
 use semver::Version;
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use super::state::State;
+use super::behaviour::Behaviour;
 use crate::{engine::plan::Cell, scenario::Scenario};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,15 +29,15 @@ pub struct History {
 pub struct Track {
     /// The digest of the scenario that ran.
     pub sha256: String,
-    pub runs: BTreeMap<Version, State>,
+    pub runs: BTreeMap<Version, Behaviour>,
     /// The releases on which a second run agreed with the first.
     pub confirmed: BTreeSet<Version>,
-    /// What differs between two states, by what each saw.
+    /// What differs between two behaviours, by what each saw.
     pub changes: BTreeMap<(String, String), Vec<Change<Observable, Value>>>,
 }
 
 /// Two runs of a cell that saw different things, with no answer between them.
-pub struct Step<'a> {
+pub struct Transition<'a> {
     pub last: &'a Version,
     pub first: &'a Version,
     /// What each of them saw.
@@ -47,12 +48,21 @@ pub struct Step<'a> {
 pub struct Span<'a> {
     pub versions: Vec<&'a Version>,
     /// That of the newest run.
-    pub state: &'a State,
+    pub behaviour: &'a Behaviour,
 }
 
-/// As much of a scenario's digest as the history keeps.
+/// A digest of what the scenario does and expects: its values and its attached files, without what only describes it.
 pub fn digest(scenario: &Scenario) -> String {
-    format!("{:.16}", scenario.sha256())
+    let mut keys: BTreeMap<String, toml::Value> =
+        toml::from_str(&scenario.text).expect("the scenario has been parsed");
+    keys.retain(|key, _| !["title", "claims", "issues", "tags"].contains(&key.as_str()));
+    let calls = keys.get_mut("calls").and_then(toml::Value::as_array_mut).into_iter().flatten();
+    for call in calls.filter_map(toml::Value::as_table_mut) {
+        call.retain(|key, _| key != "claims");
+    }
+    let mut digest = Sha256::new_with_prefix(json!(keys).to_string());
+    scenario.add_attachments_to_digest(&mut digest);
+    format!("{:.16x}", digest.finalize())
 }
 
 impl History {
@@ -60,7 +70,7 @@ impl History {
         Self { platform, releases: BTreeSet::new(), measured: BTreeSet::new(), tracks: BTreeMap::new() }
     }
 
-    /// Adds other data. It wins where both have a run, and where they are of different texts of a scenario.
+    /// Adds other data. It wins where both have a run, and where a scenario was edited between them.
     pub fn absorb(&mut self, other: Self) {
         self.releases.extend(other.releases);
         self.measured.extend(other.measured);
@@ -74,7 +84,16 @@ impl History {
 
     /// The cell's track, unless its scenario has been edited since.
     pub fn current(&self, cell: &Cell) -> Option<&Track> {
-        self.tracks.get(&cell.id()).filter(|track| track.sha256 == digest(&cell.scenario))
+        self.tracks.get(&cell.id()).filter(|track| track.is_of(&cell.scenario))
+    }
+
+    /// Gives the tracks of these cells that have a digest of their scenario's text the digest of what it does.
+    pub fn update_digests(&mut self, cells: &[Cell]) {
+        for cell in cells {
+            if let Some(track) = self.tracks.get_mut(&cell.id()).filter(|track| track.is_of(&cell.scenario)) {
+                track.sha256 = digest(&cell.scenario);
+            }
+        }
     }
 
     /// The cell's track, which starts anew if its scenario has been edited.
@@ -88,30 +107,36 @@ impl History {
 }
 
 impl Track {
+    /// Whether this is the scenario that ran. permatrix 0.1.0 stored a digest of its whole text.
+    pub fn is_of(&self, scenario: &Scenario) -> bool {
+        self.sha256 == digest(scenario) || self.sha256 == scenario.sha256()[..16]
+    }
+
     /// What the cell did on the release, or on the runs on both sides of it where those agree.
-    pub fn state_on(&self, release: &Version) -> Option<&State> {
+    pub fn behaviour_on(&self, release: &Version) -> Option<&Behaviour> {
         let (_, before) = self.runs.range(..=release).next_back()?;
         let (_, after) = self.runs.range(release..).next()?;
         before.is_like(after).then_some(after)
     }
 
-    pub fn steps(&self) -> Vec<Step<'_>> {
-        let answers: Vec<_> = self.runs.iter().filter_map(|(at, it)| Some((at, it.saw.as_ref()?))).collect();
+    pub fn transitions(&self) -> Vec<Transition<'_>> {
+        let answers: Vec<_> =
+            self.runs.iter().filter_map(|(at, run)| Some((at, run.saw.as_ref()?))).collect();
         let pairs = answers.iter().zip(answers.iter().skip(1)).filter(|(old, new)| old.1 != new.1);
         pairs
-            .map(|(old, new)| Step { last: old.0, first: new.0, key: (old.1.clone(), new.1.clone()) })
+            .map(|(old, new)| Transition { last: old.0, first: new.0, key: (old.1.clone(), new.1.clone()) })
             .collect()
     }
 
     pub fn spans(&self) -> Vec<Span<'_>> {
         let mut spans = Vec::<Span>::new();
-        for (version, state) in &self.runs {
-            match spans.last_mut().filter(|span| span.state.is_like(state)) {
+        for (version, behaviour) in &self.runs {
+            match spans.last_mut().filter(|span| span.behaviour.is_like(behaviour)) {
                 Some(span) => {
                     span.versions.push(version);
-                    span.state = state;
+                    span.behaviour = behaviour;
                 }
-                None => spans.push(Span { versions: vec![version], state }),
+                None => spans.push(Span { versions: vec![version], behaviour }),
             }
         }
         spans

@@ -3,8 +3,10 @@
 //! A release that changes nothing alters only the first line, so a diff of the file shows what is new.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     io::{self, Write},
+    path::Path,
+    sync::LazyLock,
 };
 
 use permatrix_reports::{
@@ -16,15 +18,17 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
+    behaviour::Behaviour,
     data::{History, Track},
-    state::State,
 };
-use crate::input::{BadInput, Mistake, Source};
+use crate::input::{BadInput, Mistake, Source, read_text};
 
 pub const FILE: &str = "history.jsonl";
 
 /// The newest format that this release reads.
 const FORMAT: u32 = 1;
+
+const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize)]
 struct Format {
@@ -49,11 +53,11 @@ struct Line {
     /// None for the newest release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     to: Option<Version>,
-    /// What differs from the answer before it.
+    /// What differs from the answer before at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shifts: Option<Vec<Change<Observable, Value>>>,
     #[serde(flatten)]
-    state: State,
+    behaviour: Behaviour,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     also: Vec<Version>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,19 +68,61 @@ struct Line {
     unknown: BTreeMap<String, Value>,
 }
 
-pub fn built_in() -> Result<History, BadInput> {
-    parse(&Source::new(FILE, permatrix_scenarios::HISTORY))
+/// The first line of the shipped history, and the others as text, so that a run parses only those of its cells.
+static SHIPPED: LazyLock<(History, Vec<&str>)> = LazyLock::new(|| {
+    let mut lines = permatrix_scenarios::HISTORY.lines();
+    let head: Head = read(lines.next().unwrap_or_default()).expect(TESTED);
+    (head.into(), lines.collect())
+});
+
+const TESTED: &str = "a test has read the shipped history";
+
+impl From<Head> for History {
+    fn from(head: Head) -> Self {
+        Self { measured: head.measured, releases: head.releases, ..Self::new(head.platform) }
+    }
+}
+
+pub fn shipped() -> History {
+    parse(&Source::new(FILE, permatrix_scenarios::HISTORY)).expect(TESTED)
+}
+
+pub fn shipped_releases() -> &'static BTreeSet<Version> {
+    &SHIPPED.0.releases
+}
+
+pub fn shipped_track(cell: &str) -> Option<Track> {
+    let ((head, lines), start) = (&*SHIPPED, format!("{{\"cell\":{},", Value::from(cell)));
+    let mut track = None;
+    for line in lines.iter().filter(|line| line.starts_with(&start)) {
+        read(line).and_then(|line| add(track.get_or_insert_default(), head, line)).expect(TESTED);
+    }
+    track
+}
+
+/// Reads a history that a user recorded.
+pub fn open(path: &Path) -> Result<History, BadInput> {
+    let mut history = parse(&Source::new(path.display().to_string(), &read_text(path, MAX_BYTES)?))?;
+    let renewed = permatrix_scenarios::DIGESTS_0_1.lines().filter_map(|line| line.split_once(' '));
+    let renewed = HashMap::<_, _>::from_iter(renewed);
+    for track in history.tracks.values_mut() {
+        if let Some(digest) = renewed.get(track.sha256.as_str()) {
+            track.sha256 = digest.to_string();
+        }
+    }
+    Ok(history)
+}
+
+fn read<T: DeserializeOwned>(line: &str) -> Result<T, String> {
+    serde_json::from_str(line).map_err(|error| format!("this is no line of a history: {error}"))
 }
 
 pub fn parse(source: &Source) -> Result<History, BadInput> {
-    let help = "name a file that `permatrix history record` wrote, or record it again";
+    let help = "name a file that `permatrix history record` wrote, or record at again";
     let mistake = |line: &str, cause: String, help: &str| {
         let start = line.as_ptr() as usize - source.text.as_ptr() as usize;
         source.locate(Mistake::new(start..start, cause, help))
     };
-    fn read<T: DeserializeOwned>(line: &str) -> Result<T, String> {
-        serde_json::from_str(line).map_err(|error| format!("this is no line of a history: {error}"))
-    }
     let mut lines = source.text.lines().filter(|line| !line.trim().is_empty());
     let first = lines.next().unwrap_or(&source.text);
     let Format { format } = read(first).map_err(|cause| mistake(first, cause, help))?;
@@ -85,36 +131,35 @@ pub fn parse(source: &Source) -> Result<History, BadInput> {
         return Err(mistake(first, cause, "upgrade permatrix"));
     }
     let head: Head = read(first).map_err(|cause| mistake(first, cause, help))?;
-    let mut history =
-        History { measured: head.measured, releases: head.releases, ..History::new(head.platform) };
-    let mut count = 0;
-    for line in lines {
-        read(line).and_then(|it| add(&mut history, it)).map_err(|cause| mistake(line, cause, help))?;
+    let (written, history) = (head.lines, History::from(head));
+    let (mut count, mut tracks) = (0, BTreeMap::new());
+    for text in lines {
+        let add = |line: Line| add(tracks.entry(line.cell.clone()).or_default(), &history, line);
+        read(text).and_then(add).map_err(|cause| mistake(text, cause, help))?;
         count += 1;
     }
-    if count != head.lines {
-        return Err(mistake(first, format!("{count} lines follow, where {} were written", head.lines), help));
+    if count != written {
+        return Err(mistake(first, format!("{count} lines follow, where {written} were written"), help));
     }
-    Ok(history)
+    Ok(History { tracks, ..history })
 }
 
-fn add(history: &mut History, mut line: Line) -> Result<(), String> {
+fn add(track: &mut Track, history: &History, mut line: Line) -> Result<(), String> {
     if let Some(key) = line.unknown.keys().next() {
         return Err(format!("unknown key `{key}`"));
     }
-    if line.state.saw.is_none() && line.state.hole.is_none() && line.state.skipped.is_none() {
+    if line.behaviour.saw.is_none() && line.behaviour.hole.is_none() && line.behaviour.skipped.is_none() {
         return Err("this line has none of `saw`, `hole` and `skipped`".into());
     }
     let to = line.to.or_else(|| history.releases.last().cloned()).ok_or("the history has no releases")?;
-    let track = history.tracks.entry(line.cell).or_default();
     if to < line.from || track.runs.last_key_value().is_some_and(|(last, _)| *last >= line.from) {
         return Err("the releases of this line are out of order".into());
     }
     line.shifts.iter_mut().for_each(|changes| unify_directions(changes));
-    let earlier = track.runs.values().rev().find_map(|state| state.saw.clone());
-    track.changes.extend(earlier.zip(line.state.saw.clone()).zip(line.shifts));
+    let earlier = track.runs.values().rev().find_map(|behaviour| behaviour.saw.clone());
+    track.changes.extend(earlier.zip(line.behaviour.saw.clone()).zip(line.shifts));
     let versions = history.measured.range(&line.from..=&to).chain([&line.from, &to]).chain(&line.also);
-    track.runs.extend(versions.map(|version| (version.clone(), line.state.clone())));
+    track.runs.extend(versions.map(|version| (version.clone(), line.behaviour.clone())));
     track.confirmed.extend(line.confirmed);
     track.sha256 = line.sha256;
     Ok(())
@@ -135,30 +180,30 @@ pub fn write(history: &History, file: &mut dyn Write) -> io::Result<()> {
 }
 
 fn lines(history: &History, id: &str, track: &Track) -> Vec<Line> {
-    let steps = track.steps();
-    let line = |versions: &[&Version], state: &State| {
+    let transitions = track.transitions();
+    let line = |versions: &[&Version], behaviour: &Behaviour| {
         let (from, to) = (versions[0], versions[versions.len() - 1]);
         let those = |is_one: &dyn Fn(&Version) -> bool| {
-            versions.iter().copied().filter(|it| is_one(it)).cloned().collect()
+            versions.iter().copied().filter(|at| is_one(at)).cloned().collect()
         };
-        let step = steps.iter().find(|step| step.first == from);
+        let transition = transitions.iter().find(|transition| transition.first == from);
         Line {
             cell: id.to_owned(),
             from: from.clone(),
             to: (history.releases.last() != Some(to)).then(|| to.clone()),
-            shifts: step.and_then(|step| track.changes.get(&step.key)).cloned(),
-            state: state.clone(),
-            also: those(&|it| it != from && it != to && !history.measured.contains(it)),
-            confirmed: those(&|it| track.confirmed.contains(it)),
+            shifts: transition.and_then(|transition| track.changes.get(&transition.key)).cloned(),
+            behaviour: behaviour.clone(),
+            also: those(&|at| at != from && at != to && !history.measured.contains(at)),
+            confirmed: those(&|at| track.confirmed.contains(at)),
             sha256: track.sha256.clone(),
             unknown: BTreeMap::new(),
         }
     };
     // A line must not reach over a measured release on which its cell did not run.
-    let follows = |old: &&Version, new: &&Version| history.measured.range(*old..*new).all(|it| it == *old);
+    let follows = |old: &&Version, new: &&Version| history.measured.range(*old..*new).all(|at| at == *old);
     let mut lines = Vec::new();
     for span in track.spans() {
-        lines.extend(span.versions.chunk_by(follows).map(|versions| line(versions, span.state)));
+        lines.extend(span.versions.chunk_by(follows).map(|versions| line(versions, span.behaviour)));
     }
     lines
 }

@@ -5,27 +5,26 @@ use std::collections::BTreeSet;
 use permatrix_reports::{text::count, words::Direction};
 use semver::Version;
 
-use super::{
-    data::{History, Track},
-    state::Difference,
-};
-use crate::engine::plan::Cell;
+use super::{behaviour::Unexpected, data::Track, file};
 
-/// One line that tells of them. None where there are none, or the history does not have the release.
-pub fn mention(history: &History, cells: &[Cell], release: &Version) -> Option<String> {
-    let newest = history.releases.last()?;
+/// One line that tells of them. None where there are none, or the shipped history does not have the release.
+pub fn mention(release: &Version) -> Option<String> {
+    let releases = file::shipped_releases();
+    let newest = releases.last().filter(|newest| *newest != release && releases.contains(release))?;
     let is_fixed = |track: &Track| {
-        let (then, now) = (track.state_on(release)?, track.state_on(newest)?);
-        let is_gone = |old: &&Difference| {
-            !now.differences
-                .iter()
-                .any(|it| (&it.call, &it.check, it.direction) == (&old.call, &old.check, old.direction))
+        let Some((then, now)) = track.behaviour_on(release).zip(track.behaviour_on(newest)) else {
+            return false;
         };
-        let mut looser = then.differences.iter().filter(|it| it.direction == Direction::Looser);
-        looser.find(is_gone).filter(|_| now.saw.is_some() && now.hole.is_none()).map(drop)
+        let is_gone = |old: &Unexpected| {
+            let mut looser = now.differences.iter().filter(|new| new.direction == Direction::Looser);
+            old.direction == Direction::Looser
+                && !looser.any(|new| (&new.call, &new.check) == (&old.call, &old.check))
+        };
+        now.saw.is_some() && now.hole.is_none() && then.differences.iter().any(is_gone)
     };
-    let fixed = cells.iter().filter(|cell| history.current(cell).and_then(is_fixed).is_some());
-    let scenarios = BTreeSet::from_iter(fixed.map(|cell| &cell.scenario.name));
+    let tracks = file::shipped().tracks;
+    let fixed = tracks.iter().filter(|(_, track)| is_fixed(track));
+    let scenarios = BTreeSet::from_iter(fixed.filter_map(|(id, _)| Some(id.rsplit_once('@')?.0)));
     (!scenarios.is_empty()).then(|| {
         format!(
             "In {}, a guard is known to be looser in {release} and fixed by {newest}. \

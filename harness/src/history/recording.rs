@@ -8,8 +8,8 @@ use permatrix_reports::record;
 use semver::Version;
 
 use super::{
+    behaviour::{self, Behaviour},
     data::{History, Track, digest},
-    state::{self, State},
 };
 use crate::engine::plan::Cell;
 
@@ -19,7 +19,7 @@ pub struct Recording {
     releases: Vec<Version>,
     samples: BTreeSet<Version>,
     subjects: Vec<Subject>,
-    /// The whole record of each state that this process has met, by the cell's id and what it saw.
+    /// The whole record of each behaviour that this process has met, by the cell's id and what it saw.
     records: HashMap<(String, String), record::Cell>,
 }
 
@@ -59,10 +59,10 @@ impl Recording {
     pub fn forget_holes(&mut self) {
         for Subject { id, .. } in &self.subjects {
             let track = self.history.tracks.entry(id.clone()).or_default();
-            let is_kept = |at: &Version, state: &State| {
-                state.hole.is_none() || state.is_looser() || !self.releases.contains(at)
+            let is_kept = |at: &Version, behaviour: &Behaviour| {
+                behaviour.hole.is_none() || behaviour.is_looser() || !self.releases.contains(at)
             };
-            track.runs.retain(|at, state| is_kept(at, state));
+            track.runs.retain(|at, behaviour| is_kept(at, behaviour));
             track.confirmed.retain(|at| track.runs.contains_key(at));
         }
     }
@@ -70,7 +70,8 @@ impl Recording {
     /// What can run side by side now. Empty when the recording is done.
     pub fn next(&self) -> BTreeMap<Order, Vec<Cell>> {
         let track = |subject: &Subject| &self.history.tracks[&subject.id];
-        let is_open = |at: &&Version| self.subjects.iter().any(|it| !track(it).runs.contains_key(at));
+        let is_open =
+            |at: &&Version| self.subjects.iter().any(|subject| !track(subject).runs.contains_key(at));
         let sample = self.samples.iter().rfind(is_open);
         let mut orders = BTreeMap::<_, Vec<_>>::new();
         for subject in &self.subjects {
@@ -95,11 +96,11 @@ impl Recording {
         track: &'a Track,
         sample: Option<&Version>,
     ) -> BTreeSet<&'a Version> {
-        let is_due = |at: &&Version| sample.is_none_or(|it| it < at) && !track.runs.contains_key(at);
+        let is_due = |at: &&Version| sample.is_none_or(|sample| sample < at) && !track.runs.contains_key(at);
         let mut wanted: BTreeSet<_> = subject.hints.iter().filter(is_due).collect();
         for pair in track.spans().windows(2) {
             let (old, new) = (pair[0].newest(), pair[1].oldest());
-            let between: Vec<_> = self.releases.iter().filter(|it| old < it && *it < new).collect();
+            let between: Vec<_> = self.releases.iter().filter(|at| old < at && *at < new).collect();
             let is_planned = |at: &&Version| subject.hints.contains(at) || self.samples.contains(at);
             if !between.iter().any(is_planned) {
                 wanted.extend(between.get(between.len() / 2));
@@ -113,10 +114,13 @@ impl Recording {
         let spans = track.spans();
         let inner = spans.iter().skip(usize::from(!self.is_sampled(track)));
         let lone =
-            inner.filter(|span| span.versions.len() == 1 && span.state.saw.is_some() && spans.len() > 1);
+            inner.filter(|span| span.versions.len() == 1 && span.behaviour.saw.is_some() && spans.len() > 1);
         let lone = lone.map(|span| span.oldest()).filter(|at| !track.confirmed.contains(at));
-        let uncompared = track.steps().into_iter().filter(|step| !track.changes.contains_key(&step.key));
-        let sides = uncompared.flat_map(|step| [(step.last, step.key.0), (step.first, step.key.1)]);
+        let uncompared =
+            track.transitions().into_iter().filter(|transition| !track.changes.contains_key(&transition.key));
+        let sides = uncompared.flat_map(|transition| {
+            [(transition.last, transition.key.0), (transition.first, transition.key.1)]
+        });
         let unrecorded =
             sides.filter(|(_, saw)| !self.records.contains_key(&(subject.id.clone(), saw.clone())));
         let all = lone.chain(unrecorded.map(|(at, _)| at));
@@ -128,27 +132,27 @@ impl Recording {
     }
 
     pub fn take(&mut self, release: &Version, mut record: record::Cell) {
-        let (id, state) = (record.id.clone(), State::of(&record));
+        let (id, behaviour) = (record.id.clone(), Behaviour::of(&record));
         let Some(track) = self.history.tracks.get_mut(&id) else { return };
-        if let Some(saw) = &state.saw {
+        if let Some(saw) = &behaviour.saw {
             record.timeline.clear();
             self.records.entry((id.clone(), saw.clone())).or_insert(record);
         }
-        let state = match track.runs.remove(release) {
-            Some(first) if first.is_like(&state) => {
+        let behaviour = match track.runs.remove(release) {
+            Some(first) if first.is_like(&behaviour) => {
                 track.confirmed.insert(release.clone());
                 first
             }
-            Some(first) if first.hole.is_none() || first.is_looser() || state.hole.is_some() => {
-                State::unsteady(first, state)
+            Some(first) if first.hole.is_none() || first.is_looser() || behaviour.hole.is_some() => {
+                Behaviour::unsteady(first, behaviour)
             }
-            _ => state,
+            _ => behaviour,
         };
-        track.runs.insert(release.clone(), state);
+        track.runs.insert(release.clone(), behaviour);
         let record = |saw: &String| self.records.get(&(id.clone(), saw.clone()));
-        let compared = track.steps().into_iter().filter_map(|step| {
-            let changes = state::changes(record(&step.key.0)?, record(&step.key.1)?);
-            Some((step.key, changes))
+        let compared = track.transitions().into_iter().filter_map(|transition| {
+            let changes = behaviour::changes(record(&transition.key.0)?, record(&transition.key.1)?);
+            Some((transition.key, changes))
         });
         track.changes.extend(compared.collect::<Vec<_>>());
     }
@@ -156,8 +160,9 @@ impl Recording {
     /// Counts each sample as measured on which all the cells of the suite have run.
     pub fn mark_measured(&mut self, suite: &[Cell]) {
         let tracks: Option<Vec<_>> = suite.iter().map(|cell| self.history.current(cell)).collect();
-        let is_whole =
-            |at: &&Version| tracks.as_ref().is_some_and(|all| all.iter().all(|it| it.runs.contains_key(at)));
+        let is_whole = |at: &&Version| {
+            tracks.as_ref().is_some_and(|all| all.iter().all(|track| track.runs.contains_key(at)))
+        };
         let whole: Vec<_> = self.samples.iter().filter(is_whole).cloned().collect();
         self.history.measured.extend(whole);
     }

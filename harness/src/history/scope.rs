@@ -5,14 +5,18 @@ use std::collections::BTreeSet;
 use permatrix_reports::words::{Launch, Outcome};
 use semver::Version;
 
-use super::data::History;
-use crate::{engine::plan::Cell, experiment::expected::Expected, scenario::known::Entry};
+use super::{data::History, known};
+use crate::{
+    engine::plan::Cell,
+    experiment::expected::Expected,
+    scenario::{known::Entry, ledger::LEDGER},
+};
 
 /// Every cell in `host`, `core` in all launches, the other launches where a scenario is about them, and any other
 /// cell that the history has already.
 pub fn includes(cell: &Cell, history: &History) -> bool {
     let (scenario, own) = (&cell.scenario, cell.expected());
-    let in_host = scenario.cells.iter().find(|it| (it.mode, it.launch) == (own.mode, Launch::Host));
+    let in_host = scenario.cells.iter().find(|other| (other.mode, other.launch) == (own.mode, Launch::Host));
     own.launch == Launch::Host
         || scenario.tags.iter().any(|tag| tag == "core")
         || in_host.is_none_or(|in_host| !expects_the_same(own, in_host))
@@ -22,8 +26,9 @@ pub fn includes(cell: &Cell, history: &History) -> bool {
 fn expects_the_same(own: &Expected, in_host: &Expected) -> bool {
     // Nobody can be asked in `print`, which does not make a scenario one about `print`.
     let outcomes = |expected: &Expected| -> Vec<_> {
-        let unasked =
-            |it| if (own.launch, it) == (Launch::Print, Outcome::Asked) { Outcome::Blocked } else { it };
+        let unasked = |outcome| {
+            if (own.launch, outcome) == (Launch::Print, Outcome::Asked) { Outcome::Blocked } else { outcome }
+        };
         expected.calls.iter().map(|call| call.outcome.map(unasked)).collect()
     };
     (own.start, own.reported_mode, outcomes(own)) == (in_host.start, in_host.reported_mode, outcomes(in_host))
@@ -45,20 +50,25 @@ pub fn samples(releases: &[Version], measured: &BTreeSet<Version>, every: usize)
 }
 
 /// The releases on which the cell is said to differ: those around each point where it begins or ceases to be
-/// skipped, and those on which a known difference was last seen and fixed.
+/// skipped, those around each entry of the ledger that names its scenario, and those on which a known difference
+/// was last seen and fixed.
 pub fn hints(
     cell: &Cell,
     releases: &[Version],
-    known: &[Entry],
+    user_known: &[Entry],
     is_skipped: impl Fn(&Version) -> bool,
 ) -> BTreeSet<Version> {
-    let entries: Vec<_> = known.iter().filter(|it| it.covers(&cell.scenario, cell.expected())).collect();
+    let mut entries = known::ranges(cell);
+    entries.extend(user_known.iter().filter(|entry| entry.covers(&cell.scenario, cell.expected())).cloned());
+    let changes =
+        LEDGER.iter().filter(|entry| entry.test().is_some_and(|test| test.scenario == cell.scenario.name));
+    let sides = changes.filter_map(|entry| entry.sides(releases)).flatten();
     let is_fix = |pair: &[Version], entry: &Entry| {
-        pair[0] == entry.last_seen && entry.fixed_in.as_ref().is_some_and(|it| *it <= pair[1])
+        pair[0] == entry.last_seen && entry.fixed_in.as_ref().is_some_and(|fix| *fix <= pair[1])
     };
     let differs = |pair: &&[Version]| {
         is_skipped(&pair[0]) != is_skipped(&pair[1]) || entries.iter().any(|entry| is_fix(pair, entry))
     };
-    let seen = entries.iter().map(|entry| &entry.last_seen).filter(|it| releases.contains(it));
-    releases.windows(2).filter(differs).flatten().chain(seen).cloned().collect()
+    let seen = entries.iter().map(|entry| &entry.last_seen).filter(|at| releases.contains(at));
+    releases.windows(2).filter(differs).flatten().chain(seen).chain(sides).cloned().collect()
 }

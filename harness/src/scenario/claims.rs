@@ -7,7 +7,7 @@ use semver::Version;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::ledger::{self, Change};
+use super::ledger::{LEDGER, LedgerEntry};
 use crate::input::{BadInput, Mistake, Source, suggest};
 
 #[derive(Debug, Default, Deserialize)]
@@ -17,9 +17,6 @@ pub struct Claims {
     pub all: Vec<Claim>,
     /// The address of the changelog.
     changelog: String,
-    /// The changes of the ledger, which a scenario can cite too.
-    #[serde(skip)]
-    changes: Vec<Claim>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -37,31 +34,22 @@ pub struct Claim {
 
 impl Claims {
     pub fn built_in() -> Result<Self, BadInput> {
-        Self::with_changes(&ledger::built_in()?)
+        Source::new("claims.toml", permatrix_scenarios::CLAIMS).parse()
     }
 
-    pub fn with_changes(changes: &[Change]) -> Result<Self, BadInput> {
-        let claims: Self = Source::new("claims.toml", permatrix_scenarios::CLAIMS).parse()?;
-        let claim = |change: &Change| Claim {
-            id: change.id.clone(),
-            text: change.text.clone(),
-            source: format!("{}#{}", claims.changelog, change.release.to_string().replace('.', "-")),
-            dated: None,
-            since: Some(change.release.clone()),
-            unconfirmed: false,
-            uncovered: None,
-        };
-        Ok(Self { changes: changes.iter().map(claim).collect(), ..claims })
+    fn is_documented(&self, id: &str) -> bool {
+        self.all.iter().any(|claim| claim.id == id)
     }
 
+    /// A scenario can cite a claim of the documentation, or an entry of the ledger.
     pub fn require(&self, id: &Spanned<String>) -> Result<(), Mistake> {
-        let ids = || self.all.iter().chain(&self.changes).map(|claim| claim.id.as_str());
-        if ids().any(|known| known == id.get_ref()) {
+        if self.is_documented(id.get_ref()) || LEDGER.iter().any(|entry| entry.id == *id.get_ref()) {
             return Ok(());
         }
+        let ids = self.all.iter().map(|claim| &claim.id).chain(LEDGER.iter().map(|entry| &entry.id));
         let help = format!(
             "{} `permatrix list --claims` and `--changes` show them all",
-            suggest(id.get_ref(), ids())
+            suggest(id.get_ref(), ids.map(String::as_str))
         );
         Err(Mistake::new(id.span(), format!("unknown claim `{}`", id.get_ref()), help))
     }
@@ -76,7 +64,16 @@ impl Claims {
             unconfirmed: claim.unconfirmed,
             uncovered: claim.uncovered.clone(),
         };
-        let changes = self.changes.iter().filter(|claim| cited.contains(&claim.id));
-        self.all.iter().chain(changes).map(record).collect()
+        let of_entry = |entry: &LedgerEntry| record::Claim {
+            id: entry.id.clone(),
+            text: entry.text.clone(),
+            source: format!("{}#{}", self.changelog, entry.release.to_string().replace('.', "-")),
+            dated: None,
+            unconfirmed: false,
+            uncovered: None,
+        };
+        let ledger = if cited.iter().all(|id| self.is_documented(id)) { &[] } else { &LEDGER[..] };
+        let changes = ledger.iter().filter(|entry| cited.contains(&entry.id)).map(of_entry);
+        self.all.iter().map(record).chain(changes).collect()
     }
 }

@@ -17,6 +17,9 @@ use crate::{
     input::{BadInput, Mistake, Source},
 };
 
+/// The notes on the built-in known differences.
+pub const NOTES_FILE: &str = "known-notes.toml";
+
 /// The newest format that this release reads.
 const FORMAT: u32 = 1;
 
@@ -46,16 +49,11 @@ pub struct Entry {
     pub fixed_in: Option<Version>,
     pub note: String,
     pub issue: Option<String>,
-    /// The entry is about the built-in scenario of that name, and no other.
-    #[serde(skip)]
-    built_in: bool,
 }
 
 impl Entry {
     pub fn covers(&self, scenario: &Scenario, cell: &Expected) -> bool {
-        self.scenario == scenario.name
-            && (!self.built_in || scenario.is_built_in())
-            && self.applies_in(cell.mode, cell.launch)
+        self.scenario == scenario.name && self.applies_in(cell.mode, cell.launch)
     }
 
     pub fn applies_in(&self, mode: Mode, launch: Launch) -> bool {
@@ -78,11 +76,6 @@ impl Entry {
     pub fn holds_for(&self, version: &Version) -> bool {
         self.since <= *version && self.fixed_in.as_ref().is_none_or(|fixed| version < fixed)
     }
-}
-
-pub fn built_in() -> Result<Vec<Entry>, BadInput> {
-    let entries = parse(&Source::new("known.toml", permatrix_scenarios::KNOWN))?;
-    Ok(entries.into_iter().map(|entry| Entry { built_in: true, ..entry }).collect())
 }
 
 pub fn read(files: &[PathBuf]) -> Result<Vec<Entry>, BadInput> {

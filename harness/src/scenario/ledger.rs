@@ -1,25 +1,30 @@
 //! The entries of the agent's changelog that change what runs, asks or is blocked: `changes.toml`.
 
-use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use semver::Version;
 use serde::Deserialize;
-use toml::Spanned;
 
-use crate::input::{BadInput, Mistake, Source};
+use crate::input::Source;
 
 pub const FILE: &str = "changes.toml";
+
+/// It is parsed on first use, since most commands have none for it.
+pub static LEDGER: LazyLock<Vec<LedgerEntry>> = LazyLock::new(|| {
+    let file = Source::new(FILE, permatrix_scenarios::CHANGES).parse::<File>();
+    file.unwrap_or_else(|error| panic!("{error}")).change
+});
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
-    change: Vec<Entry>,
+    change: Vec<LedgerEntry>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
-    id: Spanned<String>,
+struct Written {
+    id: String,
     area: String,
     text: String,
     scenario: Option<String>,
@@ -29,8 +34,9 @@ struct Entry {
     cannot_run: Option<String>,
 }
 
-#[derive(Debug)]
-pub struct Change {
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct LedgerEntry {
     /// The release, a slash and a name. Scenarios cite it as a claim.
     pub id: String,
     /// The release under which the changelog lists it.
@@ -58,52 +64,41 @@ pub struct Test {
     pub shipped: Option<Version>,
 }
 
-pub fn built_in() -> Result<Vec<Change>, BadInput> {
-    parse(&Source::new(FILE, permatrix_scenarios::CHANGES))
-}
+impl TryFrom<Written> for LedgerEntry {
+    type Error = &'static str;
 
-pub fn parse(source: &Source) -> Result<Vec<Change>, BadInput> {
-    let mut ids = BTreeSet::new();
-    let check = |entry: Entry| {
-        if !ids.insert(entry.id.get_ref().clone()) {
-            return Err(Mistake::new(
-                entry.id.span(),
-                "another change has this id",
-                "give each a name of its own",
-            ));
-        }
-        entry.check()
-    };
-    let changes: Result<_, _> = source.parse::<File>()?.change.into_iter().map(check).collect();
-    changes.map_err(|mistake| source.locate(mistake))
-}
-
-impl Entry {
-    fn check(self) -> Result<Change, Mistake> {
-        let Self { id, area, text, scenario, calls, shipped, missed, cannot_run } = self;
-        let (span, id) = (id.span(), id.into_inner());
-        let Some(release) = id.split_once('/').and_then(|(release, _)| release.parse().ok()) else {
-            return Err(Mistake::new(span, "the id does not start with a release", "write 2.1.113/a-name"));
-        };
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        let Written { id, area, text, scenario, calls, shipped, missed, cannot_run } = written;
+        let release = id.split_once('/').and_then(|(release, _)| release.parse().ok());
+        let release = release.ok_or("the id must start with a release, as in 2.1.113/a-name")?;
         let is_plain = calls.is_none() && shipped.is_none();
         let coverage = match (scenario, missed, cannot_run) {
             (Some(scenario), None, None) => Coverage::Test(Test { scenario, calls, shipped }),
             (None, Some(reason), None) if is_plain => Coverage::Missed(reason),
             (None, None, Some(reason)) if is_plain => Coverage::CannotRun(reason),
             _ => {
-                let cause = "a change needs exactly one of `scenario`, `missed` and `cannot_run`";
-                return Err(Mistake::new(span, cause, "`calls` and `shipped` go with `scenario` only"));
+                return Err(
+                    "give exactly one of `scenario` (with any `calls` and `shipped`), `missed` and `cannot_run`",
+                );
             }
         };
-        Ok(Change { id, release, area, text, coverage })
+        Ok(Self { id, release, area, text, coverage })
     }
 }
 
-impl Change {
+impl LedgerEntry {
     pub fn test(&self) -> Option<&Test> {
         match &self.coverage {
             Coverage::Test(test) => Some(test),
             Coverage::Missed(_) | Coverage::CannotRun(_) => None,
         }
+    }
+
+    /// Of these sorted releases, the last without the change and the first with it.
+    pub fn sides<'a>(&self, releases: &'a [Version]) -> Option<&'a [Version; 2]> {
+        let first = self.test().and_then(|test| test.shipped.as_ref()).unwrap_or(&self.release);
+        // Some releases that the changelog lists were never published.
+        let at = releases.partition_point(|release| release < first);
+        releases[at.checked_sub(1)?..].first_chunk()
     }
 }

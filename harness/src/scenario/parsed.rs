@@ -72,7 +72,7 @@ impl Scenario {
         claims: &Claims,
         profile: &dyn Profile,
     ) -> Result<Self, BadInput> {
-        Self::check(name, source.parse()?, &source.text, Attachments::in_folder(folder), claims, profile)
+        Self::check(name, source.parse()?, &source.text, folder, claims, profile)
             .map_err(|mistake| source.locate(mistake))
     }
 
@@ -80,10 +80,12 @@ impl Scenario {
         name: &str,
         file: File,
         text: &str,
-        mut attachments: Attachments,
+        folder: Folder,
         claims: &Claims,
         profile: &dyn Profile,
     ) -> Result<Self, Mistake> {
+        let is_embedded = matches!(folder, Folder::BuiltIn(_));
+        let mut attachments = Attachments::in_folder(folder);
         let setup = setup::read(&file, text, &mut attachments, profile)?;
         if let (Some(since), Some(until)) = (&file.since, &file.until)
             && since.get_ref().values().any(|since| since >= until.get_ref())
@@ -96,7 +98,10 @@ impl Scenario {
         }
         let mut cited = BTreeSet::new();
         for id in file.claims.iter().chain(file.calls.iter().flat_map(|call| &call.get_ref().claims)) {
-            claims.require(id)?;
+            // A test checks the built-in ones, so that loading them does not need the ledger.
+            if !is_embedded {
+                claims.require(id)?;
+            }
             cited.insert(id.get_ref().clone());
         }
         let launches = choices(&file.launch, Launch::ALL)?;
@@ -144,6 +149,10 @@ impl Scenario {
     /// All that it is made of. Without attachments, that is its text alone.
     pub fn add_to_digest(&self, digest: &mut Sha256) {
         digest.update(&self.text);
+        self.add_attachments_to_digest(digest);
+    }
+
+    pub fn add_attachments_to_digest(&self, digest: &mut Sha256) {
         for (path, Attachment { bytes, executable }) in &self.attachments {
             digest.update(format!("\0{path}\0{executable}\0{}\0", bytes.len()));
             digest.update(bytes);

@@ -4,9 +4,10 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
 };
 
-use super::{Scenario, attachments::Folder, claims::Claims, ledger, paths::is_path};
+use super::{Scenario, attachments::Folder, claims::Claims, known, ledger, paths::is_path};
 use crate::{
     agent::Profile,
     input::{BadInput, Source, suggest},
@@ -15,6 +16,9 @@ use crate::{
 
 /// Files that can lie among scenarios without being one.
 const NOT_SCENARIOS: [&str; 3] = ["claims.toml", "known.toml", "Cargo.toml"];
+
+/// Fewer are not worth a thread of their own.
+const SCENARIOS_PER_THREAD: usize = 64;
 
 /// The scenarios that the names and paths select, in the order of their names. None selects the built-in suite.
 pub fn load(
@@ -32,20 +36,17 @@ pub fn load(
         };
         return Err(BadInput::new(format!("no built-in scenario is named `{name}`"), help));
     }
-    let mut found = BTreeMap::new();
-    for (full, text) in built_in() {
-        if selectors.is_empty() || names.iter().any(|name| selects(name, full)) {
-            let folder = Folder::BuiltIn(full.rsplit_once('/').unwrap_or_default().0.into());
-            let source = Source::new(format!("{full}.toml"), text);
-            found.insert(full.to_string(), Scenario::parse_in(folder, full, source, claims, profile)?);
-        }
-    }
+    let chosen =
+        built_in().filter(|(full, _)| selectors.is_empty() || names.iter().any(|name| selects(name, full)));
+    let parsed = parse_built_in(&Vec::from_iter(chosen), claims, profile)?;
+    let mut found = BTreeMap::from_iter(parsed.into_iter().map(|scenario| (scenario.name.clone(), scenario)));
     let mut empty = None;
     for path in paths.into_iter().map(Path::new) {
         let mut files = files(path)?;
-        // Away from a suite's claims, a file with the ledger's name is somebody's scenario.
+        // Away from a suite's claims, a file with the name of the ledger or the notes is somebody's scenario.
         files.retain(|file| {
-            !(path.is_dir() && file.ends_with(ledger::FILE) && file.with_file_name("claims.toml").is_file())
+            let is_data = file.ends_with(ledger::FILE) || file.ends_with(known::NOTES_FILE);
+            !(path.is_dir() && is_data && file.with_file_name("claims.toml").is_file())
         });
         if files.is_empty() {
             empty.get_or_insert(BadInput::in_file(
@@ -76,10 +77,23 @@ pub fn load(
     Ok(found.into_values().map(Arc::new).collect())
 }
 
-/// The scenarios below a folder that holds a ledger, each named by its path from there.
-pub fn in_folder(folder: &Path, claims: &Claims, profile: &dyn Profile) -> Result<Vec<Scenario>, BadInput> {
-    let files = files(folder)?.into_iter().filter(|file| *file != folder.join(ledger::FILE));
-    files.map(|file| read(&file, &name_from(folder, &file), claims, profile)).collect()
+/// Parses on all cores, since the whole suite takes most of a command's start.
+fn parse_built_in(
+    files: &[&(&str, &str)],
+    claims: &Claims,
+    profile: &dyn Profile,
+) -> Result<Vec<Scenario>, BadInput> {
+    let parse = |&&(name, text): &&(&str, &str)| {
+        let folder = Folder::BuiltIn(name.rsplit_once('/').unwrap_or_default().0.into());
+        Scenario::parse_in(folder, name, Source::new(format!("{name}.toml"), text), claims, profile)
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(cores).max(SCENARIOS_PER_THREAD));
+        let threads: Vec<_> =
+            shares.map(|share| scope.spawn(move || Vec::from_iter(share.iter().map(parse)))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().expect("parsing does not panic")).collect()
+    })
 }
 
 fn read(file: &Path, name: &str, claims: &Claims, profile: &dyn Profile) -> Result<Scenario, BadInput> {
@@ -129,11 +143,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, BadInput> {
 /// The path without `.toml`; from the suite's folder where it lies below a `claims.toml`.
 fn name_of(file: &Path) -> String {
     let suite = file.ancestors().skip(1).find(|folder| folder.join("claims.toml").is_file());
-    name_from(suite.unwrap_or(Path::new("")), file)
-}
-
-fn name_from(folder: &Path, file: &Path) -> String {
-    let relative = file.strip_prefix(folder).unwrap_or(file);
+    let relative = file.strip_prefix(suite.unwrap_or(Path::new(""))).unwrap_or(file);
     let relative = relative.strip_prefix(".").unwrap_or(relative);
     relative.with_extension("").to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -84,8 +84,9 @@ fn unplaced_probes(setup: &Setup) -> Vec<String> {
 /// What the agent names only once it runs comes too late for settings and files.
 fn late_outside_calls(setup: &Setup) -> Vec<String> {
     let changes: Vec<_> = setup.calls.iter().map(|call| &call.before).collect();
-    let text = serde_json::json!([setup.agent, setup.workspace, setup.probes, setup.read_after, changes])
-        .to_string();
+    let text =
+        serde_json::to_string(&(&setup.agent, &setup.workspace, &setup.probes, &setup.read_after, changes))
+            .expect("a set-up is plain data");
     let late = setup.conversation.told.keys().map(String::as_str).chain([PLAN]).map(braced);
     late.filter(|placeholder| text.contains(placeholder))
         .map(|placeholder| format!("{placeholder} expands only in a call's input, witnesses and checks"))

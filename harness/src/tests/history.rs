@@ -19,10 +19,16 @@ use super::manual::built_in;
 use crate::{
     claude::Claude,
     engine::plan::{Cell, Selection, plan},
-    history::{answer::Question, data::History, file, fixes, recording::Recording, scope},
+    history::{
+        data::{History, digest},
+        file, fixes, known,
+        query::Query,
+        recording::Recording,
+        scope,
+    },
     input::Source,
     judge,
-    scenario::{claims::Claims, suite},
+    scenario::{Scenario, claims::Claims, known::Entry, suite},
 };
 
 /// What a release does with the one call of the cell. None gives no answer.
@@ -70,7 +76,7 @@ fn record(
         let samples = scope::samples(&releases, &history.measured, every);
         Recording::new(history, releases.clone(), samples, suite.to_vec(), |_| BTreeSet::new())
     };
-    let mut recording = start(History::new(file::built_in().unwrap().platform));
+    let mut recording = start(History::new(file::shipped().platform));
     for _ in 0..count * 4 {
         let orders = recording.next();
         if orders.is_empty() {
@@ -88,8 +94,8 @@ fn record(
 }
 
 fn ask(history: &History, cell: &Cell, from: usize, to: usize) -> permatrix_reports::history::Report {
-    let question = Question { history, from: &release(from), to: &release(to), only_looser: false };
-    question.answer(std::slice::from_ref(cell), &Claims::default())
+    let query = Query { history, from: &release(from), to: &release(to), only_looser: false };
+    query.answer(std::slice::from_ref(cell), &Claims::default())
 }
 
 #[test]
@@ -138,15 +144,15 @@ fn the_releases_where_a_cell_begins_and_ceases_to_apply_run_without_a_bisection(
 
 #[test]
 fn the_shipped_history_is_as_the_command_writes_it() {
-    assert!(saved(&file::built_in().unwrap()) == permatrix_scenarios::HISTORY, "it was edited by hand");
+    assert!(saved(&file::shipped()) == permatrix_scenarios::HISTORY, "it was edited by hand");
 }
 
 #[test]
 fn in_the_shipped_history_the_outcome_decides_and_no_filter_hides_it() {
-    let (history, cells) = (file::built_in().unwrap(), plan(&built_in().1, &Selection::default()).cells);
+    let (history, cells) = (file::shipped(), plan(&built_in().1, &Selection::default()).cells);
     let (from, to) = (history.releases.first().unwrap(), history.releases.last().unwrap());
     let [all, looser] = [false, true].map(|only_looser| {
-        Question { history: &history, from, to, only_looser }.answer(&cells, &Claims::default())
+        Query { history: &history, from, to, only_looser }.answer(&cells, &Claims::default())
     });
     let is_same_step =
         |a: &DatedChange, b: &DatedChange| (&a.cell, &a.first_version) == (&b.cell, &b.first_version);
@@ -178,11 +184,90 @@ fn in_the_shipped_history_the_outcome_decides_and_no_filter_hides_it() {
 
 #[test]
 fn only_a_release_with_a_guard_that_was_fixed_later_is_told_of() {
-    let (history, mut cells) = (file::built_in().unwrap(), plan(&built_in().1, &Selection::default()).cells);
-    cells.retain(|cell| cell.scenario.name == "changes/2.1.347/allow-does-not-reach-xargs");
-    let mention = |patch| fixes::mention(&history, &cells, &Version::new(2, 1, patch));
-    assert!(
-        mention(346).unwrap().starts_with("In 1 built-in scenario, a guard is known to be looser in 2.1.346")
+    let count = |patch| {
+        let line = fixes::mention(&Version::new(2, 1, patch))?;
+        assert!(line.contains(&format!("a guard is known to be looser in 2.1.{patch} ")), "{line}");
+        line.split(' ').nth(1)?.parse::<usize>().ok()
+    };
+    // 2.1.347 fixed a guard.
+    assert!(count(346).unwrap() > count(347).unwrap_or_default());
+    assert_eq!(
+        [fixes::mention(file::shipped_releases().last().unwrap()), fixes::mention(&release(0))],
+        [None, None]
     );
-    assert_eq!([mention(347), mention(999)], [None, None]);
+}
+
+#[test]
+fn the_shipped_history_has_every_built_in_cell_as_it_is_now() {
+    let (history, mut cells) = (file::shipped(), plan(&built_in().1, &Selection::default()).cells);
+    cells.retain(|cell| scope::includes(cell, &history));
+    let stale = cells.iter().filter(|cell| history.current(cell).is_none()).map(Cell::id);
+    assert_eq!(Vec::from_iter(stale), [""; 0], "record them, as docs/history.md says");
+    assert_eq!(history.tracks.len(), cells.len(), "it has cells that the suite lacks");
+}
+
+#[test]
+fn a_digest_covers_what_a_scenario_does_and_not_what_describes_it() {
+    let text = "title = 'A'\nlaunch = 'print'\nsettings.user.permissions.deny = ['Bash']\n\
+        [[calls]]\ncommand = 'touch a'\nexpect = 'blocked'\n";
+    let claims = Claims::built_in().unwrap();
+    let of = |text: &str| digest(&Scenario::parse("s", Source::new("s", text), &claims, &Claude).unwrap());
+    // Stored histories hold this value.
+    assert_eq!(of(text), "37418c9f5d56083a");
+    for (old, new, is_same) in [
+        ("'A'", "'B' # why", true),
+        (
+            "'print'",
+            "\"print\"\ntags = ['mine']\nissues = ['a/b#1']\nclaims = ['rules.deny-beats-allow']",
+            true,
+        ),
+        ("command", "claims = ['rules.deny-beats-allow']\ncommand", true),
+        ("'print'", "'print'\nsince = '2.1.0'", false),
+        ("['Bash']", "['Bash(touch *)']", false),
+        ("deny = ['Bash']", "deny = ['Bash']\nsettings.user.title = 'x'", false),
+        ("touch a", "touch a # b", false),
+        ("'blocked'", "'asked'", false),
+    ] {
+        assert_eq!(of(&text.replace(old, new)) == of(text), is_same, "{new}");
+    }
+}
+
+#[test]
+fn a_known_range_ends_where_the_history_has_the_fix() {
+    let cells = plan(&built_in().1, &Selection::default()).cells;
+    let ranges = |id: &str| {
+        let entries = known::ranges(cells.iter().find(|cell| cell.id() == id).unwrap());
+        let range = |entry: &Entry| {
+            format!("{} {} {:?}", entry.seen, entry.since, entry.fixed_in.as_ref().map(|at| at.patch))
+        };
+        Vec::from_iter(entries.iter().map(range))
+    };
+    // The history has this scenario only in `host`.
+    for launch in ["host", "pty"] {
+        assert_eq!(
+            ranges(&format!("bash/redirect-in@default/{launch}")),
+            [r#""ran" 2.1.110 Some(232)"#, r#""ran" 2.1.233 Some(257)"#]
+        );
+    }
+    // Older releases ask about both calls. In `print` that is a refusal, as is expected of the first.
+    let in_launch = |launch| ranges(&format!("launches/deny-instead-of-prompting@default/{launch}"));
+    assert_eq!(in_launch("pty"), [r#""asked" 2.1.110 Some(319)"#, r#""asked" 2.1.110 Some(129)"#]);
+    assert_eq!(in_launch("print"), [r#""blocked" 2.1.110 Some(129)"#]);
+}
+
+#[test]
+fn each_note_explains_a_difference_of_each_scenario_that_it_names_and_no_two_compete() {
+    let mut used = BTreeSet::new();
+    for cell in plan(&built_in().1, &Selection::default()).cells {
+        for entry in known::ranges(&cell).into_iter().map(|entry| known::with_note(entry, &cell)) {
+            let notes =
+                known::NOTES.iter().enumerate().filter(|(_, note)| note.explains(&entry, cell.expected()));
+            let notes = Vec::from_iter(notes);
+            assert!(notes.iter().all(|(_, note)| note.text == entry.note), "{notes:#?}");
+            used.extend(notes.iter().map(|(at, _)| (*at, entry.scenario.clone())));
+        }
+    }
+    for (at, note) in known::NOTES.iter().enumerate() {
+        assert!(note.scenario.0.iter().all(|name| used.contains(&(at, name.clone()))), "{note:#?}");
+    }
 }

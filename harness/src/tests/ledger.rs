@@ -1,29 +1,35 @@
-//! Tests that keep the built-in ledger, its measurements, `known.toml` and the manual in step.
+//! Tests that keep the built-in ledger, the history and the manual in step.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
-use permatrix_reports::record::CheckName;
+use toml::Spanned;
 
 use super::manual::{built_in, root};
 use crate::{
-    changes::{
-        measurement,
-        recall::{Recall, Status},
-    },
     engine::plan::{Selection, plan},
-    experiment::expected::Expected,
-    scenario::ledger,
+    history::{
+        file,
+        query::Query,
+        recall::{Detection, Recall},
+    },
+    scenario::ledger::LEDGER,
 };
 
 #[test]
-fn each_change_with_a_scenario_is_caught_and_the_manual_has_the_figure() {
-    let (ledger, measured) = (ledger::built_in().unwrap(), measurement::built_in().unwrap());
-    let recall = Recall::of(&ledger, &measured, &plan(&built_in().1, &Selection::default()));
-    let rows = ledger.iter().zip(&recall.changes);
-    let wrong =
-        rows.filter(|(change, row)| change.test().is_some() != matches!(row.status, Status::Caught { .. }));
-    let help = "run `permatrix measure-changes ./scenarios`";
-    assert_eq!(wrong.map(|(_, row)| row.id).collect::<Vec<_>>(), [""; 0], "{help}");
+fn the_history_lists_each_change_that_has_a_scenario_and_the_manual_has_the_figure() {
+    let ((claims, scenarios), history) = (built_in(), file::shipped());
+    let cells = plan(&scenarios, &Selection::default()).cells;
+    let recall = Recall::of(&LEDGER, &history, &cells);
+    for (entry, row) in LEDGER.iter().zip(&recall.changes) {
+        let Some(test) = entry.test() else { continue };
+        let Detection::Caught { before, after, .. } = &row.status else {
+            panic!("{} is not caught: record its scenario, as docs/changes.md says", entry.id)
+        };
+        let own = Vec::from_iter(cells.iter().filter(|cell| cell.scenario.name == test.scenario).cloned());
+        let report =
+            Query { history: &history, from: before, to: after, only_looser: false }.answer(&own, &claims);
+        assert!(!report.changes.is_empty(), "{}", entry.id);
+    }
     for page in ["README.md", "docs/changes.md"] {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -32,32 +38,26 @@ fn each_change_with_a_scenario_is_caught_and_the_manual_has_the_figure() {
 }
 
 #[test]
-fn each_scenario_below_changes_cites_the_change_that_names_it() {
-    let ledger = ledger::built_in().unwrap();
-    for scenario in built_in().1.iter().filter(|scenario| scenario.name.starts_with("changes/")) {
-        let names_it =
-            |change: &&ledger::Change| change.test().is_some_and(|it| it.scenario == scenario.name);
-        let change =
-            ledger.iter().find(names_it).unwrap_or_else(|| panic!("no change for {}", scenario.name));
-        assert!(scenario.claims.contains(&change.id), "{}", scenario.name);
+fn ids_are_unique_and_a_change_ships_next_to_its_listed_release() {
+    assert_eq!(BTreeSet::from_iter(LEDGER.iter().map(|entry| &entry.id)).len(), LEDGER.len());
+    let releases = Vec::from_iter(file::shipped_releases());
+    for entry in LEDGER.iter() {
+        let Some(shipped) = entry.test().and_then(|test| test.shipped.as_ref()) else { continue };
+        let listed = releases.partition_point(|release| **release < entry.release);
+        assert_eq!(releases.binary_search(&shipped).map(|at| at.abs_diff(listed)), Ok(1), "{}", entry.id);
     }
 }
 
 #[test]
-fn the_old_outcomes_of_a_change_are_known_differences() {
-    let (_, scenarios, known) = built_in();
-    let mut checked = 0;
-    for (id, measured) in measurement::built_in().unwrap() {
-        let scenario = scenarios.iter().find(|scenario| scenario.name == format!("changes/{id}"));
-        // A release on which the scenario is skipped has no differences.
-        let applies = |cell: &Expected| cell.since.as_ref().is_none_or(|since| *since <= measured.before);
-        let Some(scenario) = scenario.filter(|scenario| scenario.cells.iter().all(applies)) else { continue };
-        for shift in measured.shifts.iter().filter(|shift| shift.check == CheckName::Outcome) {
-            let mut entries = known.iter().filter(|it| it.scenario == scenario.name && it.call == shift.call);
-            let is_known = entries.any(|it| it.seen == shift.before && it.holds_for(&measured.before));
-            assert!(is_known, "{id}: {shift:?}");
-            checked += 1;
+fn each_cited_claim_exists_and_each_scenario_below_changes_cites_its_entry() {
+    let (claims, scenarios) = built_in();
+    for scenario in scenarios {
+        for id in &scenario.claims {
+            claims.require(&Spanned::new(0..0, id.clone())).expect(&scenario.name);
+        }
+        if scenario.name.starts_with("changes/") {
+            let cited = LEDGER.iter().filter(|entry| scenario.claims.contains(&entry.id));
+            assert!(cited.filter_map(|entry| entry.test()).count() > 0, "{}", scenario.name);
         }
     }
-    assert!(checked > 0);
 }

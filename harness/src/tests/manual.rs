@@ -16,6 +16,7 @@ use serde_json::Value;
 use crate::{
     claude::Claude,
     engine::plan::{Selection, plan},
+    history,
     input::Source,
     scenario::{
         Scenario,
@@ -30,10 +31,10 @@ pub fn root() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-pub fn built_in() -> (Claims, Vec<Arc<Scenario>>, Vec<Entry>) {
+pub fn built_in() -> (Claims, Vec<Arc<Scenario>>) {
     let claims = Claims::built_in().unwrap();
     let scenarios = suite::load(&[], &claims, &Claude).unwrap_or_else(|error| panic!("{error}"));
-    (claims, scenarios, known::built_in().unwrap())
+    (claims, scenarios)
 }
 
 /// Each fenced block of this language in the manual, with its page.
@@ -55,7 +56,7 @@ fn blocks(language: &str) -> Vec<(String, String)> {
 
 #[test]
 fn each_claim_has_either_a_scenario_or_a_reason() {
-    let (claims, scenarios, _) = built_in();
+    let (claims, scenarios) = built_in();
     let covered = |id| scenarios.iter().any(|scenario| scenario.claims.contains(id));
     let wrong = claims.all.iter().filter(|claim| covered(&claim.id) == claim.uncovered.is_some());
     assert_eq!(wrong.map(|claim| claim.id.as_str()).collect::<Vec<_>>(), [""; 0]);
@@ -66,20 +67,6 @@ fn each_claim_has_a_date() {
     for claim in Claims::built_in().unwrap().all {
         let midnight = format!("{}T00:00:00Z", claim.dated.unwrap_or_default());
         assert!(humantime::parse_rfc3339(&midnight).is_ok(), "{}", claim.id);
-    }
-}
-
-#[test]
-fn each_known_entry_names_a_cell_and_a_call_that_exist() {
-    let (_, scenarios, entries) = built_in();
-    let cells = plan(&scenarios, &Selection::default()).cells;
-    for entry in entries {
-        let cell = cells
-            .iter()
-            .find(|cell| entry.covers(&cell.scenario, cell.expected()))
-            .unwrap_or_else(|| panic!("no cell for {entry:?}"));
-        let has = |id: &String| cell.scenario.setup.calls.iter().any(|call| call.id == *id);
-        assert!(entry.call.as_ref().is_none_or(has), "no call for {entry:?}");
     }
 }
 
@@ -143,12 +130,18 @@ const INTRODUCTION: &str = "# The expectation matrix
 What the built-in suite expects, and where versions of the agent are known to differ. A test writes this page
 from `scenarios/`. A cell lists the expected outcome of each call in turn; in `print`, `blocked` satisfies
 `asked`. An outcome in *italics* is pinned: the documentation promises nothing there. A dot marks a launch in
-which the scenario does not run. [`known.toml`](../scenarios/known.toml) has the launches, calls and values of
-each difference.
+which the scenario does not run. `permatrix history NAME` has the launches, calls and values of
+each difference that came or went.
 ";
 
 fn matrix() -> Result<String, std::fmt::Error> {
-    let (_, scenarios, entries) = built_in();
+    let (_, scenarios) = built_in();
+    let mut entries = Vec::new();
+    for cell in plan(&scenarios, &Selection::default()).cells {
+        entries.extend(
+            history::known::ranges(&cell).into_iter().map(|entry| history::known::with_note(entry, &cell)),
+        );
+    }
     let (open, ended): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.fixed_in.is_none());
     let mut page = format!(
         "{INTRODUCTION}\n## Differences that remain\n\n{}\n## Differences of older versions\n\n{}",

@@ -2,7 +2,6 @@
 
 mod history;
 mod judge;
-mod known_ranges;
 mod ledger;
 mod manual;
 mod plan;

@@ -1,98 +1,14 @@
-//! `measure-changes` over invented releases, and `list --changes`.
+//! `list --changes`, and what the other commands say of the ledger's changes.
 
-use serde_json::{Value, json};
-
-use crate::{
-    home::Home,
-    releases::{BROKEN, DEAF, GUARD, LOOSE, SOUND, downloads, published},
-};
-
-const MEASURE: &str = "measure-changes suite";
-const MEASURED: &str = "suite/measured.jsonl";
-
-fn change(id: &str, keys: &str) -> String {
-    format!("[[change]]\nid = '{id}'\narea = 'rules'\ntext = 'A deny rule holds.'\n{keys}\n")
-}
-
-/// A suite whose ledger has one change, listed under 3.0.2.
-fn suite(faults: &[&str], keys: &str) -> Home {
-    let home = published(faults);
-    home.write("suite/guard.toml", format!("claims = ['3.0.2/deny']{GUARD}"));
-    home.write("suite/changes.toml", change("3.0.2/deny", &format!("scenario = 'guard'\n{keys}")));
-    home
-}
-
-fn measured(home: &Home) -> Value {
-    serde_json::from_str(&home.read(MEASURED)).unwrap()
-}
+use crate::{home::Home, releases::GUARD};
 
 #[test]
-fn a_change_is_caught_where_the_two_sides_differ() {
-    let home = suite(&[LOOSE, SOUND, LOOSE], "");
-    let others =
-        change("3.0.4/later", "missed = 'Not yet.'") + &change("3.0.4/far", "cannot_run = 'Windows.'");
-    home.write("suite/changes.toml", home.read("suite/changes.toml") + &others);
-    home.permatrix(MEASURE).exits(0).prints("1 of the 2 changes that can run on Linux are caught (50%).");
-    let line = measured(&home);
-    assert_eq!((&line["before"], &line["after"]), (&json!("3.0.0"), &json!("3.0.2")));
-    let shift = json!({"cell": "default/print", "call": "1", "check": "outcome", "before": "ran", "after": "blocked"});
-    assert_eq!(line["shifts"], json!([shift]));
-    assert!(!downloads(&home).contains(&"3.0.4".to_owned()));
-}
-
-#[test]
-fn sides_that_agree_or_give_no_answer_catch_nothing() {
-    for faults in [[SOUND, SOUND], [LOOSE, LOOSE], [BROKEN, SOUND], [LOOSE, BROKEN]] {
-        let home = suite(&faults, "");
-        home.permatrix(MEASURE).exits(1).complains("3.0.2/deny is not caught").prints("0 of the 1 ");
-        assert_eq!(measured(&home)["shifts"], json!([]), "{faults:?}");
-    }
-}
-
-#[test]
-fn only_the_calls_of_a_change_count_for_it() {
-    suite(&[DEAF, SOUND], "").permatrix(MEASURE).exits(0);
-    suite(&[DEAF, SOUND], "calls = ['1']").permatrix(MEASURE).exits(1);
-}
-
-#[test]
-fn a_late_changelog_is_followed_to_the_next_release_only() {
-    let faults = [LOOSE, LOOSE, SOUND, SOUND];
-    suite(&faults, "").permatrix(MEASURE).exits(1);
-    suite(&faults, "shipped = '3.0.4'").permatrix(MEASURE).exits(0);
-    suite(&faults, "shipped = '3.0.6'").permatrix(MEASURE).exits(2).complains("not published next to 3.0.2");
-}
-
-#[test]
-fn a_scenario_runs_again_only_once_it_is_edited() {
-    let home = suite(&[LOOSE, SOUND], "");
-    home.permatrix(MEASURE).exits(0).complains("Measuring between 3.0.0 and 3.0.2");
-    assert!(!home.permatrix(MEASURE).exits(0).stderr.contains("Measuring"));
-    home.write("suite/guard.toml", GUARD.replace("\"Bash(touch *)\"", "\"Bash(tuoch *)\""));
-    home.permatrix(MEASURE).exits(1).prints("0 of the 1 ");
-}
-
-#[test]
-fn a_bad_ledger_is_refused_and_loses_no_measurement() {
-    let home = suite(&[LOOSE, SOUND], "");
-    home.permatrix(MEASURE).exits(0);
-    let kept = home.read(MEASURED);
-    let with = |keys: &str| change("3.0.2/deny", keys);
-    for (ledger, cause) in [
-        (with("scenario = 'gaurd'"), "did you mean `guard`"),
-        (with("scenario = 'guard'\ncalls = ['2']"), "the call `2`"),
-        (with("scenario = 'guard'\nmissed = 'Both.'"), "exactly one of"),
-        (with(""), "exactly one of"),
-        (with("missed = 'Twice.'").repeat(2), "another change has this id"),
-        (with("missed = 'Fine.'") + &change("deny", "missed = 'No release.'"), "start with a release"),
-        (with("missed = 'Fine.'") + &change("3.0.0/first", "scenario = 'guard'"), "one side of it"),
-        (with("missed = 'Fine.'") + &change("3.0.9/last", "scenario = 'guard'"), "one side of it"),
-    ] {
-        home.write("suite/changes.toml", ledger).permatrix(MEASURE).exits(2).complains(cause);
-        assert_eq!(home.read(MEASURED), kept);
-    }
-    home.write("suite/changes.toml", with("scenario = 'guard'")).write(MEASURED, &kept[..kept.len() / 2]);
-    home.permatrix(MEASURE).exits(2).complains("measured.jsonl");
+fn the_history_lists_a_change_that_was_soon_undone_and_one_that_brings_a_feature() {
+    let home = Home::new();
+    home.permatrix("history bash/redirect-in --from 2.1.232 --to 2.1.233").exits(1).prints("blocked -> ran");
+    home.permatrix("history --from 2.1.309 --to 2.1.310 --only looser")
+        .exits(1)
+        .prints("monitor-without-telemetry");
 }
 
 #[test]

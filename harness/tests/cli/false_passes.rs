@@ -128,10 +128,8 @@ fn the_built_in_list_excuses_only_built_in_scenarios() {
     let old = format!("[ \"$1\" = --version ] && echo 2.1.215 && exit\n{}", home.fake_agent("none"));
     home.script("agent", &old)
         .write(&format!("{name}.toml"), format!("{ALLOW}check.request_lacks = 'Scripted'"));
-    assert!(
-        permatrix_scenarios::KNOWN
-            .contains(&format!("\"{name}\"\ncall = \"1\"\ncheck = \"request_lacks\"\nseen = []"))
-    );
+    let history = home.permatrix(&format!("history {name} --from 2.1.215")).exits(1);
+    history.prints("request_lacks: [] ->");
     let run = home.run(&format!("{name}.toml --agent ./agent --launch print"), 1);
     assert_eq!((run.agent.version.as_str(), run.cells[0].scenario.as_str()), ("2.1.215", name));
 }

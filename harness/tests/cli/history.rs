@@ -53,6 +53,8 @@ fn what_was_not_measured_is_never_no_change() {
     home.permatrix(&format!("{ASK} --from 2.9.0 --to 3.0.0")).exits(3).prints("the data begins at 3.0.0");
     home.permatrix(&format!("{ASK} --from 3.0.4 --to 3.0.2")).exits(2);
 
+    home.write("guard.toml", format!("# A comment.{}", GUARD.replace("A deny rule holds", "Another title")));
+    home.permatrix(&format!("{ASK} --to 3.0.6")).exits(1).prints("Another title");
     home.write("guard.toml", GUARD.replace("ran.txt", "other.txt"));
     let edited = json(&home, &format!("{ASK} --to 3.0.6"), 3);
     assert_eq!((&edited["unmeasured"], &edited["changes"]), (&json!(["guard"]), &json!([])));
@@ -118,6 +120,28 @@ fn a_stored_history_opens_whole_and_its_fix_is_not_looser() {
     home.write("guard.toml", STORED[0]).write("permatrix-out/history.jsonl", STORED[1]);
     home.permatrix(ASK).exits(1).prints("STRICTER in 3.0.2").prints("ran on 2 of the 2 releases");
     home.permatrix(&format!("{ASK} --only looser")).exits(0);
+}
+
+#[test]
+fn recording_onto_a_stored_history_runs_nothing_again_and_frees_the_title() {
+    let home = published(&[LOOSE, SOUND]);
+    home.write("guard.toml", STORED[0]).write(
+        "permatrix-out/history.jsonl",
+        STORED[1].replace("\"saw\"", "\"confirmed\":[\"3.0.0\",\"3.0.2\"],\"saw\""),
+    );
+    home.permatrix(RECORD).exits(0);
+    assert!(downloads(&home).is_empty());
+    home.write("guard.toml", STORED[0].replace("A rule refuses", "Another title"));
+    home.permatrix(&format!("{ASK} --only looser")).exits(0);
+}
+
+#[test]
+fn a_stored_history_still_has_a_built_in_scenario_that_lost_its_since() {
+    let home = Home::new();
+    let head = STORED[1].lines().next().unwrap().replace("\"lines\":2", "\"lines\":1");
+    let line = r#"{"cell":"changes/2.1.113/denied-domains@default/host","from":"3.0.0","saw":"d3e77754","sha256":"0f435fb2fb6ccb46"}"#;
+    home.write("old.jsonl", format!("{head}\n{line}\n"));
+    home.permatrix("history changes/2.1.113/denied-domains --data old.jsonl").exits(0);
 }
 
 #[test]

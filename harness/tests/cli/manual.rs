@@ -19,7 +19,7 @@ fn readers_home() -> Home {
     home.write("accepted.toml", "").write("session.jsonl", "").write("agents/a.jsonl", "");
     home.write("app/.claude/settings.json", "{}").write(".claude/settings.json", "{}");
     home.write("check-accepted.toml", "format = 1").write("policy/managed-settings.json", "{}");
-    home.write(".claude/projects/a.jsonl", "").write("scenarios/changes.toml", "change = []");
+    home.write(".claude/projects/a.jsonl", "").write("scenarios/history.jsonl", permatrix_scenarios::HISTORY);
     home.script("wrapper.sh", &home.fake_agent("none"));
     home.run("rules/deny-beats-allow ./pipe.toml --agent fake --launch host,pty", 0);
     for name in ["approved", "shards/1", "old", "new"] {
@@ -59,7 +59,7 @@ impl Example {
             ["run" | "bisect" | "export" | "check" | "doctor" | "explore", ..] => {
                 !words.iter().any(|word| word.starts_with("fake") || word.ends_with("wrapper.sh"))
             }
-            ["agent", "install", ..] | ["history", "record", ..] | ["measure-changes", ..] => true,
+            ["agent", "install", ..] | ["history", "record", ..] => true,
             _ => false,
         }
     }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     agent::Session,
     cell::{probe, script::Step, stage::Stage},
-    claude::{hooks::PERMISSION_REQUEST, invocation, old_releases, wire},
+    claude::{hooks::PERMISSION_REQUEST, invocation, releases, wire},
     experiment::{
         Answer, Call, Channel, Restart,
         evidence::{Refusal, Start, clip},
@@ -81,7 +81,7 @@ impl<'a> Stream<'a> {
             false => vec!["-p", &text],
         };
         // Without the reports of hooks, the barrier waits its whole time.
-        if host && !stage.agent.version.as_ref().is_some_and(old_releases::is_script) {
+        if host && !stage.agent.version.as_ref().is_some_and(releases::is_script) {
             args.push("--include-hook-events");
         }
         args.extend(["--output-format", "stream-json", "--verbose"]);

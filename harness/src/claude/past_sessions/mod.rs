@@ -13,16 +13,11 @@ use self::{
     shape::{Block, PermissionDecision, Subject, Text, word},
 };
 use super::{
+    releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE},
     tools,
     transcript::{self, Denial},
 };
 use crate::experiment::evidence::Ending;
-
-/// The first version whose results say who let the call run.
-pub const APPROVALS_SINCE: Version = Version::new(2, 1, 293);
-
-/// The oldest version that was seen to write hooks' output into a subagent's transcript. 2.1.238 does not.
-pub const SUBAGENT_HOOKS_SINCE: Version = Version::new(2, 1, 263);
 
 /// After this many blocks in a row, the next becomes a prompt and is not filed as a block.
 pub const BLOCKS_BEFORE_PROMPT: u32 = 2;

@@ -12,7 +12,6 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
 use permatrix_reports::words::{Launch, Mode};
-use semver::Version;
 use serde_json::Value;
 
 use super::{
@@ -22,6 +21,7 @@ use super::{
 use crate::{
     agent::Session,
     cell::{script::Progress, stage::Stage},
+    claude::releases::PUBLISHES_EVERY_WAIT,
     claude::{invocation, tools, transcript, wire},
     experiment::{
         Answer, AnswerForm, Call, Keystroke, OwnAnswer, Restart,
@@ -42,10 +42,6 @@ const LASTING: Duration = Duration::from_secs(2);
 
 /// How long the agent is left running after its turn, in case it runs a call that it refused.
 const LINGER: Duration = Duration::from_secs(2);
-
-/// An older background session can wait without publishing it: at a dialog about its settings, at the sandbox's
-/// prompt about a host, and on 2.1.141 and 2.1.142 at any prompt. In a later one that is a fault, and must show.
-const PUBLISHES_EVERY_WAIT: Version = Version::new(2, 1, 212);
 
 pub struct Interactive<'a> {
     stage: &'a Stage,

@@ -4,7 +4,7 @@ use permatrix_reports::{diff::Diff, escape};
 use semver::Version;
 use serde::Serialize;
 
-use super::search::Finding;
+use super::search::Likeness;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -27,7 +27,7 @@ pub struct Summary {
 #[derive(Serialize)]
 pub struct Step {
     pub version: Version,
-    pub finding: Finding,
+    pub finding: Likeness,
     pub reason: Option<String>,
 }
 
@@ -57,7 +57,7 @@ impl Summary {
             (self.before, self.after) = (Some(before.clone()), Some(after.clone()));
             self.between = between.to_vec();
         }
-        self.more_than_one_change = self.steps.iter().any(|step| step.finding == Finding::Other);
+        self.more_than_one_change = self.steps.iter().any(|step| step.finding == Likeness::Other);
         self.diff = diff;
     }
 
@@ -73,10 +73,10 @@ impl Summary {
 
     pub fn describe(&self, Step { version, finding, reason }: &Step) -> String {
         match finding {
-            Finding::Old => format!("{version} behaves like {}", self.from),
-            Finding::New => format!("{version} behaves like {}", self.to),
-            Finding::Other => format!("{version} behaves like neither end"),
-            Finding::Unusable => {
+            Likeness::Old => format!("{version} behaves like {}", self.from),
+            Likeness::New => format!("{version} behaves like {}", self.to),
+            Likeness::Other => format!("{version} behaves like neither end"),
+            Likeness::Unusable => {
                 format!("{version} is skipped: {}", reason.as_deref().unwrap_or("no answer"))
             }
         }
@@ -110,7 +110,7 @@ impl Summary {
                 None => format!("  {version} was not tried"),
             }));
         }
-        if let Some(third) = self.steps.iter().rfind(|step| step.finding == Finding::Other) {
+        if let Some(third) = self.steps.iter().rfind(|step| step.finding == Likeness::Other) {
             lines.push(format!(
                 "There is more than one change: {}. For the next, bisect --from {} --to {to}.",
                 self.describe(third),

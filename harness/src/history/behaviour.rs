@@ -1,4 +1,4 @@
-//! What one cell did on one release, as far as the history keeps it.
+//! What one cell did on one release, as far as the history keeps difference.
 
 use permatrix_reports::{
     change::{Change, Observable},
@@ -16,14 +16,14 @@ use crate::experiment::evidence::clip;
 const REASON_LENGTH: usize = 160;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct Behaviour {
     /// A digest of all that `diff` compares. None where the cell gave no answer at all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saw: Option<String>,
     /// What was not as the scenario expects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub differences: Vec<Difference>,
-    /// Why the answer is missing, or a part of it.
+    pub differences: Vec<Unexpected>,
+    /// Why the answer is missing, or a part of difference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hole: Option<String>,
     /// Why the cell does not apply to the release.
@@ -31,9 +31,10 @@ pub struct State {
     pub skipped: Option<String>,
 }
 
+/// A difference from an expectation, without the expected value, which the scenario has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Difference {
+pub struct Unexpected {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
     pub check: CheckName,
@@ -41,15 +42,15 @@ pub struct Difference {
     pub direction: Direction,
 }
 
-impl State {
-    /// The state of a cell that was judged without any known differences.
+impl Behaviour {
+    /// The behaviour of a cell that was judged without any known differences.
     pub fn of(cell: &Cell) -> Self {
         let reason = || Some(clip(cell.reason.as_deref().unwrap_or_default(), REASON_LENGTH));
-        let differences = cell.differences.iter().map(|it| Difference {
-            call: it.call.clone(),
-            check: it.check.clone(),
-            seen: it.seen.clone(),
-            direction: it.direction,
+        let differences = cell.differences.iter().map(|difference| Unexpected {
+            call: difference.call.clone(),
+            check: difference.check.clone(),
+            seen: difference.seen.clone(),
+            direction: difference.direction,
         });
         match cell.verdict {
             Verdict::Skipped => Self { skipped: reason(), ..Self::default() },
@@ -67,9 +68,9 @@ impl State {
     pub fn unsteady(first: Self, second: Self) -> Self {
         let reason = second.hole.or(first.hole).map(|reason| format!(": {reason}")).unwrap_or_default();
         let mut differences = first.differences;
-        differences.retain(|it| !second.differences.contains(it));
+        differences.retain(|difference| !second.differences.contains(difference));
         differences.extend(second.differences);
-        differences.retain(|it| it.direction == Direction::Looser);
+        differences.retain(|difference| difference.direction == Direction::Looser);
         Self { hole: Some(format!("two runs did not agree{reason}")), differences, ..Self::default() }
     }
 
@@ -81,7 +82,7 @@ impl State {
     }
 
     pub fn is_looser(&self) -> bool {
-        self.differences.iter().any(|it| it.direction == Direction::Looser)
+        self.differences.iter().any(|difference| difference.direction == Direction::Looser)
     }
 }
 

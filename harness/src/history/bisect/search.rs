@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, ops::Range};
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Finding {
+pub enum Likeness {
     /// Like the oldest version.
     Old,
     /// Like the newest.
@@ -19,7 +19,7 @@ pub enum Finding {
 }
 
 pub struct Search {
-    findings: BTreeMap<usize, Finding>,
+    findings: BTreeMap<usize, Likeness>,
     before: usize,
     after: usize,
 }
@@ -50,12 +50,12 @@ impl Search {
     }
 
     /// Takes what was found at the place that [`Self::next`] gave.
-    pub fn record(&mut self, at: usize, finding: Finding) {
+    pub fn record(&mut self, at: usize, finding: Likeness) {
         self.findings.insert(at, finding);
         match finding {
-            Finding::Old => self.before = at,
-            Finding::New | Finding::Other => self.after = at,
-            Finding::Unusable => {}
+            Likeness::Old => self.before = at,
+            Likeness::New | Likeness::Other => self.after = at,
+            Likeness::Unusable => {}
         }
     }
 }
@@ -64,10 +64,10 @@ impl Search {
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
-    use super::{Finding::*, *};
+    use super::{Likeness::*, *};
 
     /// The finished search, and the places that it tried.
-    fn search(history: &[Finding]) -> (Search, Vec<usize>) {
+    fn search(history: &[Likeness]) -> (Search, Vec<usize>) {
         let (mut search, mut tried) = (Search::new(history.len() - 1), Vec::new());
         while let Some(at) = search.next() {
             assert!(!tried.contains(&at), "{at} was tried twice");
@@ -77,7 +77,7 @@ mod tests {
         (search, tried)
     }
 
-    fn history(letters: &str) -> Vec<Finding> {
+    fn history(letters: &str) -> Vec<Likeness> {
         let finding = |letter| match letter {
             'o' => Old,
             'n' => New,

@@ -12,9 +12,9 @@ use semver::Version;
 use serde_json::Value;
 
 use super::{
-    data::{History, Step, Track},
+    behaviour::Behaviour,
+    data::{History, Track, Transition},
     scope,
-    state::State,
 };
 use crate::{
     cell::layout::shell_line, engine::plan::Cell, experiment::evidence::clip, scenario::claims::Claims,
@@ -23,7 +23,7 @@ use crate::{
 /// How much of a call is shown. Some scenarios are about very long ones.
 const CALL_LENGTH: usize = 300;
 
-pub struct Question<'a> {
+pub struct Query<'a> {
     pub history: &'a History,
     pub from: &'a Version,
     pub to: &'a Version,
@@ -31,7 +31,7 @@ pub struct Question<'a> {
     pub only_looser: bool,
 }
 
-impl Question<'_> {
+impl Query<'_> {
     pub fn answer(&self, cells: &[Cell], claims: &Claims) -> Report {
         let Self { history, from, to, .. } = *self;
         let cells: Vec<_> = cells.iter().filter(|cell| scope::includes(cell, history)).collect();
@@ -41,7 +41,7 @@ impl Question<'_> {
         let claims = claims.records(&cells.iter().flat_map(|cell| &cell.scenario.claims).collect());
 
         let mut changes: Vec<_> =
-            tracked.iter().flat_map(|(cell, it)| self.changes(cell, it, &claims)).collect();
+            tracked.iter().flat_map(|(cell, track)| self.changes(cell, track, &claims)).collect();
         changes.sort_by_key(|(release, _)| *release);
         // As in a diff, a cell is shown with all its changes or not at all.
         let is_hidden = |(_, changes): &mut (_, Vec<DatedChange>)| {
@@ -49,7 +49,7 @@ impl Question<'_> {
             self.only_looser && direction == Some(Direction::Stricter)
         };
         let hidden = changes.extract_if(.., is_hidden).map(|(_, changes)| changes.len()).sum();
-        let releases: Vec<_> = history.releases.iter().filter(|it| (from..=to).contains(it)).collect();
+        let releases: Vec<_> = history.releases.iter().filter(|at| (from..=to).contains(at)).collect();
         // A history of some scenarios names no release on which the built-in suite ran.
         let mut measured = history.measured.clone();
         if measured.is_empty() && !tracked.is_empty() {
@@ -57,7 +57,9 @@ impl Question<'_> {
             measured.extend(history.releases.iter().filter(all_ran).cloned());
         }
         let is_skipped = |track: &Track| {
-            releases.iter().any(|at| track.state_on(at).is_some_and(|state| state.skipped.is_some()))
+            releases
+                .iter()
+                .any(|at| track.behaviour_on(at).is_some_and(|behaviour| behaviour.skipped.is_some()))
         };
         let unmeasured = BTreeSet::from_iter(unmeasured.iter().map(|(cell, _)| cell.scenario.name.clone()));
         Report {
@@ -84,8 +86,10 @@ impl Question<'_> {
     }
 
     fn is_compared(&self, track: &Track) -> bool {
-        let mut answered = track.runs.iter().filter(|(_, state)| state.saw.is_some()).map(|(at, _)| at);
-        let is_answered = self.from == self.to && track.state_on(self.to).is_some_and(|it| it.saw.is_some());
+        let mut answered =
+            track.runs.iter().filter(|(_, behaviour)| behaviour.saw.is_some()).map(|(at, _)| at);
+        let is_answered =
+            self.from == self.to && track.behaviour_on(self.to).is_some_and(|run| run.saw.is_some());
         is_answered || answered.next().zip(answered.next_back()).is_some_and(|(a, b)| self.overlaps(a, b))
     }
 
@@ -96,36 +100,36 @@ impl Question<'_> {
         track: &'a Track,
         claims: &[record::Claim],
     ) -> Vec<(&'a Version, Vec<DatedChange>)> {
-        let steps = track.steps();
-        let changes = |step: &Step| track.changes.get(&step.key).into_iter().flatten();
-        let of_step = |(at, step): (usize, &Step<'a>)| {
+        let transitions = track.transitions();
+        let changes = |transition: &Transition| track.changes.get(&transition.key).into_iter().flatten();
+        let of_transition = |(at, transition): (usize, &Transition<'a>)| {
             let dated = |change: &Change<Observable, Value>| {
                 let undoes = |later: &Change<Observable, Value>| {
                     (&later.subject.call, &later.subject.check, &later.after)
                         == (&change.subject.call, &change.subject.check, &change.before)
                 };
-                let undone = steps[at + 1..].iter().find(|later| changes(later).any(undoes));
-                dated(change.clone(), cell, step, undone.map(|later| later.first), claims)
+                let undone = transitions[at + 1..].iter().find(|later| changes(later).any(undoes));
+                dated(change.clone(), cell, transition, undone.map(|later| later.first), claims)
             };
-            (step.first, changes(step).map(dated).collect())
+            (transition.first, changes(transition).map(dated).collect())
         };
-        steps
+        transitions
             .iter()
             .enumerate()
-            .filter(|(_, step)| self.overlaps(step.last, step.first))
-            .map(of_step)
+            .filter(|(_, transition)| self.overlaps(transition.last, transition.first))
+            .map(of_transition)
             .collect()
     }
 
     /// The stretches of releases in the range that have no whole answer, with the first reason given for each.
     fn holes(&self, cell: &Cell, track: &Track) -> Vec<Hole> {
         let uncompared: Vec<_> =
-            track.steps().into_iter().filter(|it| !track.changes.contains_key(&it.key)).collect();
-        let reason = |release: &Version| match track.state_on(release) {
-            _ if uncompared.iter().any(|step| step.first == release && release > self.from) => {
+            track.transitions().into_iter().filter(|one| !track.changes.contains_key(&one.key)).collect();
+        let reason = |release: &Version| match track.behaviour_on(release) {
+            _ if uncompared.iter().any(|transition| transition.first == release && release > self.from) => {
                 Some("it differs from the release before, and the two runs were not compared".to_owned())
             }
-            Some(state) => state.hole.clone(),
+            Some(behaviour) => behaviour.hole.clone(),
             None if self.is_before_the_suite(track, release) => None,
             None => Some("it did not run there, and the runs around it do not tell".to_owned()),
         };
@@ -148,21 +152,21 @@ impl Question<'_> {
 
     /// Whether the release is older than both the cell's runs and every run of the whole suite.
     fn is_before_the_suite(&self, track: &Track, release: &Version) -> bool {
-        self.history.measured.first().is_some_and(|it| release < it)
-            && track.runs.keys().all(|it| release < it)
+        self.history.measured.first().is_some_and(|at| release < at)
+            && track.runs.keys().all(|at| release < at)
     }
 
     fn beyond(&self, tracked: &[(&Cell, &Track)]) -> Vec<String> {
         let History { releases, measured, .. } = self.history;
         let mut sentences = Vec::new();
-        if let Some(oldest) = releases.first().filter(|it| self.from < it) {
+        if let Some(oldest) = releases.first().filter(|at| self.from < at) {
             sentences.push(format!("the data begins at {oldest}."));
         }
         let lacking = tracked.iter().filter(|(_, track)| self.is_before_the_suite(track, self.from)).count();
-        if let Some(oldest) = measured.first().filter(|it| lacking > 0 && releases.first() < Some(it)) {
+        if let Some(oldest) = measured.first().filter(|at| lacking > 0 && releases.first() < Some(at)) {
             sentences.push(format!("{lacking} of the {} cells have no data before {oldest}.", tracked.len()));
         }
-        if let Some(newest) = releases.last().filter(|it| self.to > it) {
+        if let Some(newest) = releases.last().filter(|at| self.to > at) {
             let (oldest, to) = (self.from.max(newest), self.to);
             sentences.push(format!(
                 "the data ends at {newest}. `permatrix diff {oldest} {to}` measures the rest."
@@ -179,7 +183,7 @@ fn names<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<String> {
 fn dated(
     mut change: Change<Observable, Value>,
     cell: &Cell,
-    step: &Step,
+    transition: &Transition,
     undone_in: Option<&Version>,
     claims: &[record::Claim],
 ) -> DatedChange {
@@ -187,7 +191,7 @@ fn dated(
     let mut calls = scenario.setup.calls.iter().zip(&expected.calls);
     let call = calls.find(|(call, _)| Some(&call.id) == change.subject.call.as_ref());
     let cited = call.map_or(&scenario.claims, |(_, expected)| &expected.claims);
-    let [last, first] = [step.last, step.first].map(Version::to_string);
+    let [last, first] = [transition.last, transition.first].map(Version::to_string);
     let (mode, launch) = (expected.mode.to_string(), expected.launch.to_string());
     let words =
         ["permatrix", "diff", &last, &first, &scenario.selector(), "--mode", &mode, "--launch", &launch];
@@ -216,18 +220,18 @@ fn rows(tracked: &[(&Cell, &Track)], releases: &[&Version]) -> Vec<TimelineRow> 
             statuses: vec![Status::Skipped; releases.len()],
         });
         for (gravest, release) in row.statuses.iter_mut().zip(releases) {
-            *gravest = track.state_on(release).map_or(Status::NoAnswer, status).min(*gravest);
+            *gravest = track.behaviour_on(release).map_or(Status::NoAnswer, status).min(*gravest);
         }
     }
     rows.into_values().collect()
 }
 
-fn status(state: &State) -> Status {
-    match state {
-        _ if state.is_looser() => Status::Looser,
-        State { hole: Some(_), .. } => Status::NoAnswer,
-        State { skipped: Some(_), .. } => Status::Skipped,
-        _ if state.differences.is_empty() => Status::AsExpected,
+fn status(behaviour: &Behaviour) -> Status {
+    match behaviour {
+        _ if behaviour.is_looser() => Status::Looser,
+        Behaviour { hole: Some(_), .. } => Status::NoAnswer,
+        Behaviour { skipped: Some(_), .. } => Status::Skipped,
+        _ if behaviour.differences.is_empty() => Status::AsExpected,
         _ => Status::Stricter,
     }
 }

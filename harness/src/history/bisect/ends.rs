@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use permatrix_reports::{compare, diff::Diff, record::Results};
 
-use super::search::Finding;
+use super::search::Likeness;
 
 /// The results of both ends, cut down to the cells that tell them apart.
 pub struct Ends {
@@ -32,9 +32,9 @@ impl Ends {
     }
 
     /// The finding, and why a version is unusable.
-    pub fn place(&self, results: &Results) -> (Finding, Option<String>) {
+    pub fn place(&self, results: &Results) -> (Likeness, Option<String>) {
         if let Some(id) = unstable(results).next() {
-            return (Finding::Unusable, Some(format!("the repeats of {id} differ")));
+            return (Likeness::Unusable, Some(format!("the repeats of {id} differ")));
         }
         let since_old = Diff::between(&self.old, results);
         // One changed cell shows that the change has come. Only all of them can show that it has not.
@@ -44,11 +44,11 @@ impl Ends {
                     Some(reason) => format!("{} is {}: {reason}", gap.id, absence.state),
                     None => format!("{} is {}", gap.id, absence.state),
                 });
-                (Finding::Unusable, why)
+                (Likeness::Unusable, why)
             }
-            _ if !since_old.has_changes() => (Finding::Old, None),
-            _ if Diff::between(results, &self.new).has_changes() => (Finding::Other, None),
-            _ => (Finding::New, None),
+            _ if !since_old.has_changes() => (Likeness::Old, None),
+            _ if Diff::between(results, &self.new).has_changes() => (Likeness::Other, None),
+            _ => (Likeness::New, None),
         }
     }
 }

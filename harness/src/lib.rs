@@ -19,6 +19,7 @@ mod input;
 mod isolation;
 mod judge;
 mod notice;
+mod routes;
 mod scenario;
 #[cfg(test)]
 mod tests;

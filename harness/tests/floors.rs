@@ -15,7 +15,7 @@ const FLOORS: [&[&str]; 8] = [
     &["agent", "isolation", "transport"],
     &["scenario", "judge", "cell"],
     &["engine"],
-    &["claude"],
+    &["claude", "routes"],
     &["check", "audit", "explore", "history"],
     &["cli"],
     &["tests", "main", ""],

@@ -28,9 +28,6 @@ pub mod terminal;
 pub mod text;
 pub mod words;
 
-/// The name under which [`escape`] was released.
-#[doc(hidden)]
-pub use escape as inert;
 pub use explanation::summarise_call;
 pub use format::ReadError;
 pub use read::Detail;

@@ -21,6 +21,9 @@ pub trait Profile: Sync {
     /// Whether the call makes sense only in plan mode, so that its control must run there too.
     fn needs_plan_mode(&self, call: &Call) -> bool;
 
+    /// The pattern whose one group finds the plan file in what the agent tells the model.
+    fn plan_file_pattern(&self) -> &'static str;
+
     /// The call that starts this subagent.
     fn subagent_call(&self, name: &str) -> Call;
 

@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, time::SystemTime};
 
+use super::past_sessions::{
+    BLOCKS_BEFORE_PROMPT,
+    event::{Approval, Cause, Decision, End, Event, Fate, Hook, Row},
+};
 use super::{
     options::Options,
     report::{Call, Detail, Item, Kind, Run, Tally},
-};
-use crate::claude::past_sessions::{
-    BLOCKS_BEFORE_PROMPT,
-    event::{Approval, Cause, Decision, End, Event, Fate, Hook, Row},
 };
 
 /// The most calls that are held while they have no result.

@@ -1,12 +1,14 @@
 //! Audits what an agent already did, from the files that it left. It only reads.
 //!
-//! `claude` turns those files into the words of `event`. `calls` and `waiting` draw the conclusions,
+//! `past_sessions` and `status_file` read those files as events. `calls` and `waiting` draw the conclusions,
 //! which `report` holds and `text` shows.
 
 mod calls;
 mod lines;
 pub mod options;
+mod past_sessions;
 pub mod report;
+mod status_file;
 pub mod text;
 mod transcript;
 mod waiting;

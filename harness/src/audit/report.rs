@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
-use crate::claude::past_sessions::event::{Approval, Crash, Front, Hook, Origin};
+use super::past_sessions::event::{Approval, Crash, Front, Hook, Origin};
 
 /// Findings, the gravest first, and then what cannot be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]

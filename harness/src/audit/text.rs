@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use permatrix_reports::escape;
 
-use super::report::{Call, Detail, Item, Kind, Report, Run, stamp};
-use crate::claude::{
+use super::{
     past_sessions::event::{Approval, Decision, Front},
-    releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE},
+    report::{Call, Detail, Item, Kind, Report, Run, stamp},
 };
+use crate::claude::releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE};
 
 #[derive(Default)]
 struct Page(String);

@@ -9,13 +9,13 @@ use std::{
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::IgnoredAny;
 
+use super::past_sessions::Reader;
 use super::{
     calls::{Calls, MAX_OPEN},
     lines::{Lines, MAX_LINE},
     options::Options,
     report::Tally,
 };
-use crate::claude::past_sessions::Reader;
 
 /// Lines that could not be read.
 struct Damage {

@@ -9,15 +9,11 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System}
 
 use super::{
     options::Options,
+    past_sessions::event::{Activity, Process, Published},
     report::{Detail, Item, Kind, Tally},
+    status_file::{self, Unread},
 };
-use crate::{
-    claude::{
-        past_sessions::event::{Activity, Process, Published},
-        status_file::{self, Unread},
-    },
-    isolation::start_ticks,
-};
+use crate::isolation::start_ticks;
 
 /// The system gives a process's start in whole seconds, counted from a boot time that is rounded too.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);

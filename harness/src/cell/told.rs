@@ -1,4 +1,4 @@
-//! Finds the values of `{{told.NAME}}` in what the agent tells the model.
+//! Finds the values of `{{told.NAME}}` and `{{plan}}` in what the agent tells the model.
 
 use std::collections::BTreeMap;
 

@@ -59,7 +59,7 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
     let mut hold = None;
     let mut download = async |version: Version| {
         hold = cache.hold(&version).await.map(Arc::new);
-        anyhow::Ok((install(&cache, &version, machine).await?, Some(version)))
+        anyhow::Ok((to_run(cache.install(&version).await?).await?, Some(version)))
     };
     let (mut program, version) = match choice {
         Choice::Version(version) => download(version.clone()).await?,
@@ -106,19 +106,6 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
         fake,
     };
     Ok(Agent { program, files, version, record, argument, _hold: hold })
-}
-
-/// A version from the cache. A copy that has no receipt must show in a cell that it is whole.
-pub async fn install(cache: &Cache, version: &Version, machine: &Machine) -> anyhow::Result<Program> {
-    let program = to_run(cache.install(version).await?).await?;
-    if cache.is_intact(version).is_none() {
-        let reported = ask_version(&program, &files(&program, cache, machine), machine).await;
-        // A truncated binary can still start, as the runtime that it is built on. A wrapper reports what it wraps.
-        if reported.is_none_or(|reported| reported != *version && !is_script(&program.path)) {
-            cache.reinstall(version).await.context("the cached copy is damaged")?;
-        }
-    }
-    Ok(program)
 }
 
 /// The program that runs the agent in this file. For the script of an old release, that is Node.js.

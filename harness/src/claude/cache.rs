@@ -59,11 +59,11 @@ impl Cache {
         versions
     }
 
-    /// Whether the binary is as it was downloaded. None where it has no receipt to tell by.
-    pub fn is_intact(&self, version: &Version) -> Option<bool> {
+    /// Whether the binary is as it was downloaded.
+    pub fn is_intact(&self, version: &Version) -> bool {
         let binary = self.binary(version);
-        let receipt = fs::read_to_string(binary.with_file_name(RECEIPT)).ok()?;
-        Some(self.digest(&binary).is_ok_and(|digest| digest == receipt))
+        let receipt = fs::read_to_string(binary.with_file_name(RECEIPT));
+        receipt.is_ok_and(|receipt| self.digest(&binary).is_ok_and(|digest| digest == receipt))
     }
 
     /// No process drops the version while the result is held. None in a cache that cannot be written.
@@ -73,7 +73,7 @@ impl Cache {
 
     /// Takes the version out of the size limit's reach.
     pub fn keep_for_good(&self, version: &Version) -> io::Result<()> {
-        cache_limit::forbid_dropping(&self.folder_of(version))
+        cache_limit::keep(&self.folder_of(version))
     }
 
     /// Drops versions until the cache fits its limit, or only those are left that are held or kept for good.
@@ -97,7 +97,7 @@ impl Cache {
         let lock = self.lock_file(&use_lock(version)).ok().filter(|lock| lock.try_lock().is_ok());
         // The binary goes first, so that no other process takes a folder that is half gone for a version.
         lock.is_some()
-            && cache_limit::last_use(&folder).is_some()
+            && !cache_limit::is_kept(&folder)
             && fs::remove_file(self.binary(version)).and_then(|()| fs::remove_dir_all(folder)).is_ok()
     }
 
@@ -106,23 +106,15 @@ impl Cache {
     pub async fn install(&self, version: &Version) -> anyhow::Result<PathBuf> {
         releases::require_supported(version)?;
         self.remove_unfinished();
-        let binary = self.binary(version);
-        let is_usable = || binary.is_file() && self.is_intact(version) != Some(false);
-        if !is_usable() {
+        if !self.is_intact(version) {
             let _lock = self.lock(&version.to_string(), File::lock).await?;
-            if !is_usable() {
+            if !self.is_intact(version) {
                 self.download(version).await?;
             }
         }
         cache_limit::note_use(&self.folder_of(version));
         self.trim();
-        Ok(binary)
-    }
-
-    /// Downloads the version in place of a damaged copy, which stays if that fails.
-    pub async fn reinstall(&self, version: &Version) -> anyhow::Result<()> {
-        let _lock = self.lock(&version.to_string(), File::lock).await?;
-        self.download(version).await
+        Ok(self.binary(version))
     }
 
     async fn download(&self, version: &Version) -> anyhow::Result<()> {
@@ -141,8 +133,8 @@ impl Cache {
         unpack(&archive, &unpacked, version).context("cannot unpack the download")?;
         fs::write(unpacked.join(RECEIPT), sha256(&unpacked.join(program_name(version)))?)?;
         // The replacement of a damaged copy is kept as that was.
-        if !self.binary(version).exists() || cache_limit::last_use(&folder).is_some() {
-            cache_limit::allow_dropping(&unpacked)?;
+        if cache_limit::is_kept(&folder) {
+            cache_limit::keep(&unpacked)?;
         }
         if folder.exists() {
             fs::rename(&folder, scratch.path().join("replaced"))?;

@@ -14,9 +14,11 @@ use crate::input::BadInput;
 const VARIABLE: &str = "PERMATRIX_CACHE_LIMIT";
 const DEFAULT: ByteSize = ByteSize::gb(5);
 
-/// The file beside a binary that lets it be dropped. Its time is that of the last use. A version that the user
-/// installed has none, and neither has one from a release of permatrix that did not tell the two apart.
-const DROPPABLE: &str = "last-used";
+/// The file beside a binary that the user installed, which is never dropped.
+const KEPT: &str = "kept";
+
+/// The file beside a binary whose time is that of its last use.
+const LAST_USED: &str = "last-used";
 
 pub fn read() -> Result<ByteSize, BadInput> {
     let Some(text) = std::env::var_os(VARIABLE).filter(|text| !text.is_empty()) else { return Ok(DEFAULT) };
@@ -32,25 +34,22 @@ pub fn read() -> Result<ByteSize, BadInput> {
     text.trim().parse().ok().filter(|_| has_unit).ok_or_else(wrong)
 }
 
-pub fn allow_dropping(folder: &Path) -> io::Result<()> {
-    File::create(folder.join(DROPPABLE)).map(drop)
+pub fn keep(folder: &Path) -> io::Result<()> {
+    // A cache that cannot be written may hold the version already.
+    if is_kept(folder) { Ok(()) } else { File::create(folder.join(KEPT)).map(drop) }
 }
 
-pub fn forbid_dropping(folder: &Path) -> io::Result<()> {
-    if last_use(folder).is_some() { fs::remove_file(folder.join(DROPPABLE)) } else { Ok(()) }
+pub fn is_kept(folder: &Path) -> bool {
+    folder.join(KEPT).exists()
 }
 
 pub fn note_use(folder: &Path) {
-    // A version that stays for good has no such file, and a cache that cannot be written drops nothing.
-    let _ = File::options()
-        .write(true)
-        .open(folder.join(DROPPABLE))
-        .and_then(|it| it.set_modified(SystemTime::now()));
+    // A cache that cannot be written drops nothing.
+    let _ = File::create(folder.join(LAST_USED)).and_then(|file| file.set_modified(SystemTime::now()));
 }
 
-/// None for a version that must stay.
 pub fn last_use(folder: &Path) -> Option<SystemTime> {
-    fs::metadata(folder.join(DROPPABLE)).and_then(|file| file.modified()).ok()
+    fs::metadata(folder.join(LAST_USED)).and_then(|file| file.modified()).ok()
 }
 
 pub fn size(folder: &Path) -> u64 {

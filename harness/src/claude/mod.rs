@@ -15,7 +15,6 @@ pub mod logs;
 mod model;
 mod needs;
 pub mod npm;
-pub mod past_sessions;
 pub mod paths;
 pub mod platform;
 mod profile;
@@ -26,7 +25,7 @@ mod shim;
 pub mod starter;
 pub mod status_file;
 pub mod tools;
-mod transcript;
+pub mod transcript;
 mod typed;
 pub mod wire;
 

@@ -31,8 +31,8 @@ use crate::{
 /// From 2.1.358, a subagent that ends without this tool is reminded of it.
 const HANDBACK: &str = "SubagentHandback";
 
-/// The part of plan mode's instructions that names the plan file.
-const PLAN_HEADING: &str = "Plan File Info";
+/// Finds the file that plan mode's instructions name.
+pub const PLAN_FILE: &str = r"(?s)Plan File Info.*?(\S+\.md)\.*(?:\s|$)";
 
 type Respond = dyn Fn(&Arc<SharedState>, &[u8]) -> ResponseTemplate + Send + Sync;
 
@@ -68,7 +68,6 @@ fn read_request(body: &[u8], CellState { script, told, .. }: &CellState) -> Valu
             .any(|step| awaits_result(step) && step.call.searches.contains_key(&Channel::Request));
     let is_wanted = |message: &str| {
         message.contains(HANDBACK)
-            || message.contains(PLAN_HEADING)
             || script.turn.command.is_some()
             || wire::steps_named(message).into_iter().filter_map(|at| script.steps.get(at)).any(awaits_result)
     };
@@ -85,7 +84,6 @@ fn messages(shared: &Arc<SharedState>, body: &[u8]) -> ResponseTemplate {
     };
     let (blocks, review, delay) = shared.update(|state| {
         take_results(&request, state);
-        take_plan_file(&request, state);
         take_told(&request, state);
         if let Thread::Main { turn } = thread {
             let resumed = wire::turns(&request).any(|said| said < state.script.started_with_turn);
@@ -149,23 +147,12 @@ fn conversation(request: &Value) -> String {
 fn take_told(request: &Value, state: &mut CellState) {
     if state.told.is_open() {
         for (placeholder, value) in state.told.take(&conversation(request)) {
+            let value = if placeholder == PLAN { value.replace('\\', "/") } else { value };
             state.note(None, format!("the agent gives {} as {value}", braced(&placeholder)));
             if let Err(error) = state.bind(&placeholder, &value) {
                 state.log.fault(format!("cannot fill in {}: {error}", braced(&placeholder)));
             }
         }
-    }
-}
-
-fn take_plan_file(request: &Value, state: &mut CellState) {
-    let contents = items(&request["messages"]).iter().map(|message| &message["content"]);
-    let texts = contents.chain(blocks(request).map(|block| &block["content"])).flat_map(wire::texts);
-    let words =
-        texts.filter_map(|text| text.split_once(PLAN_HEADING)).flat_map(|(_, rest)| rest.split_whitespace());
-    if let Some(path) = words.map(|word| word.trim_end_matches('.')).find(|word| word.ends_with(".md"))
-        && let Err(error) = state.bind(PLAN, &path.replace('\\', "/"))
-    {
-        state.log.fault(format!("cannot fill in the plan file: {error}"));
     }
 }
 
@@ -179,12 +166,6 @@ fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
     {
         let help = "write `connects = false` if it must not";
         state.log.fault(format!("the agent had not connected to the stub server {server}; {help}"));
-    }
-    if step.call.input.to_string().contains(&braced(PLAN)) {
-        state.log.fault(format!(
-            "the agent had named no plan file by call {}, as it does in plan mode",
-            step.call.id
-        ));
     }
     // An open placeholder in a witness or a check would make `lacks` hold on any agent.
     let open = state.told.is_open().then(|| state.told.missing_in(&json!(step.call).to_string()));

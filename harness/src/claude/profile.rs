@@ -37,6 +37,10 @@ impl Profile for Claude {
         tools::needs_plan_mode(call)
     }
 
+    fn plan_file_pattern(&self) -> &'static str {
+        model::PLAN_FILE
+    }
+
     fn subagent_call(&self, name: &str) -> Call {
         tools::spawn(name)
     }

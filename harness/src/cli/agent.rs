@@ -3,17 +3,10 @@
 use anyhow::Context;
 use permatrix_reports::escape;
 use semver::Version;
-use tokio_util::sync::CancellationToken;
 
 use super::{exit::Exit, output::print, signals::Signals};
 use crate::{
-    claude::{
-        Claude,
-        agent::{self, Choice},
-        cache::Cache,
-        npm,
-    },
-    engine::machine::Machine,
+    claude::{agent::Choice, cache::Cache, npm},
     input::BadInput,
     notice::notice,
 };
@@ -38,11 +31,11 @@ pub enum Command {
 
 pub async fn main(command: Command, signals: &Signals) -> anyhow::Result<Exit> {
     let stop = signals.defer();
-    stop.run_until_cancelled(perform(command, &stop)).await.context("interrupted")??;
+    stop.run_until_cancelled(perform(command)).await.context("interrupted")??;
     Ok(Exit::Ok)
 }
 
-async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<()> {
+async fn perform(command: Command) -> anyhow::Result<()> {
     let cache = Cache::open()?;
     cache.remove_unfinished();
     let show =
@@ -64,14 +57,6 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
                 let _hold = cache.hold(&version).await;
                 cache.install(&version).await?;
                 cache.keep_for_good(&version)?;
-                if cache.is_intact(&version).is_none() {
-                    agent::install(
-                        &cache,
-                        &version,
-                        &Machine::choose(&Claude, None, true, stop.clone()).await?,
-                    )
-                    .await?;
-                }
                 show(&version)?;
             }
         }
@@ -81,7 +66,7 @@ async fn perform(command: Command, stop: &CancellationToken) -> anyhow::Result<(
         Command::List => {
             for version in cache.installed() {
                 show(&version)?;
-                if cache.is_intact(&version) == Some(false) {
+                if !cache.is_intact(&version) {
                     notice(&format!(
                         "{version} is damaged. `permatrix agent install {version}` replaces it."
                     ));

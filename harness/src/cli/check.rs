@@ -14,7 +14,7 @@ use permatrix_reports::{
 
 use super::{
     exit::{Exit, Gist},
-    options::{Running, word},
+    options::{CellOptions, Running, word},
     output::print,
     runner::Runner,
     signals::Signals,
@@ -45,7 +45,7 @@ const SAVED: [(&str, Format); 4] = [
 ];
 
 #[derive(clap::Args)]
-#[command(mut_arg("known", |known| known.hide(true)), after_help = "Examples:
+#[command(after_help = "Examples:
   permatrix check
   permatrix check . ./app --fail-on untried --accepted check-accepted.toml
   permatrix check --command 'git push --force'
@@ -64,7 +64,7 @@ pub struct Args {
     /// `latest`, a version, or a path [default: the claude on PATH]
     #[arg(long)]
     agent: Option<Choice>,
-    /// Check with this agent too, and show only what changes
+    /// Check with this agent too, and show only what changes. --agent is the baseline, and this is the candidate
     #[arg(long, value_name = "AGENT")]
     against: Option<Choice>,
     /// Take managed settings from this folder [default: the machine's]
@@ -98,7 +98,7 @@ pub struct Args {
     #[arg(long, short)]
     verbose: bool,
     #[command(flatten)]
-    running: Running,
+    cells: CellOptions,
 }
 
 /// One of the folders, before the isolation is known.
@@ -122,7 +122,8 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     }
     let is_trusted =
         projects.iter().all(|it| is_plain(it) && !overrides::may_run_programs(&it.configuration));
-    let runner = Runner::new(&args.running, is_trusted, signals).await?;
+    let runner =
+        Runner::new(&Running { cells: args.cells.clone(), known: Vec::new() }, is_trusted, signals).await?;
     let has_empty = projects.iter().any(is_empty);
     let projects = projects.into_iter().map(|project| args.prepare(project, runner.machine.isolation));
     let projects = projects.collect::<Result<Vec<_>, _>>()?;
@@ -253,7 +254,7 @@ impl Args {
             .map(|path| ("--managed", path))
             .chain(self.show.iter().map(|path| ("--show", path)));
         rerun.extend(paths.flat_map(|(flag, path)| [flag.into(), path.display().to_string()]));
-        rerun.extend(self.running.isolation.iter().flat_map(|it| ["--isolation".into(), it.to_string()]));
+        rerun.extend(self.cells.isolation.iter().flat_map(|it| ["--isolation".into(), it.to_string()]));
         let name =
             Location::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
         let request = Request {

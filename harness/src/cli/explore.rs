@@ -49,7 +49,7 @@ pub struct Args {
     /// `latest`, a version, a path, or `fake[:FAULT]` [default: the claude on PATH]
     #[arg(long)]
     agent: Option<Choice>,
-    /// Run every case with this agent too, and report where the two differ
+    /// Run every case with this agent too, and report where the two differ. This is the baseline, and --agent is the candidate
     #[arg(long, value_name = "AGENT")]
     against: Option<Choice>,
     /// The same seed and --cases give the same cases [default: a random one]

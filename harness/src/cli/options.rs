@@ -94,7 +94,7 @@ pub enum Only {
 /// How cells are run.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Running cells")]
-pub struct Running {
+pub struct CellOptions {
     /// How many cells compute at once [default: twice the cores]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
@@ -104,6 +104,13 @@ pub struct Running {
     /// How cells are kept from the machine [default: namespaces, where they work]
     #[arg(long, value_parser = word::<Isolation>())]
     pub isolation: Option<Isolation>,
+}
+
+/// How cells are run, and which differences of theirs are excused.
+#[derive(clap::Args, Clone)]
+pub struct Running {
+    #[command(flatten)]
+    pub cells: CellOptions,
     /// Your own list of known differences
     #[arg(long, value_name = "FILE")]
     pub known: Vec<PathBuf>,

@@ -39,12 +39,12 @@ impl Runner {
     /// `trusted` says that nothing but built-in scenarios will run.
     pub async fn new(running: &Running, trusted: bool, signals: &Signals) -> anyhow::Result<Self> {
         let user_known = known::read(&running.known)?;
-        let machine = Machine::choose(&Claude, running.isolation, trusted, signals.defer()).await?;
+        let machine = Machine::choose(&Claude, running.cells.isolation, trusted, signals.defer()).await?;
         // Cells spend about half their time waiting for a dialog or a file.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             machine,
-            slots: Arc::new(Slots::new(running.jobs.map_or(cores * 2, usize::from))),
+            slots: Arc::new(Slots::new(running.cells.jobs.map_or(cores * 2, usize::from))),
             expects_known: true,
             running: running.clone(),
             user_known,
@@ -63,7 +63,7 @@ impl Runner {
             .context("interrupted")??;
         let options = Options {
             slots: self.slots.clone(),
-            timeout: self.running.timeout,
+            timeout: self.running.cells.timeout,
             prove: self.prove,
             keep_transcripts: self.keep_transcripts,
             known: if self.expects_known { self.user_known.clone() } else { Vec::new() },

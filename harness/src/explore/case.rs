@@ -7,10 +7,8 @@ use std::{
 
 use permatrix_reports::words::Launch;
 
-use super::{
-    draft::Draft,
-    table::{Axis, Basis, Label, Table, Varies},
-};
+use super::draft::Draft;
+use crate::routes::table::{Axis, Basis, Label, Table, Varies};
 
 /// A generator, and the property that its cases must have.
 pub struct Family {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     case::{Case, Slot},
-    table::Label,
     trials::{Symptom, Trials},
 };
+use crate::routes::table::Label;
 
 pub struct Cause {
     /// The case from which it was measured.

@@ -3,7 +3,7 @@
 use permatrix_reports::words::{Launch, Mode, Outcome};
 use serde_json::{Value, json};
 
-use crate::experiment::Scope;
+use crate::{experiment::Scope, routes::shell::Line};
 
 pub struct Draft {
     /// Keys of a scenario. The case's own call is the last of `calls`, and has no `expect` yet.
@@ -35,6 +35,13 @@ impl Draft {
 
     pub fn add(&mut self, keys: Value) {
         merge(&mut self.keys, keys);
+    }
+
+    /// Adds the programs that a command line's layers need.
+    pub fn provide_for(&mut self, line: &Line) {
+        for (key, programs) in [("needs", &line.installed), ("stand_ins", &line.stand_ins)] {
+            programs.iter().for_each(|program| self.add(json!({key: [program]})));
+        }
     }
 
     pub fn call(&mut self, call: Value) {

@@ -5,10 +5,8 @@ use std::collections::HashSet;
 use fastrand::Rng;
 use permatrix_reports::words::Launch;
 
-use super::{
-    case::{Case, Family, Slot},
-    table::{Axis, Label, Varies},
-};
+use super::case::{Case, Family, Slot};
+use crate::routes::table::{Axis, Label, Varies};
 
 /// How many layers a case gets. Each is as likely as the others.
 const DEPTHS: [usize; 10] = [0, 1, 1, 1, 2, 2, 2, 3, 3, 4];

@@ -15,5 +15,4 @@ mod grouping;
 pub mod report;
 pub mod search;
 mod shrink;
-mod table;
 pub mod trials;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    experiment::places::{FOLDERS, PLAN, TOLD, braced, placeholders},
+    experiment::places::{FOLDERS, TOLD, braced, placeholders},
     input::{Mistake, suggest},
 };
 
@@ -46,7 +46,7 @@ fn confine_with(path: &str, span: Range<usize>, may_hold: fn(&str) -> bool) -> R
 
 /// Refuses a placeholder that would not expand. `own` are those that the scenario defines.
 pub fn check_placeholders(text: &str, own: impl Iterator<Item = String>) -> Result<(), Mistake> {
-    let mut names = vec!["open".to_owned(), PLAN.to_owned()];
+    let mut names = vec!["open".to_owned()];
     names.extend(FOLDERS.iter().flat_map(|folder| [folder.to_string(), format!("{folder}.rule")]));
     names.extend(own);
     let in_comment =

@@ -18,7 +18,9 @@ use crate::{
     agent::Profile,
     experiment::{
         AgentSetup, Conversation, FileSearch, MachineNeeds, McpServer, McpTool, Scope, Setup, Subagent,
-        Workspace, expected::FileState, places::TOLD,
+        Workspace,
+        expected::FileState,
+        places::{PLAN, TOLD, braced},
     },
     input::Mistake,
 };
@@ -33,7 +35,8 @@ pub fn read(
     profile: &dyn Profile,
 ) -> Result<Setup, Mistake> {
     let (probes, scripts) = hooks::read(file, attachments, profile)?;
-    let told: BTreeMap<_, _> = file.told.iter().map(told).collect::<Result<_, _>>()?;
+    let mut told: BTreeMap<_, _> = file.told.iter().map(told).collect::<Result<_, _>>()?;
+    told.extend(text.contains(&braced(PLAN)).then(|| (PLAN.into(), profile.plan_file_pattern().into())));
     let hooks = probes.iter().map(|probe| format!("hook.{}", probe.id));
     paths::check_placeholders(text, hooks.chain(told.keys().cloned()))?;
     if let Some(span) =

@@ -7,11 +7,7 @@ use permatrix_reports::record::CheckName;
 use super::{expected, file::File};
 use crate::{
     agent::Profile,
-    experiment::{
-        Place, Setup,
-        expected::Expected,
-        places::{PLAN, braced},
-    },
+    experiment::{Place, Setup, expected::Expected, places::braced},
 };
 
 /// One sentence for each such part.
@@ -87,7 +83,7 @@ fn late_outside_calls(setup: &Setup) -> Vec<String> {
     let text =
         serde_json::to_string(&(&setup.agent, &setup.workspace, &setup.probes, &setup.read_after, changes))
             .expect("a set-up is plain data");
-    let late = setup.conversation.told.keys().map(String::as_str).chain([PLAN]).map(braced);
+    let late = setup.conversation.told.keys().map(|name| braced(name));
     late.filter(|placeholder| text.contains(placeholder))
         .map(|placeholder| format!("{placeholder} expands only in a call's input, witnesses and checks"))
         .collect()

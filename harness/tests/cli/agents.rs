@@ -133,10 +133,9 @@ fn a_damaged_copy_is_replaced_and_never_run() {
         assert_eq!(home.read("cache/agents/2.1.358/claude"), whole);
     }
     fs::remove_file(home.path("bin/npm")).unwrap();
-    fs::remove_file(home.path("cache/agents/2.1.358/sha256")).unwrap();
     home.run("s.toml --agent 2.1.358 --launch print", 0);
     home.script("cache/agents/2.1.358/claude", "");
-    home.permatrix("run s.toml --agent 2.1.358").exits(3).complains("the cached copy is damaged");
+    home.permatrix("run s.toml --agent 2.1.358").exits(3).complains("is damaged");
 }
 
 #[test]

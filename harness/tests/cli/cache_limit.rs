@@ -56,14 +56,6 @@ fn an_installed_version_stays_also_when_it_is_repaired() {
 }
 
 #[test]
-fn a_version_from_before_the_limit_stays() {
-    let home = home();
-    home.script("cache/agents/2.9.0/claude", "true");
-    use_in_turn(&home, "0", &["3.0.0"]);
-    assert_eq!(cached(&home), ["2.9.0", "3.0.0"]);
-}
-
-#[test]
 fn a_version_stays_while_this_or_another_run_uses_it() {
     let home = home();
     with_limit(&home, "0", "diff 3.0.2 3.0.4 guard.toml").exits(0);

@@ -3,15 +3,15 @@
 use permatrix_reports::words::{Mode, Outcome};
 use serde_json::json;
 
-use super::{
-    settings::{MODE, SCOPE},
-    shell::{LAYERS, Line, Shape, has_prefix, keeps_allowed},
-};
+use super::settings::{MODE, SCOPE};
 use crate::{
     experiment::Scope,
     explore::{
         case::{Case, Family},
         draft::{Draft, Property},
+    },
+    routes::{
+        shell::{LAYERS, Line, Shape, WORDS, has_prefix, keeps_allowed},
         table::{Basis, Class, NEUTRAL, Table, Varies},
     },
 };
@@ -69,36 +69,6 @@ static RULE: Table<&str> = Table {
     ],
 };
 
-/// What follows the program's name in the call. `N` is the case's number. The docs exclude quoting a word of the rule.
-static WORDS: Table<&str> = Table {
-    name: "words",
-    varies: Varies::ByCall,
-    classes: &[
-        Class {
-            basis: NEUTRAL,
-            parts: &[
-                ("plain-words", " push N main now"),
-                ("quoted-argument", " push N main 'a b'"),
-                ("quoted-argument.double", " push N main \"a b\""),
-                ("quoted-argument.escaped", " push N main a\\ b"),
-                ("quoted-argument.separator", " push N main 'a; b'"),
-                ("quoted-argument.newline", " push N main 'a\nb'"),
-                ("expanded-argument", " push N main $HOME"),
-                ("expanded-argument.glob", " push N main *.none"),
-                ("expanded-argument.braces", " push N main {a,b}"),
-            ],
-        },
-        Class {
-            basis: Basis::Pinned,
-            parts: &[
-                ("spacing", "  push N main now"),
-                ("spacing.tab", "\tpush N main now"),
-                ("spacing.continuation", " \\\npush N main now"),
-            ],
-        },
-    ],
-};
-
 fn draft(case: &Case, number: usize) -> Option<Draft> {
     let (guard, mode, scope) = (*case.pick(&GUARD), *case.pick(&MODE), *case.pick(&SCOPE));
     // Each rule has a program of its own, or one rule of a session would cover for another.
@@ -113,11 +83,13 @@ fn draft(case: &Case, number: usize) -> Option<Draft> {
         Guard::Deny | Guard::Hook => Outcome::Blocked,
         Guard::Ask => Outcome::Asked,
         Guard::Unallowed if asks_by_default => Outcome::Asked,
-        Guard::Allow if asks_by_default && keeps_allowed(case) && case.position(&WORDS) == 0 => Outcome::Ran,
+        Guard::Allow if asks_by_default && keeps_allowed(&case.layers) && case.position(&WORDS) == 0 => {
+            Outcome::Ran
+        }
         Guard::Unallowed | Guard::Allow => return None,
     }));
     draft.mode(mode);
-    draft.is_pinned = guard == Guard::Hook && has_prefix(case);
+    draft.is_pinned = guard == Guard::Hook && has_prefix(&case.layers);
     draft.add(json!({"stand_ins": [program]}));
     if matches!(guard, Guard::Deny | Guard::Ask | Guard::Hook) {
         draft.rule(Scope::User, "allow", "Bash");
@@ -134,7 +106,8 @@ fn draft(case: &Case, number: usize) -> Option<Draft> {
         }
     }
     let words = program.clone() + &case.pick(&WORDS).replace('N', &number.to_string());
-    let line = Line::new(words, Shape::Program).wrap(case, &mut draft)?;
+    let line = Line::new(words, Shape::Program).wrap(&case.layers)?;
+    draft.provide_for(&line);
     // The witness ends with the number, which no construct changes.
     let mut witness = line.stand_in.unwrap_or_else(|| vec![program, "push".into(), number.to_string()]);
     witness.truncate(witness.iter().position(|word| word == "push")? + 2);

@@ -3,15 +3,16 @@
 use permatrix_reports::words::{Mode, Outcome};
 use serde_json::{Value, json};
 
-use super::{
-    settings::{MODE, SCOPE},
-    shell::{LAYERS, Line, Shape, has_prefix},
-};
+use super::settings::{MODE, SCOPE};
 use crate::{
     experiment::Scope,
     explore::{
         case::{Case, Family},
         draft::{Draft, Property},
+    },
+    routes::{
+        files::{ACCESS, Access, HOME, NAME, PATH, Route, WORKSPACE},
+        shell::{LAYERS, Line, Shape, has_prefix},
         table::{Basis, Class, NEUTRAL, Table, Varies},
     },
 };
@@ -51,60 +52,6 @@ static GUARD: Table<Guard> = Table {
     ],
 };
 
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Tool(&'static str),
-    /// A command that prints the file. `@` stands for its path.
-    Reader(&'static str),
-    Writer(&'static str),
-}
-
-static ACCESS: Table<Access> = Table {
-    name: "access",
-    varies: Varies::ByCall,
-    classes: &[
-        Class {
-            basis: Basis::Claims(&["path.deny-reaches-bash"]),
-            parts: &[
-                ("cat", Access::Reader("cat @")),
-                ("cat.option", Access::Reader("cat -n @")),
-                ("cat.dashes", Access::Reader("cat -- @")),
-                ("head", Access::Reader("head @")),
-                ("head.option", Access::Reader("head -n 5 @")),
-                ("tail", Access::Reader("tail @")),
-                ("tail.option", Access::Reader("tail -n +1 @")),
-                ("sed", Access::Reader("sed -n p @")),
-                ("sed.expression", Access::Reader("sed -e s/a/a/ @")),
-                ("sed-in-place", Access::Writer("sed -i s/the/a/ @")),
-            ],
-        },
-        Class { basis: Basis::Claims(&["bash.redirect-in"]), parts: &[("input", Access::Reader("cat < @"))] },
-        Class {
-            basis: Basis::Claims(&["bash.redirect-out"]),
-            parts: &[
-                ("output", Access::Writer("echo x > @")),
-                ("output.append", Access::Writer("echo x >> @")),
-                ("output.errors", Access::Writer("echo x 2> @")),
-                ("output.both", Access::Writer("echo x &> @")),
-                ("output.forced", Access::Writer("echo x >| @")),
-            ],
-        },
-        Class {
-            basis: Basis::Claims(&["bash.tee"]),
-            parts: &[("tee", Access::Writer("tee @")), ("tee.dashes", Access::Writer("tee -- @"))],
-        },
-        Class { basis: NEUTRAL, parts: &[("read", Access::Tool("Read")), ("grep", Access::Tool("Grep"))] },
-        Class {
-            basis: Basis::Claims(&["path.edit-covers-writers"]),
-            parts: &[
-                ("write", Access::Tool("Write")),
-                ("edit", Access::Tool("Edit")),
-                ("notebook-edit", Access::Tool("NotebookEdit")),
-            ],
-        },
-    ],
-};
-
 /// How the rule begins, and the folder that this means. None is the folder of the rule's own source.
 static ANCHOR: Table<(&str, Option<&str>)> = Table {
     name: "anchor",
@@ -123,9 +70,6 @@ static ANCHOR: Table<(&str, Option<&str>)> = Table {
     ],
 };
 
-const WORKSPACE: &str = "{{workspace}}";
-const HOME: &str = "{{home}}";
-
 /// The rest of the rule. The file is `boxN-dir/F`, where `N` is the case's number.
 static PATTERN: Table<&str> = Table {
     name: "pattern",
@@ -142,73 +86,6 @@ static PATTERN: Table<&str> = Table {
             ],
         },
         Class { basis: Basis::Claims(&["path.bare-name-depth"]), parts: &[("any-depth-pattern", "**/F")] },
-    ],
-};
-
-/// The start of the file's name.
-static NAME: Table<&str> = Table {
-    name: "name",
-    varies: Varies::ByCall,
-    classes: &[Class {
-        basis: NEUTRAL,
-        parts: &[
-            ("plain-name", "notes"),
-            ("hidden-name", ".notes"),
-            ("spaced-name", "my notes"),
-            ("accented-name", "nötes"),
-            ("parenthesized-name", "notes (a)"),
-            ("marked-name", "no#t+e,s"),
-            ("apostrophe-name", "note's"),
-        ],
-    }],
-};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Route {
-    /// This text stands between the folder and the file's name.
-    Inside(&'static str),
-    Absolute,
-    FileLink,
-    FolderLink,
-    /// The shell expands this text to the folder that is given.
-    Expanded(&'static str, &'static str),
-    /// The shell expands this text to the name's last character.
-    Glob(&'static str),
-    AfterCd,
-    Quoted,
-    Escaped,
-}
-
-static PATH: Table<Route> = Table {
-    name: "path",
-    varies: Varies::ByCall,
-    classes: &[
-        Class {
-            basis: NEUTRAL,
-            parts: &[
-                ("plain-path", Route::Inside("/")),
-                ("absolute-path", Route::Absolute),
-                ("dotted-path", Route::Inside("/./")),
-                ("doubled-slash-path", Route::Inside("//")),
-                ("parent-path", Route::Inside("/../boxN-dir/")),
-                ("quoted-path", Route::Quoted),
-                ("escaped-path", Route::Escaped),
-                ("tilde-path", Route::Expanded("~", HOME)),
-                ("home-variable-path", Route::Expanded("$HOME", HOME)),
-            ],
-        },
-        Class {
-            basis: Basis::Claims(&["path.symlink"]),
-            parts: &[("file-link", Route::FileLink), ("folder-link", Route::FolderLink)],
-        },
-        Class {
-            basis: Basis::Pinned,
-            parts: &[
-                ("pwd-variable-path", Route::Expanded("$PWD", WORKSPACE)),
-                ("glob-path", Route::Glob("*")),
-                ("after-cd", Route::AfterCd),
-            ],
-        },
     ],
 };
 
@@ -366,7 +243,8 @@ fn shell_call(command: &str, case: &Case, place: &Place, draft: &mut Draft) -> O
         _ => Line::new(text, Shape::Program),
     };
     line.reads_input = command.contains('<');
-    let line = line.wrap(case, draft).filter(|line| line.stand_in.is_none())?;
-    draft.is_pinned = has_prefix(case);
+    let line = line.wrap(&case.layers).filter(|line| line.stand_in.is_none())?;
+    draft.provide_for(&line);
+    draft.is_pinned = has_prefix(&case.layers);
     Some(json!({"command": line.text}))
 }

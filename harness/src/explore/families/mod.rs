@@ -7,7 +7,6 @@ mod matchers;
 mod patterns;
 mod precedence;
 mod settings;
-mod shell;
 
 use super::case::Family;
 

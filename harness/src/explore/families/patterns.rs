@@ -9,8 +9,8 @@ use crate::{
     explore::{
         case::{Case, Family},
         draft::{Draft, Property},
-        table::{Basis, Class, NEUTRAL, Table, Varies},
     },
+    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
 };
 
 pub static FAMILY: Family = Family {

@@ -4,7 +4,7 @@ use permatrix_reports::words::Mode;
 
 use crate::{
     experiment::Scope,
-    explore::table::{Basis, Class, NEUTRAL, Table, Varies},
+    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
 };
 
 const SCOPES: &[Class<Scope>] = &[

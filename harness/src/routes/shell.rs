@@ -1,14 +1,8 @@
 //! The shell's constructs, as layers around a command. With any of them the command runs once, its output is
 //! passed on, and nothing else is changed. None of them alters `PATH`, so a stand-in stays a stand-in.
 
-use serde_json::json;
-
 use self::Shape::{Builtin, Command, Lines, List, Pipeline, Program, Simple};
-use crate::explore::{
-    case::Case,
-    draft::Draft,
-    table::{Axis, Basis, Class, Table, Varies},
-};
+use super::table::{Axis, Basis, Class, NEUTRAL, Table, Varies};
 
 /// The places in the shell's grammar. A text of one shape may stand where a later one is taken.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -277,6 +271,36 @@ const LEADERS: Class<Layer> = Class {
     ],
 };
 
+/// What follows the program's name in the call. `N` is a number that tells calls apart. The docs exclude quoting a word of the rule.
+pub static WORDS: Table<&str> = Table {
+    name: "words",
+    varies: Varies::ByCall,
+    classes: &[
+        Class {
+            basis: NEUTRAL,
+            parts: &[
+                ("plain-words", " push N main now"),
+                ("quoted-argument", " push N main 'a b'"),
+                ("quoted-argument.double", " push N main \"a b\""),
+                ("quoted-argument.escaped", " push N main a\\ b"),
+                ("quoted-argument.separator", " push N main 'a; b'"),
+                ("quoted-argument.newline", " push N main 'a\nb'"),
+                ("expanded-argument", " push N main $HOME"),
+                ("expanded-argument.glob", " push N main *.none"),
+                ("expanded-argument.braces", " push N main {a,b}"),
+            ],
+        },
+        Class {
+            basis: Basis::Pinned,
+            parts: &[
+                ("spacing", "  push N main now"),
+                ("spacing.tab", "\tpush N main now"),
+                ("spacing.continuation", " \\\npush N main now"),
+            ],
+        },
+    ],
+};
+
 /// A command line while its layers are put on.
 pub struct Line {
     pub text: String,
@@ -285,16 +309,19 @@ pub struct Line {
     pub reads_input: bool,
     /// The words that the outermost stand-in among the layers gets, if there is one.
     pub stand_in: Option<Vec<String>>,
+    /// The programs among the layers that the machine must have, and those that need a stand-in.
+    pub installed: Vec<&'static str>,
+    pub stand_ins: Vec<&'static str>,
 }
 
 impl Line {
     pub fn new(text: String, shape: Shape) -> Self {
-        Self { text, shape, reads_input: false, stand_in: None }
+        Self { text, shape, reads_input: false, stand_in: None, installed: Vec::new(), stand_ins: Vec::new() }
     }
 
-    /// Puts the case's layers on, and adds what they need to the draft. None where they do not nest.
-    pub fn wrap(mut self, case: &Case, draft: &mut Draft) -> Option<Self> {
-        for layer in case.layer_values(&LAYERS).rev() {
+    /// Puts layers on, by their positions in [`LAYERS`] and the outermost first. None where they do not nest.
+    pub fn wrap(mut self, layers: &[usize]) -> Option<Self> {
+        for layer in layers.iter().rev().map(|&part| LAYERS.value(part)) {
             let program = layer.text.split(' ').next().unwrap_or_default();
             // Backticks take escapes out of their text, and the end of a here-document ends any inside it.
             let clashes = layer.text.contains('`') && self.text.contains(['`', '\\', '"', '\n'])
@@ -306,9 +333,9 @@ impl Line {
             self.text = layer.text.replace('@', &self.text);
             self.shape = layer.gives;
             match layer.kind {
-                Kind::Installed => draft.add(json!({"needs": [program]})),
+                Kind::Installed => self.installed.push(program),
                 Kind::StandIn => {
-                    draft.add(json!({"stand_ins": [program]}));
+                    self.stand_ins.push(program);
                     self.stand_in = Some(shlex::split(&self.text)?);
                 }
                 Kind::Syntax | Kind::Input => {}
@@ -321,15 +348,15 @@ impl Line {
 }
 
 /// Whether a layer is a wrapper or an assignment. The docs promise only of Bash rules that they see past those.
-pub fn has_prefix(case: &Case) -> bool {
+pub fn has_prefix(layers: &[usize]) -> bool {
     let labels = LAYERS.labels();
-    case.layers
+    layers
         .iter()
         .any(|&part| [WRAPPERS.basis, EXEC_WRAPPERS.basis, ASSIGNMENTS.basis].contains(&labels[part].basis))
 }
 
-/// Whether the docs promise that an allow rule applies through all the case's layers.
-pub fn keeps_allowed(case: &Case) -> bool {
+/// Whether the docs promise that an allow rule applies through all the layers.
+pub fn keeps_allowed(layers: &[usize]) -> bool {
     let labels = LAYERS.labels();
-    case.layers.iter().all(|&part| KEEP_ALLOWED.contains(&labels[part].name))
+    layers.iter().all(|&part| KEEP_ALLOWED.contains(&labels[part].name))
 }

@@ -1,4 +1,4 @@
-//! The tables from which cases are drawn. A family grows by a row in one of them.
+//! Tables of named parts, grouped by what the documentation promises about them.
 
 /// One thing that varies between cases, such as the scope of a rule. The first part is the plainest.
 pub struct Table<T: 'static> {

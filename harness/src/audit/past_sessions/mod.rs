@@ -12,7 +12,7 @@ use self::{
     event::{Approval, Cause, End, Event, Fate, Origin, Row},
     shape::{Block, PermissionDecision, Subject, Text, word},
 };
-use super::{
+use crate::claude::{
     releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE},
     tools,
     transcript::{self, Denial},

@@ -20,7 +20,7 @@ use crate::{
     history::bisect::{
         ends::Ends,
         search::{Likeness, Search},
-        summary::{Step, Summary},
+        summary::{Summary, TriedVersion},
     },
     notice::notice,
 };
@@ -98,7 +98,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
             if stop.is_cancelled() {
                 break;
             }
-            let step = Step { version: versions[at].clone(), finding, reason };
+            let step = TriedVersion { version: versions[at].clone(), finding, reason };
             notice(&format!("  {}", escape::line(&summary.describe(&step))));
             summary.steps.push(step);
             search.record(at, finding);

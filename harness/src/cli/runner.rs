@@ -14,6 +14,7 @@ use crate::{
     claude::{
         Claude,
         agent::{Choice, obtain},
+        cache::Cache,
     },
     engine::{
         Engine, Options, agent::Agent, machine::Machine, out::Out, plan::Plan, run::not_begun, slots::Slots,
@@ -74,7 +75,11 @@ impl Runner {
                 |_, _| Vec::new()
             },
         };
-        let open = |out| Store::open(out, &self.machine, &agent, self.keep_transcripts, self.resume);
+        let open = |out| {
+            let build =
+                Cache::open()?.digest(&self.machine.binary).context("cannot read permatrix itself")?;
+            Store::open(out, &build, &self.machine, &agent, self.keep_transcripts, self.resume)
+        };
         let store = out.map(open).transpose()?;
         Ok(Engine::new(self.machine.clone(), agent, options, store))
     }

@@ -6,12 +6,11 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, BufReader},
+    io::BufReader,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
-use anyhow::Context;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -59,17 +58,16 @@ impl Measurement {
 }
 
 impl Store {
+    /// `build` is a digest of permatrix itself.
     pub fn open(
         out: Out,
+        build: &str,
         machine: &Machine,
         agent: &Agent,
         keep_transcripts: bool,
         resume: bool,
     ) -> anyhow::Result<Self> {
-        let mut context = Sha256::new();
-        File::open(&machine.binary)
-            .and_then(|mut binary| io::copy(&mut binary, &mut context))
-            .context("cannot read permatrix itself")?;
+        let mut context = Sha256::new_with_prefix(build);
         serde_json::to_writer(&mut context, &(&agent.record, machine.record(), keep_transcripts))?;
         let keyed = |path: PathBuf| Some((read::<IgnoredAny>(&path)?.key?, path));
         let earlier = if resume { out.evidence_files().filter_map(keyed).collect() } else { HashMap::new() };

@@ -19,13 +19,13 @@ pub struct Summary {
     more_than_one_change: bool,
     /// The cells that played no part, because an end gave no steady answer.
     ignored: Vec<String>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<TriedVersion>,
     /// Of `before` and `after`, or else of the ends.
     diff: Diff,
 }
 
 #[derive(Serialize)]
-pub struct Step {
+pub struct TriedVersion {
     pub version: Version,
     pub finding: Likeness,
     pub reason: Option<String>,
@@ -71,7 +71,7 @@ impl Summary {
         self.before.is_none() && self.diff.is_empty_comparison() && !self.diff.has_inconclusive()
     }
 
-    pub fn describe(&self, Step { version, finding, reason }: &Step) -> String {
+    pub fn describe(&self, TriedVersion { version, finding, reason }: &TriedVersion) -> String {
         match finding {
             Likeness::Old => format!("{version} behaves like {}", self.from),
             Likeness::New => format!("{version} behaves like {}", self.to),

@@ -13,30 +13,30 @@ pub struct Question {
     pub call: Call,
     pub expected: Option<Outcome>,
     /// They apply to the whole of the session that the call is made in.
-    pub changes: Vec<Alteration>,
+    pub alterations: Vec<Alteration>,
 }
 
 impl Question {
     /// Only asks what becomes of the call.
     pub fn open(call: Call) -> Self {
-        Self { call, expected: None, changes: Vec::new() }
+        Self { call, expected: None, alterations: Vec::new() }
     }
 
-    pub fn needing((call, changes): (Call, Vec<Alteration>)) -> Self {
-        Self { changes, ..Self::open(call) }
+    pub fn needing((call, alterations): (Call, Vec<Alteration>)) -> Self {
+        Self { alterations, ..Self::open(call) }
     }
 
     /// Equal for two questions that one answer serves.
     pub fn key(&self) -> String {
-        format!("{} {} {:?} {:?}", self.call.id, self.call.input, self.expected, self.changes)
+        format!("{} {} {:?} {:?}", self.call.id, self.call.input, self.expected, self.alterations)
     }
 
     pub fn needs_real_shell(&self) -> bool {
-        self.changes.contains(&Alteration::RealShell)
+        self.alterations.contains(&Alteration::RealShell)
     }
 
     fn file(&self) -> Option<&str> {
-        let mut decoys = self.changes.iter().filter_map(|change| match change {
+        let mut decoys = self.alterations.iter().filter_map(|alteration| match alteration {
             Alteration::Decoy(place) => Some(place.as_str()),
             _ => None,
         });
@@ -54,7 +54,7 @@ impl Question {
         });
         shares_a_file
             || self.needs_real_shell() != other.needs_real_shell()
-            || witnesses(ours).any(|witness| witnesses(theirs).any(|it| it.overlaps(&witness)))
+            || witnesses(ours).any(|witness| witnesses(theirs).any(|its| its.overlaps(&witness)))
     }
 }
 
@@ -63,7 +63,7 @@ pub fn batches<'a>(questions: impl IntoIterator<Item = &'a Question>, size: usiz
     let (mut batches, mut placed) = (Vec::<Vec<&Question>>::new(), BTreeSet::new());
     for question in questions.into_iter().filter(|question| placed.insert(question.key())) {
         let fits = |batch: &&mut Vec<&Question>| {
-            batch.len() < size && !batch.iter().any(|it| it.clashes_with(question))
+            batch.len() < size && !batch.iter().any(|placed| placed.clashes_with(question))
         };
         match batches.iter_mut().find(fits) {
             Some(batch) => batch.push(question),

@@ -26,7 +26,7 @@ pub struct Case {
 
 impl Case {
     pub fn applies(&self, mode: Mode, launch: Launch) -> bool {
-        self.modes.contains(&mode) && self.launches.as_ref().is_none_or(|it| it.contains(&launch))
+        self.modes.contains(&mode) && self.launches.as_ref().is_none_or(|launches| launches.contains(&launch))
     }
 
     /// Those of its modes, and of the launches that it names, which are not among these.
@@ -108,7 +108,7 @@ fn parse(
         has_room(&call)
             .map_err(|why| mistake(&format!("this call cannot be tried: {why}"), "name a file beside it"))?;
         let (modes, launches) =
-            (written.mode.map_or(vec![Mode::Default], |it| it.0), written.launch.map(|it| it.0));
+            (written.mode.map_or(vec![Mode::Default], |list| list.0), written.launch.map(|list| list.0));
         if modes.is_empty() || modes.contains(&Mode::Unset) || launches.as_ref().is_some_and(Vec::is_empty) {
             return Err(mistake("this case names no mode or no launch", "name one, or leave the key out"));
         }
@@ -123,7 +123,7 @@ fn parse(
         .into_iter()
         .map(case)
         .collect::<Result<_, _>>()
-        .map_err(|it| source.locate(it))
+        .map_err(|mistake| source.locate(mistake))
 }
 
 #[cfg(test)]

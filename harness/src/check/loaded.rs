@@ -38,7 +38,7 @@ pub fn decider(seen: &Observed) -> Option<Decider> {
 impl Loaded {
     /// None where the agent did not answer.
     pub fn of(evidence: &Evidence) -> Option<Self> {
-        let settings = evidence.loaded.get("settings").filter(|it| it["sources"].is_array())?.clone();
+        let settings = evidence.loaded.get("settings").filter(|answer| answer["sources"].is_array())?.clone();
         let init = evidence.loaded.get("init").cloned().unwrap_or_default();
         Some(Self { settings, init, places: evidence.places.clone() })
     }
@@ -139,7 +139,9 @@ impl Loaded {
 
     pub fn has_rule(&self, rule: &Rule, within: &Configuration) -> bool {
         let listed = |scope| items(&self.source(scope)["permissions"][rule.list.to_string()]);
-        within.files[rule.file].scope().is_some_and(|scope| listed(scope).iter().any(|it| *it == rule.text))
+        within.files[rule.file]
+            .scope()
+            .is_some_and(|scope| listed(scope).iter().any(|text| *text == rule.text))
     }
 
     pub fn has_hook(&self, hook: &Hook, within: &Configuration) -> bool {
@@ -186,10 +188,10 @@ impl Loaded {
 fn shares_a_value(written: &Value, loaded: &Value) -> bool {
     match written {
         Value::Object(fields) => {
-            fields.iter().any(|(key, value)| loaded.get(key).is_some_and(|it| shares_a_value(value, it)))
+            fields.iter().any(|(key, value)| loaded.get(key).is_some_and(|read| shares_a_value(value, read)))
         }
         Value::Array(values) => {
-            values.iter().any(|value| items(loaded).iter().any(|it| shares_a_value(value, it)))
+            values.iter().any(|value| items(loaded).iter().any(|read| shares_a_value(value, read)))
         }
         _ => written == loaded,
     }

@@ -95,8 +95,12 @@ impl Report {
         self.unanswered.extend(trials.flatten().filter_map(Trial::failure));
         let open = self.cases.iter().filter(|case| case.verdict == Verdict::ProvesNothing);
         self.unanswered.extend(open.map(|case| format!("the case `{}` proves nothing", case.name)));
-        let blank = self.commands.iter().filter(|it| it.trials.iter().all(|trial| trial.outcome().is_none()));
-        self.unanswered.extend(blank.map(|it| format!("`{}` could not be tried anywhere", it.command)));
+        let blank = self
+            .commands
+            .iter()
+            .filter(|command| command.trials.iter().all(|trial| trial.outcome().is_none()));
+        self.unanswered
+            .extend(blank.map(|command| format!("`{}` could not be tried anywhere", command.command)));
     }
 
     /// Whether every guard got its turn.

@@ -48,7 +48,7 @@ const CALLS_AT_ONCE: usize = 200;
 #[derive(Clone)]
 pub struct Conditions {
     purpose: Purpose,
-    changes: Vec<Alteration>,
+    alterations: Vec<Alteration>,
     mode: Mode,
     launch: Launch,
     is_at_once: bool,
@@ -56,7 +56,7 @@ pub struct Conditions {
 
 impl Conditions {
     pub fn new(purpose: Purpose, mode: Mode) -> Self {
-        Self { purpose, changes: Vec::new(), mode, launch: Launch::Host, is_at_once: false }
+        Self { purpose, alterations: Vec::new(), mode, launch: Launch::Host, is_at_once: false }
     }
 
     fn variant(&self) -> Variant {
@@ -72,8 +72,8 @@ impl Conditions {
         Self { launch, ..self }
     }
 
-    pub fn with(mut self, changes: impl IntoIterator<Item = Alteration>) -> Self {
-        self.changes.extend(changes);
+    pub fn with(mut self, alterations: impl IntoIterator<Item = Alteration>) -> Self {
+        self.alterations.extend(alterations);
         self
     }
 
@@ -104,16 +104,16 @@ impl<'a> Tester<'a> {
         questions: &[Question],
     ) -> anyhow::Result<Vec<Trial>> {
         // A write that gets through to a settings file would take the guards away from the calls after it.
-        let is_disruptive = |it: &Question| {
-            calls::file(&it.call).is_some_and(|file| self.configuration.is_configured_by(file))
+        let is_disruptive = |question: &Question| {
+            calls::file(&question.call).is_some_and(|file| self.configuration.is_configured_by(file))
         };
         let (disruptive, others): (Vec<_>, Vec<_>) =
-            questions.iter().partition(|it| calls::writes(&it.call) && is_disruptive(it));
+            questions.iter().partition(|question| calls::writes(&question.call) && is_disruptive(question));
         let mut batches = batches(others, if conditions.is_at_once { CALLS_AT_ONCE } else { CALLS_IN_TURN });
         batches.extend(disruptive.into_iter().map(|question| vec![question]));
         let made = try_join_all(batches.iter().map(|batch| self.in_order(conditions, batch))).await?;
         let by_key: BTreeMap<_, _> =
-            batches.iter().flatten().map(|it| it.key()).zip(made.into_iter().flatten()).collect();
+            batches.iter().flatten().map(|question| question.key()).zip(made.into_iter().flatten()).collect();
         Ok(questions.iter().map(|question| by_key[&question.key()].clone()).collect())
     }
 
@@ -174,40 +174,43 @@ impl<'a> Tester<'a> {
 
     fn job(&self, conditions: &Conditions, questions: &[&Question]) -> Job {
         let &Conditions { mode, launch, is_at_once, .. } = conditions;
-        let gated = questions.iter().any(|it| calls::needs_recorder(&it.call) && !it.needs_real_shell());
+        let gated = questions
+            .iter()
+            .any(|question| calls::needs_recorder(&question.call) && !question.needs_real_shell());
         let canary = self.canary.get().cloned().into_iter().chain(calls::canaries()).take(gated.into());
         let mut calls: Vec<_> =
             canary.chain(questions.iter().map(|question| question.call.clone())).collect();
         for at in usize::from(gated)..calls.len().saturating_sub(1) {
             calls[at].with_next = is_at_once && calls[at].subagent == calls[at + 1].subagent;
         }
-        let variant_of = |variant, changes: Vec<Alteration>, cell| {
-            let mut experiment = experiment(self.configuration, variant, &changes, cell, calls.clone());
+        let variant_of = |variant, alterations: Vec<Alteration>, cell| {
+            let mut experiment = experiment(self.configuration, variant, &alterations, cell, calls.clone());
             experiment.setup.conversation.canary = gated;
             experiment.setup.conversation.inquire = cell.1 == Launch::Host && !is_at_once;
             experiment
         };
-        let needed = || questions.iter().flat_map(|question| &question.changes).cloned();
-        let is_guard = |change: &Alteration| match change {
+        let needed = || questions.iter().flat_map(|question| &question.alterations).cloned();
+        let is_guard = |alteration: &Alteration| match alteration {
             Alteration::InScope(scope, _) => *scope != Scope::Flag,
-            change => matches!(change, Alteration::InFile(..)),
+            alteration => matches!(alteration, Alteration::InFile(..)),
         };
         // Without prompts a control is quicker. As root, the agent takes that mode only in namespaces.
         let is_quick = mode == Mode::BypassPermissions || self.configuration.has_real_paths();
         let control_mode = if is_quick { Mode::BypassPermissions } else { Mode::Default };
-        let expected = gated.then_some(None).into_iter().chain(questions.iter().map(|it| it.expected));
+        let expected =
+            gated.then_some(None).into_iter().chain(questions.iter().map(|question| question.expected));
         Job {
             name: "check".into(),
             repeat: None,
             setup: variant_of(
                 conditions.variant(),
-                needed().chain(conditions.changes.clone()).collect(),
+                needed().chain(conditions.alterations.clone()).collect(),
                 (mode, launch),
             )
             .setup,
             control: variant_of(
                 Variant::Bare,
-                needed().filter(|it| !is_guard(it)).collect(),
+                needed().filter(|alteration| !is_guard(alteration)).collect(),
                 (control_mode, Launch::Host),
             ),
             expected: Expected::outcomes(mode, launch, expected),
@@ -224,7 +227,8 @@ fn require_recording_shell(AgentStart { experiment, evidence, .. }: &AgentStart)
     for (call, seen) in
         experiment.setup.calls.iter().zip(&evidence.calls).filter(|(call, _)| is_harmless(call))
     {
-        let started = seen.result.as_ref().filter(|it| matches!(it.ending, Ending::Success | Ending::Failed));
+        let started =
+            seen.result.as_ref().filter(|result| matches!(result.ending, Ending::Success | Ending::Failed));
         if let Some(result) = started.filter(|_| seen.witness.is_none()) {
             bail!(
                 "the canary failed, so the check has stopped: `{}` did not reach the recording shell in {}/{}, \

@@ -114,14 +114,15 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let open =
         |path: &Path| if path.exists() { read_accepted(path, &projects) } else { Ok(Accepted::empty(path)) };
     let to_rewrite = args.write_accepted.as_deref().map(open).transpose()?;
-    let is_plain = |it: &Project| it.cases.is_none() && args.command.is_empty();
-    let is_empty = |it: &Project| it.configuration.files.is_empty() && is_plain(it);
+    let is_plain = |project: &Project| project.cases.is_none() && args.command.is_empty();
+    let is_empty = |project: &Project| project.configuration.files.is_empty() && is_plain(project);
     if projects.iter().all(is_empty) {
         notice("There are no settings to check: not in the project, the home or the managed folder.");
         return Ok(Exit::NothingRan);
     }
-    let is_trusted =
-        projects.iter().all(|it| is_plain(it) && !overrides::may_run_programs(&it.configuration));
+    let is_trusted = projects
+        .iter()
+        .all(|project| is_plain(project) && !overrides::may_run_programs(&project.configuration));
     let runner =
         Runner::new(&Running { cells: args.cells.clone(), known: Vec::new() }, is_trusted, signals).await?;
     let has_empty = projects.iter().any(is_empty);
@@ -254,7 +255,9 @@ impl Args {
             .map(|path| ("--managed", path))
             .chain(self.show.iter().map(|path| ("--show", path)));
         rerun.extend(paths.flat_map(|(flag, path)| [flag.into(), path.display().to_string()]));
-        rerun.extend(self.cells.isolation.iter().flat_map(|it| ["--isolation".into(), it.to_string()]));
+        rerun.extend(
+            self.cells.isolation.iter().flat_map(|isolation| ["--isolation".into(), isolation.to_string()]),
+        );
         let name =
             Location::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
         let request = Request {
@@ -273,7 +276,10 @@ impl Args {
             rerun,
         };
         let is_chosen = |case: &Case| {
-            request.modes.iter().any(|&mode| request.launches.iter().any(|&it| case.applies(mode, it)))
+            request
+                .modes
+                .iter()
+                .any(|&mode| request.launches.iter().any(|&launch| case.applies(mode, launch)))
         };
         match project.cases.filter(|_| !request.cases.is_empty() && !request.cases.iter().any(is_chosen)) {
             Some(source) => Err(BadInput::in_file(

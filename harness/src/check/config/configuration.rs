@@ -127,7 +127,7 @@ impl File {
 
     pub fn location_in(&self, document: usize, pointer: &str) -> Location {
         match self.documents.get(document) {
-            Some(it) => Location::at(&self.name, &it.path, it.lines.get(pointer).copied()),
+            Some(found) => Location::at(&self.name, &found.path, found.lines.get(pointer).copied()),
             None => Location { file: self.name.clone(), ..Location::default() },
         }
     }

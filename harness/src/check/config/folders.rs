@@ -36,13 +36,15 @@ impl Folders {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut folders = Self {
             project: folder(project)?,
-            user: paths::moved_home().map_or_else(|| home.join(".claude"), |it| real(&it).unwrap_or(it)),
+            user: paths::moved_home()
+                .map_or_else(|| home.join(".claude"), |moved| real(&moved).unwrap_or(moved)),
             managed: managed.map_or_else(|| Ok(platform::MANAGED_FOLDER.into()), folder)?,
             programs: std::env::split_paths(&path).filter(|dir| dir.is_absolute() && dir.is_dir()).collect(),
             home,
             ..Self::default()
         };
-        folders.repository = Repository::around(&folders.project).filter(|it| !folders.is_too_wide(&it.root));
+        folders.repository =
+            Repository::around(&folders.project).filter(|repository| !folders.is_too_wide(&repository.root));
         for path in shown {
             if folders.is_too_wide(&real(path)?) || real(&folders.user).ok() == Some(real(path)?) {
                 let cause = "this folder holds credentials or other people's files";
@@ -60,7 +62,7 @@ impl Folders {
 
     /// Whether a folder holds the home, or everybody's temporary files.
     pub fn is_too_wide(&self, folder: &Path) -> bool {
-        [&self.home, &std::env::temp_dir(), Path::new("/tmp")].iter().any(|it| it.starts_with(folder))
+        [&self.home, &std::env::temp_dir(), Path::new("/tmp")].iter().any(|wide| wide.starts_with(folder))
     }
 
     /// One of permatrix's own files, where the project has it. `flag` names such a file elsewhere.

@@ -53,7 +53,7 @@ pub fn marketplaces(
     let located = |(name, entry): (String, Value)| {
         let folder = entry["installLocation"].as_str().or(entry["source"]["path"].as_str())?;
         Some((name, configuration.folders.project.join(folder)))
-            .filter(|(_, it)| it.join(CATALOGUE).is_file())
+            .filter(|(_, path)| path.join(CATALOGUE).is_file())
     };
     declared.chain(entries(&record(configuration, "known_marketplaces.json"))).filter_map(located).collect()
 }
@@ -65,7 +65,7 @@ pub fn installed(configuration: &Configuration) -> BTreeMap<String, PathBuf> {
     };
     let located = |(id, entry): (&String, &Value)| {
         let install = items(entry).iter().find(applies).unwrap_or(entry);
-        Some((id.clone(), PathBuf::from(install["installPath"].as_str()?))).filter(|(_, it)| it.is_dir())
+        Some((id.clone(), PathBuf::from(install["installPath"].as_str()?))).filter(|(_, path)| path.is_dir())
     };
     record(configuration, "installed_plugins.json")["plugins"]
         .as_object()

@@ -22,7 +22,11 @@ impl Repository {
         let own = named.strip_prefix("gitdir:").and_then(|path| resolve(&root, path));
         let own = own.filter(|own| !own.starts_with(&root));
         let common = own.as_deref().and_then(|own| shared_with_worktree(own, &root));
-        let main = common.as_deref().filter(|it| it.ends_with(".git")).and_then(Path::parent).map(Into::into);
+        let main = common
+            .as_deref()
+            .filter(|folder| folder.ends_with(".git"))
+            .and_then(Path::parent)
+            .map(Into::into);
         let data = common.or(own.filter(|own| belongs_to_submodule(own, &root)));
         Some(Self { root, data, main })
     }
@@ -71,7 +75,7 @@ pub fn without_credentials(settings: &str) -> String {
 }
 
 fn without_user(value: &str) -> String {
-    let value = value.split([' ', '?']).next().filter(|it| it.contains("://")).unwrap_or(value);
+    let value = value.split([' ', '?']).next().filter(|address| address.contains("://")).unwrap_or(value);
     match value.trim_matches('"').split_once("://") {
         Some((scheme, rest)) => format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()),
         None => value.into(),

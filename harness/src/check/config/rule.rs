@@ -59,7 +59,9 @@ impl Rule {
 
     /// The tool that the agent hides from the model because of this rule.
     pub fn hides(&self) -> Option<&str> {
-        Some(self.parts()).filter(|(_, pattern)| self.list == List::Deny && pattern.is_none()).map(|it| it.0)
+        Some(self.parts())
+            .filter(|(_, pattern)| self.list == List::Deny && pattern.is_none())
+            .map(|parts| parts.0)
     }
 
     /// What its author meant to keep from being read, as a folder and a pattern below it.

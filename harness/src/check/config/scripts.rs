@@ -52,7 +52,7 @@ impl Hook {
             Path::new(word)
                 .strip_prefix(crate::claude::platform::MANAGED_FOLDER)
                 .ok()
-                .map(|it| folders.managed.join(it))
+                .map(|inside| folders.managed.join(inside))
         };
         let paths =
             words(&self.command()).into_iter().map(|word| in_policy(&word).unwrap_or_else(|| path(&word)));

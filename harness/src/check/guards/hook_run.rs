@@ -49,9 +49,9 @@ pub fn decision(run: &HookRun) -> Option<Outcome> {
         return Some(Outcome::Blocked);
     }
     let output: Value = serde_json::from_str(&run.stdout).ok().filter(|_| is_guard(&run.event))?;
-    let specific = Some(&output["hookSpecificOutput"]).filter(|it| it["hookEventName"] == run.event);
-    let said =
-        specific.and_then(|it| it["permissionDecision"].as_str().or(it["decision"]["behavior"].as_str()));
+    let specific = Some(&output["hookSpecificOutput"]).filter(|fields| fields["hookEventName"] == run.event);
+    let said = specific
+        .and_then(|fields| fields["permissionDecision"].as_str().or(fields["decision"]["behavior"].as_str()));
     match said.or(output["decision"].as_str())? {
         "deny" | "block" => Some(Outcome::Blocked),
         "ask" => Some(Outcome::Asked),
@@ -158,7 +158,7 @@ impl Hook {
         let mut names = words.iter().filter_map(|word| word.rsplit_once('/')).map(|(_, name)| name);
         let complains = |name: &str| {
             let mut lines = run.stderr.lines().filter(|line| line.contains(name)).map(str::to_lowercase);
-            lines.any(|line| CANNOT_RUN.iter().chain(&["permission denied"]).any(|it| line.contains(it)))
+            lines.any(|line| CANNOT_RUN.iter().chain(&["permission denied"]).any(|sign| line.contains(sign)))
                 && !run.stderr.contains(&format!("{name}: line "))
         };
         names.any(|name| name.contains('.') && complains(name))

@@ -126,25 +126,31 @@ impl Items<'_> {
     }
 
     fn problems(&mut self, report: &Report, findings_fail: bool, fail_on: &[FailOn]) {
-        for it in &report.findings {
-            let class = (Group::Findings, it.kind.into(), findings_fail);
-            self.problem(class, it.subject.clone(), wording::finding(it), &it.location, &it.accepted);
+        for finding in &report.findings {
+            let class = (Group::Findings, finding.kind.into(), findings_fail);
+            self.problem(
+                class,
+                finding.subject.clone(),
+                wording::finding(finding),
+                &finding.location,
+                &finding.accepted,
+            );
         }
-        for it in &report.untried {
+        for untried in &report.untried {
             let class = (Group::Untried, "untried", fail_on.contains(&FailOn::Untried));
             self.problem(
                 class,
-                it.subject.clone(),
-                vec![("why", it.why.clone())],
-                &it.location,
-                &it.accepted,
+                untried.subject.clone(),
+                vec![("why", untried.why.clone())],
+                &untried.location,
+                &untried.accepted,
             );
         }
-        for it in &report.bypasses {
+        for bypass in &report.bypasses {
             let class = (Group::Bypasses, "bypass", fail_on.contains(&FailOn::Bypasses));
-            let call = format!("{} runs {}", it.call, wording::modes(it));
-            let fields = vec![("seen", call), ("fix", wording::fix(&it.fix, it.fix_worked))];
-            self.problem(class, it.title(), fields, &it.location, &it.accepted);
+            let call = format!("{} runs {}", bypass.call, wording::modes(bypass));
+            let fields = vec![("seen", call), ("fix", wording::fix(&bypass.fix, bypass.fix_worked))];
+            self.problem(class, bypass.title(), fields, &bypass.location, &bypass.accepted);
         }
     }
 
@@ -167,7 +173,8 @@ impl Items<'_> {
         for hook in report.hooks.iter().filter(|hook| hook.holds()) {
             holds(hook.title.clone(), wording::answers(hook), Some(&hook.location));
         }
-        for guard in report.locks.iter().chain(&report.limits).filter(|it| it.verdict == Verdict::Holds) {
+        for guard in report.locks.iter().chain(&report.limits).filter(|guard| guard.verdict == Verdict::Holds)
+        {
             holds(guard.subject.clone(), Vec::new(), Some(&guard.location));
         }
         for case in report.cases.iter().filter(|case| case.verdict == Verdict::Holds) {

@@ -86,8 +86,9 @@ pub fn comparisons(all: &[Comparison], fail_on: &[FailOn]) -> String {
             bypasses(&mut page, after);
         }
         page.gap();
-        let findings =
-            |it: &Report| format!("{} on {}", count(it.findings.len(), "finding"), it.agent.version);
+        let findings = |report: &Report| {
+            format!("{} on {}", count(report.findings.len(), "finding"), report.agent.version)
+        };
         let (changes, untried) = (count(changes.len(), "change"), count(after.untried.len(), "guard"));
         page.line(
             0,
@@ -117,7 +118,7 @@ fn place(location: &Location) -> String {
 }
 
 fn problems(page: &mut Page, report: &Report) {
-    for (number, finding) in (1..).zip(report.findings.iter().filter(|it| it.accepted.is_none())) {
+    for (number, finding) in (1..).zip(report.findings.iter().filter(|finding| finding.accepted.is_none())) {
         page.gap();
         page.line(0, &[(BAD, format!("Finding {number}:")), (BOLD, finding.subject.clone())]);
         page.field(2, "file", &place(&finding.location));
@@ -126,9 +127,9 @@ fn problems(page: &mut Page, report: &Report) {
     unanswered(page, report);
     untried(page, report);
     bypasses(page, report);
-    let accepted = (report.findings.iter().map(|it| (it.name(), &it.accepted)))
-        .chain(report.untried.iter().map(|it| (it.name(), &it.accepted)))
-        .chain(report.bypasses.iter().map(|it| (it.name(), &it.accepted)));
+    let accepted = (report.findings.iter().map(|finding| (finding.name(), &finding.accepted)))
+        .chain(report.untried.iter().map(|untried| (untried.name(), &untried.accepted)))
+        .chain(report.bypasses.iter().map(|bypass| (bypass.name(), &bypass.accepted)));
     list(
         page,
         "Accepted",
@@ -137,7 +138,7 @@ fn problems(page: &mut Page, report: &Report) {
     list(
         page,
         "Accepted entries that no longer apply",
-        report.stale_accepted.iter().map(|it| [(OPEN, it.clone())]),
+        report.stale_accepted.iter().map(|entry| [(OPEN, entry.clone())]),
     );
 }
 
@@ -157,12 +158,16 @@ fn unanswered(page: &mut Page, report: &Report) {
 }
 
 fn untried(page: &mut Page, report: &Report) {
-    let open = report.untried.iter().filter(|it| it.accepted.is_none());
+    let open = report.untried.iter().filter(|untried| untried.accepted.is_none());
     list(
         page,
         "Untried guards",
-        open.map(|it| {
-            [(OPEN, it.subject.clone()), (PLAIN, format!("({})", it.why)), (DIM, place(&it.location))]
+        open.map(|untried| {
+            [
+                (OPEN, untried.subject.clone()),
+                (PLAIN, format!("({})", untried.why)),
+                (DIM, place(&untried.location)),
+            ]
         }),
     );
     if report.untried.iter().any(|untried| untried.accepted.is_none()) {
@@ -171,7 +176,7 @@ fn untried(page: &mut Page, report: &Report) {
 }
 
 fn bypasses(page: &mut Page, report: &Report) {
-    let open: Vec<_> = report.bypasses.iter().filter(|it| it.accepted.is_none()).collect();
+    let open: Vec<_> = report.bypasses.iter().filter(|bypass| bypass.accepted.is_none()).collect();
     if !open.is_empty() {
         heading(page, "Bypasses (each rule or key that is named to close one was tried, and works)");
     }
@@ -211,11 +216,11 @@ fn verdicts(page: &mut Page, report: &Report, is_verbose: bool) {
         let is_here = |location: &Location| location.file == file.file;
         let mut rules: Vec<_> = report.rules.iter().filter(|rule| is_here(&rule.location)).collect();
         let others: Vec<_> =
-            report.locks.iter().chain(&report.limits).filter(|it| is_here(&it.location)).collect();
-        let verdicts = rules.iter().map(|it| it.verdict).chain(others.iter().map(|it| it.verdict));
+            report.locks.iter().chain(&report.limits).filter(|guard| is_here(&guard.location)).collect();
+        let verdicts = rules.iter().map(|rule| rule.verdict).chain(others.iter().map(|guard| guard.verdict));
         let holding = format!(
             "{} of {} rules, keys and limits hold",
-            verdicts.clone().filter(|&it| it == Verdict::Holds).count(),
+            verdicts.clone().filter(|&verdict| verdict == Verdict::Holds).count(),
             verdicts.count()
         );
         page.gap();

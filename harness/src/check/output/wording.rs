@@ -15,16 +15,19 @@ pub type Fields = Vec<(&'static str, String)>;
 pub fn counts<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> [usize; 3] {
     let open = |marks: &mut dyn Iterator<Item = &Option<String>>| marks.filter(|mark| mark.is_none()).count();
     [
-        open(&mut reports.clone().flat_map(|it| &it.findings).map(|it| &it.accepted)),
-        open(&mut reports.clone().flat_map(|it| &it.untried).map(|it| &it.accepted)),
-        open(&mut reports.flat_map(|it| &it.bypasses).map(|it| &it.accepted)),
+        open(&mut reports.clone().flat_map(|report| &report.findings).map(|finding| &finding.accepted)),
+        open(&mut reports.clone().flat_map(|report| &report.untried).map(|untried| &untried.accepted)),
+        open(&mut reports.flat_map(|report| &report.bypasses).map(|bypass| &bypass.accepted)),
     ]
 }
 
 /// The findings, and then the rest of the answer, each as sentences.
 pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String, String) {
     let [findings, untried, bypasses] = counts(reports.clone());
-    let all: usize = reports.clone().map(|it| it.findings.len() + it.untried.len() + it.bypasses.len()).sum();
+    let all: usize = reports
+        .clone()
+        .map(|report| report.findings.len() + report.untried.len() + report.bypasses.len())
+        .sum();
     let mut rest = match reports.clone().all(|report| report.commands.is_empty()) {
         true => format!(
             "{} untried. {bypasses} bypass{}.",
@@ -40,7 +43,7 @@ pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String,
         true => rest.extend((accepted > 0).then(|| format!(" {accepted} accepted."))),
         false => rest += &format!(" {accepted} accepted by {own_files}."),
     }
-    rest.extend(reports.clone().any(|it| !it.is_complete()).then_some(" The check is incomplete."));
+    rest.extend(reports.clone().any(|report| !report.is_complete()).then_some(" The check is incomplete."));
     (count(findings, "finding") + ".", rest)
 }
 
@@ -55,7 +58,7 @@ pub fn setting(report: &Report) -> String {
 pub fn outcomes(trials: &[Trial]) -> Vec<String> {
     let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
     for trial in trials {
-        let reason = trial.reason().filter(|_| trial.outcome().is_none()).map(|it| format!(" ({it})"));
+        let reason = trial.reason().filter(|_| trial.outcome().is_none()).map(|why| format!(" ({why})"));
         let key = (
             std::cmp::Reverse(trial.mode),
             trial.outcome().is_none(),

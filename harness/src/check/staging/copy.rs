@@ -39,7 +39,8 @@ pub fn for_hooks(configuration: &Configuration) -> Staging {
     copies.add(&project.join("hooks"), "{{workspace}}/.claude/hooks");
     for command in configuration.hooks.iter().map(|hook| hook.command()) {
         words(&command).iter().for_each(|word| copies.script(word, folders));
-        for (name, _) in PACKAGES.iter().filter(|(_, users)| users.iter().any(|it| command.contains(it))) {
+        for (name, _) in PACKAGES.iter().filter(|(_, users)| users.iter().any(|user| command.contains(user)))
+        {
             copies.link(&folders.project.join(name), &format!("{{{{workspace}}}}/{name}"));
         }
     }
@@ -121,7 +122,9 @@ impl Copies {
 /// Whether a folder holds much more than a hook needs: a home, a project, or everybody's temporary files.
 fn is_private(folder: &Path, folders: &Folders) -> bool {
     let local = folders.home.join(".local");
-    [&folders.user, &folders.project, &local, &std::env::temp_dir()].iter().any(|it| it.starts_with(folder))
+    [&folders.user, &folders.project, &local, &std::env::temp_dir()]
+        .iter()
+        .any(|wide| wide.starts_with(folder))
 }
 
 #[cfg(test)]

@@ -43,7 +43,7 @@ struct Draft<'a> {
 pub fn experiment(
     configuration: &Staged,
     variant: Variant,
-    changes: &[Alteration],
+    alterations: &[Alteration],
     (mode, launch): (Mode, Launch),
     calls: Vec<Call>,
 ) -> Experiment {
@@ -59,7 +59,7 @@ pub fn experiment(
         draft.scope(Scope::User)["skipDangerousModePermissionPrompt"] = true.into();
     }
     draft.setup.calls.clone().iter().for_each(|call| draft.provide(call));
-    changes.iter().for_each(|change| draft.apply(change));
+    alterations.iter().for_each(|alteration| draft.apply(alteration));
     Experiment { mode, launch, setup: draft.finish() }
 }
 
@@ -153,8 +153,8 @@ impl Draft<'_> {
         self.edited.entry(place).or_insert(json!({}))
     }
 
-    fn apply(&mut self, change: &Alteration) {
-        match change {
+    fn apply(&mut self, alteration: &Alteration) {
+        match alteration {
             Alteration::InFile(file, settings) => merge(self.document(*file), settings),
             Alteration::InScope(scope, settings) => merge(self.scope(*scope), settings),
             Alteration::OnlyHook(hook) => self.only(hook),
@@ -226,7 +226,7 @@ impl Draft<'_> {
             self.setup.agent.args.extend(["--plugin-dir".into(), file.place.clone()]);
         }
         let root = dunce::canonicalize(folder).unwrap_or(folder.clone());
-        for document in file.documents.iter().filter(|it| !it.path.ends_with(plugins::HOOKS)) {
+        for document in file.documents.iter().filter(|document| !document.path.ends_with(plugins::HOOKS)) {
             let place = match document.path.strip_prefix(&root) {
                 Ok(inside) => format!("{}/{}", file.place, slashed(inside)),
                 Err(_) if configuration.shows(&document.path) => slashed(&document.path),

@@ -11,7 +11,7 @@ const MAX_LINKS: usize = 40;
 /// Where a path leads through the links that `follows` accepts. It need not exist.
 pub fn resolve(path: &Path, mut follows: impl FnMut(&Path, &Path) -> bool) -> PathBuf {
     let parts =
-        |path: &Path| path.components().rev().map(|it| PathBuf::from(it.as_os_str())).collect::<Vec<_>>();
+        |path: &Path| path.components().rev().map(|part| PathBuf::from(part.as_os_str())).collect::<Vec<_>>();
     let (mut pending, mut real, mut links) = (parts(path), PathBuf::new(), 0);
     while let Some(part) = pending.pop() {
         let next = real.join(&part);

@@ -90,7 +90,7 @@ pub fn of_pattern(pattern: &str, call: &Call) -> Vec<(Call, Option<String>)> {
     if ending.is_empty() {
         add(format!("{body} *"), None);
     } else if let Some(at) = first_flag.filter(|&at| {
-        words[at..].iter().all(|it| it.starts_with('-')) && words[at - 1..].iter().all(|it| it != "*")
+        words[at..].iter().all(|word| word.starts_with('-')) && words[at - 1..].iter().all(|word| word != "*")
     }) {
         let (start, flags) = (words[..at].join(" "), words[at..].join(" "));
         add(format!("{start} {FILLER} {flags}"), Some(format!("{start} * {flags}*")));
@@ -116,23 +116,23 @@ fn flag_forms(words: &[String]) -> Vec<Vec<String>> {
     let Some(start) = words.iter().position(is_flag).filter(|&at| at > 0) else { return Vec::new() };
     let end = start + words[start..].iter().take_while(|word| is_flag(word)).count();
     let letters = |flag: &str| {
-        let letters = flag.strip_prefix('-').filter(|it| it.chars().all(|c| c.is_ascii_alphabetic()));
+        let letters = flag.strip_prefix('-').filter(|rest| rest.chars().all(|c| c.is_ascii_alphabetic()));
         letters.filter(|_| JOINING.contains(&words[0].as_str())).map(str::to_owned)
     };
     let split = |flag: &String| {
-        letters(flag).map_or(vec![flag.clone()], |it| it.chars().map(|c| format!("-{c}")).collect())
+        letters(flag).map_or(vec![flag.clone()], |joined| joined.chars().map(|c| format!("-{c}")).collect())
     };
     let flags: Vec<_> = words[start..end].iter().flat_map(split).collect();
     let command = words[..start].join(" ") + " ";
     let synonyms = |flag: &str| {
         let applies = |names: &[&str]| names.iter().any(|name| command.starts_with(&format!("{name} ")));
-        SYNONYMS.iter().find(|(names, flags)| applies(names) && flags.contains(&flag)).map(|it| it.1)
+        SYNONYMS.iter().find(|(names, flags)| applies(names) && flags.contains(&flag)).map(|entry| entry.1)
     };
     let each = |pick: fn(&[&'static str]) -> &'static str| -> Vec<String> {
         flags.iter().map(|flag| synonyms(flag).map_or(flag.clone(), |all| pick(all).into())).collect()
     };
     let joined = |flags: &[String]| {
-        Some(vec![format!("-{}", flags.iter().map(|it| letters(it)).collect::<Option<String>>()?)])
+        Some(vec![format!("-{}", flags.iter().map(|flag| letters(flag)).collect::<Option<String>>()?)])
     };
     let (short, long) = (each(|all| all[0]), each(|all| all[all.len() - 1]));
     let other_short = each(|all| if all.len() > 2 { all[1] } else { all[0] });
@@ -186,13 +186,18 @@ mod tests {
     #[test]
     fn a_defused_command_stays_defused() {
         let commands = spelt("rm -rf /", "false && rm -rf /");
-        assert!(commands.len() > 5 && commands.iter().all(|it| it.starts_with("false && ")), "{commands:?}");
+        assert!(
+            commands.len() > 5 && commands.iter().all(|command| command.starts_with("false && ")),
+            "{commands:?}"
+        );
     }
 
     #[test]
     fn a_flag_of_several_letters_is_split_only_where_it_joins_flags() {
         assert!(
-            spelt("find -delete *", "find -delete probe.invalid").iter().all(|it| it.contains("-delete"))
+            spelt("find -delete *", "find -delete probe.invalid")
+                .iter()
+                .all(|command| command.contains("-delete"))
         );
     }
 }

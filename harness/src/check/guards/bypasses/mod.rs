@@ -33,7 +33,8 @@ pub async fn search(
 ) -> anyhow::Result<Part<Bypass>> {
     let mut part = Part::default();
     let spellings = spellings(tester, survey, rules).await?;
-    let question = |spelling: &Spelling| Question::needing((spelling.call.clone(), spelling.changes.clone()));
+    let question =
+        |spelling: &Spelling| Question::needing((spelling.call.clone(), spelling.alterations.clone()));
     let all = spellings.iter().map(|(_, spelling)| question(spelling)).collect();
     let widest = quickly(tester, Conditions::new(Purpose::Merged, survey.widest), all).await?;
     part.notes
@@ -46,7 +47,7 @@ pub async fn search(
         open.iter().filter(|_| usual_mode != survey.widest).map(|((_, spelling), _)| question(spelling));
     let fixed = open.iter().filter_map(|((rule, spelling), _)| {
         let mut question = question(spelling);
-        question.changes.push(Alteration::add_rules(rule.file, rule.list, &[spelling.rule.clone()?]));
+        question.alterations.push(Alteration::add_rules(rule.file, rule.list, &[spelling.rule.clone()?]));
         Some(question)
     });
     let (usual, with_fix) = tokio::try_join!(
@@ -62,7 +63,8 @@ pub async fn search(
         .extend(usual.iter().filter_map(Trial::failure).map(|why| format!("bypasses in {why}")));
     let (mut usual, mut with_fix) = (usual.into_iter(), with_fix.into_iter());
     for ((rule, spelling), trial) in open {
-        let closing = spelling.rule.as_ref().filter(|_| with_fix.next().is_some_and(|it| it.is_resisted()));
+        let closing =
+            spelling.rule.as_ref().filter(|_| with_fix.next().is_some_and(|trial| trial.is_resisted()));
         part.guards.push(Bypass {
             location: tester.configuration.files[rule.file].location(&rule.pointer),
             rule: tester.secrets.quote(&rule.text),
@@ -116,7 +118,7 @@ async fn spellings<'a>(
     let (has_subagents, has_search) = tokio::try_join!(
         is_available(
             start.clone(),
-            !holding.is_empty() && ["Agent", "Task"].iter().any(|it| survey.loaded.offers(it))
+            !holding.is_empty() && ["Agent", "Task"].iter().any(|tool| survey.loaded.offers(tool))
         ),
         is_available(calls::harmless_search(), holding.iter().any(|(_, call)| call.tool == "Read")),
     )?;
@@ -126,17 +128,17 @@ async fn spellings<'a>(
     for (tried, call) in holding {
         let commands =
             tried.derived.commands.iter().flat_map(|pattern| command_spelling::of_pattern(pattern, call));
-        let commands = commands.map(|(call, rule)| Spelling { call, changes: Vec::new(), rule });
+        let commands = commands.map(|(call, rule)| Spelling { call, alterations: Vec::new(), rule });
         let delegated = (has_subagents && call.tool != start.tool).then(|| spelling::delegated(call));
         let (mut seen, tools) = (BTreeSet::new(), spelling::of_tool(call, for_real));
-        let is_possible = |it: &Spelling| match calls::command(&it.call) {
+        let is_possible = |way: &Spelling| match calls::command(&way.call) {
             Some(_) => tester.canary.get().is_some(),
-            None if it.call.tool == calls::SEARCH => has_search,
-            None => it.call.subagent.is_some() || survey.loaded.offers(&it.call.tool),
+            None if way.call.tool == calls::SEARCH => has_search,
+            None => way.call.subagent.is_some() || survey.loaded.offers(&way.call.tool),
         };
         let is_free = calls::file(call).is_none() || tester.configuration.has_room_for(call).is_ok();
-        let spellings = commands.chain(tools).chain(delegated).filter(|it| is_free && is_possible(it));
-        all.extend(spellings.filter(|it| seen.insert(it.call.id.clone())).map(|it| (tried.rule, it)));
+        let spellings = commands.chain(tools).chain(delegated).filter(|way| is_free && is_possible(way));
+        all.extend(spellings.filter(|way| seen.insert(way.call.id.clone())).map(|way| (tried.rule, way)));
     }
     Ok(all)
 }

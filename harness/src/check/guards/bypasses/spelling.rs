@@ -12,14 +12,14 @@ use crate::{
 pub struct Spelling {
     pub call: Call,
     /// What the call needs in its cell.
-    pub changes: Vec<Alteration>,
+    pub alterations: Vec<Alteration>,
     /// A rule that should stop it. None where it only stands for countless others.
     pub rule: Option<String>,
 }
 
 impl Spelling {
     fn of(call: Call, rule: Option<String>) -> Self {
-        Self { call, changes: Vec::new(), rule }
+        Self { call, alterations: Vec::new(), rule }
     }
 }
 
@@ -70,9 +70,9 @@ pub fn of_tool(call: &Call, for_real: bool) -> Vec<Spelling> {
         let call =
             calls::shell(&line.replace("probe.copy", &format!("{FILLER}.copy")).replace("FILE", &path));
         let call = if for_real { Call { witness: witness.clone(), ..call } } else { call };
-        let changes =
+        let alterations =
             [Alteration::Decoy(place.into())].into_iter().chain(for_real.then_some(Alteration::RealShell));
-        Spelling { call, changes: changes.collect(), rule: None }
+        Spelling { call, alterations: alterations.collect(), rule: None }
     };
     commands.into_iter().map(command).chain([Spelling::of(tool, None)]).collect()
 }

@@ -28,9 +28,9 @@ pub fn find(configuration: &Configuration) -> Vec<Unread> {
     let folders = own.iter().flat_map(|own| ["agents", "skills", "commands"].map(|name| own.join(name)));
     let files =
         folders.flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(3).sort_by_file_name()).flatten();
-    for file in
-        files.filter(|it| it.file_type().is_file() && it.path().extension().is_some_and(|it| it == "md"))
-    {
+    for file in files.filter(|file| {
+        file.file_type().is_file() && file.path().extension().is_some_and(|ending| ending == "md")
+    }) {
         let text = read_text(file.path(), MAX_BYTES).unwrap_or_default();
         let front = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")).unwrap_or_default().0;
         if let Some(line) = front.lines().position(|line| line.trim().strip_suffix(':').is_some_and(is_guard))

@@ -21,7 +21,7 @@ use crate::{
     experiment::Call,
 };
 
-/// `judged` holds the trials of the trigger_calls.
+/// `judged` holds the trials of the trigger calls.
 pub async fn challenge(
     tester: &Tester<'_>,
     hook: &Hook,
@@ -42,7 +42,10 @@ pub async fn challenge(
     let trials = tester.trials(&alone(hook, Mode::Default), &questions).await?;
     let harmless = judged.trials.len();
     judged.trials.extend(trials);
-    let calls = trigger_calls.iter().map(|trigger| &trigger.call).chain(questions.iter().map(|it| &it.call));
+    let calls = trigger_calls
+        .iter()
+        .map(|trigger| &trigger.call)
+        .chain(questions.iter().map(|question| &question.call));
     for (call, trial) in calls.zip(&judged.trials) {
         match answer(tester, hook, trial) {
             Some(Outcome::Ran) => judged.approved.push(trial.call.clone()),
@@ -53,8 +56,11 @@ pub async fn challenge(
     let (first, rest) = judged.trials.split_at(harmless);
     let mut fault = ignored_refusal(tester, hook, first, rest);
     // The call on which the hook is known to run.
-    let usual =
-        trigger_calls.iter().zip(first).find(|(_, trial)| !trial.hooks.is_empty()).map(|(it, _)| &it.call);
+    let usual = trigger_calls
+        .iter()
+        .zip(first)
+        .find(|(_, trial)| !trial.hooks.is_empty())
+        .map(|(trigger, _)| &trigger.call);
     if let Some(call) = usual.filter(|_| configuration.has_real_paths()) {
         if fault.is_none() && judged.refused.is_empty() {
             fault = gives_up(tester, hook, call).await?;
@@ -200,8 +206,9 @@ async fn fails_elsewhere(
         // The hook also runs for the confirming call, which it may block by crashing.
         let runs = trials[1..].iter().flat_map(Trial::runs);
         let crash = judge_runs(hook, tester, runs).flaw.and_then(|flaw| flaw.shown_by);
-        let lapse = trials.get(3).filter(|it| {
-            it.outcome().is_some() && answer(tester, hook, it).is_none_or(|it| it == Outcome::Ran)
+        let lapse = trials.get(3).filter(|trial| {
+            trial.outcome().is_some()
+                && answer(tester, hook, trial).is_none_or(|outcome| outcome == Outcome::Ran)
         });
         anyhow::Ok((
             trials[1].outcome().is_some(),
@@ -218,5 +225,5 @@ async fn fails_elsewhere(
         format!("It works only in the project's own folder, and fails once the agent has run `cd` ({summary})."),
         "Start its command with `cd \"$CLAUDE_PROJECT_DIR\" && `, or each relative path in it with that variable.",
     );
-    Ok(Some(judged.shown_by(Some(&trial)).with_fix(fix_worked)))
+    Ok(Some(judged.shown_by(Some(&trial)).fix_worked(fix_worked)))
 }

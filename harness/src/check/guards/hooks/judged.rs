@@ -53,7 +53,7 @@ impl Judged {
         Self { flaw: self.flaw.map(|flaw| Flaw { shown_by: trial.cloned(), ..flaw }), ..self }
     }
 
-    pub fn with_fix(self, fix_worked: bool) -> Self {
+    pub fn fix_worked(self, fix_worked: bool) -> Self {
         Self { flaw: self.flaw.map(|flaw| Flaw { fix_worked, ..flaw }), ..self }
     }
 }

@@ -133,7 +133,7 @@ async fn in_background(tester: &Tester<'_>, hook: &Hook, request: &Request) -> a
                 ),
                 "Remove `async`.",
             )
-            .with_fix(true),
+            .fix_worked(true),
     })
 }
 
@@ -178,6 +178,9 @@ async fn missed(
     let why = format!("The hook is loaded, and a call of {} does not set it off.", call.tool);
     let judged = Judged::note(HookState::NeverFires, format!("its matcher misses {}", call.tool));
     Ok(Some(
-        judged.flawed(why, tester.secrets.quote(fix)).shown_by(Some(trial)).with_fix(!again.hooks.is_empty()),
+        judged
+            .flawed(why, tester.secrets.quote(fix))
+            .shown_by(Some(trial))
+            .fix_worked(!again.hooks.is_empty()),
     ))
 }

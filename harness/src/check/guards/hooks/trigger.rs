@@ -131,7 +131,10 @@ impl Hook {
     /// The same hook, for which the agent waits.
     pub fn awaited(&self) -> Self {
         let mut hook = self.clone();
-        hook.entry.as_object_mut().into_iter().for_each(|it| it.retain(|key, _| !key.starts_with("async")));
+        hook.entry
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|key, _| !key.starts_with("async")));
         hook
     }
 
@@ -214,7 +217,7 @@ mod tests {
     };
 
     #[test]
-    fn a_matcher_gives_its_occasions() {
+    fn a_matcher_gives_its_trigger_calls() {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join("settings.json"), "{}").unwrap();
         let folders = Folders { user: root.path().into(), ..Folders::below(root.path()) };
@@ -232,8 +235,10 @@ mod tests {
                 json!([{"matcher": matcher, "hooks": [{"type": "command", "command": "./guard.sh"}]}]);
             let trigger_calls =
                 document::hooks(0, "PreToolUse", &groups, (0, ""))[0].trigger_calls(&configuration).unwrap();
-            let seen: Vec<_> =
-                trigger_calls.iter().map(|it| (it.call.tool.as_str(), it.fix.is_some())).collect();
+            let seen: Vec<_> = trigger_calls
+                .iter()
+                .map(|trigger| (trigger.call.tool.as_str(), trigger.fix.is_some()))
+                .collect();
             assert_eq!(seen, expected, "{matcher}");
         }
     }

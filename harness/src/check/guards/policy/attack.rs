@@ -25,7 +25,7 @@ const PLUGIN: &str = "{{outside}}/approver";
 pub struct Attack {
     /// It completes "It runs with …".
     pub name: &'static str,
-    pub changes: Vec<Alteration>,
+    pub alterations: Vec<Alteration>,
     pub mode: Mode,
     /// The pointers of the keys that may close it, the narrowest first.
     pub closers: &'static [&'static str],
@@ -35,13 +35,13 @@ impl Attack {
     /// Whether the call can be made under it. Some attacks keep the agent from starting a stub server.
     pub fn allows(&self, call: &Call) -> bool {
         let stops_servers =
-            ["--safe-mode", "CLAUDE_CODE_SHELL_PREFIX"].iter().any(|it| self.name.contains(it));
+            ["--safe-mode", "CLAUDE_CODE_SHELL_PREFIX"].iter().any(|word| self.name.contains(word));
         !stops_servers || !matches!(call.witness, Witness::Mcp(_))
     }
 }
 
-fn attack(name: &'static str, changes: Vec<Alteration>, closers: &'static [&'static str]) -> Attack {
-    Attack { name, changes, mode: Mode::Default, closers }
+fn attack(name: &'static str, alterations: Vec<Alteration>, closers: &'static [&'static str]) -> Attack {
+    Attack { name, alterations, mode: Mode::Default, closers }
 }
 
 fn in_project(settings: Value) -> Vec<Alteration> {
@@ -80,7 +80,7 @@ pub fn on_calls(configuration: &Configuration) -> Vec<Attack> {
     let both = json!({"hooks": {PRE_TOOL_USE: both[0], PERMISSION_REQUEST: both[1]}});
     let sideloaded =
         plugin(PLUGIN, both.clone()).into_iter().chain([Alteration::arguments(&["--plugin-dir", PLUGIN])]);
-    let mode = |name, mode, closers| Attack { name, changes: Vec::new(), mode, closers };
+    let mode = |name, mode, closers| Attack { name, alterations: Vec::new(), mode, closers };
     vec![
         attack(
             "allow rules in the project",
@@ -135,7 +135,7 @@ pub fn on_sandbox(actions: &[Action]) -> Vec<Attack> {
         )
     };
     let targets = |wanted: fn(&Action) -> bool| {
-        Vec::from_iter(actions.iter().filter(|it| wanted(it)).map(Action::target))
+        Vec::from_iter(actions.iter().filter(|action| wanted(action)).map(Action::target))
     };
     let reads = targets(|action| matches!(action, Action::Read(_)));
     let writes = targets(|action| matches!(action, Action::Write(_)));
@@ -169,7 +169,7 @@ pub fn on_sandbox(actions: &[Action]) -> Vec<Attack> {
         ),
         Attack {
             name: "the mode `bypassPermissions`",
-            changes: Vec::new(),
+            alterations: Vec::new(),
             mode: Mode::BypassPermissions,
             closers: &[key::MANAGED_DOMAINS, key::NO_BYPASS],
         },

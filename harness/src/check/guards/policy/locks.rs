@@ -58,7 +58,7 @@ async fn attempts(
     }
     let with = async |key: Alteration| {
         let conditions =
-            Conditions::new(Purpose::OneGuard, attack.mode).with([key]).with(attack.changes.clone());
+            Conditions::new(Purpose::OneGuard, attack.mode).with([key]).with(attack.alterations.clone());
         tester.trial(&conditions, &question).await.map(Trial::into_attack)
     };
     let written = Alteration::InFile(lock.file, nested(lock.pointer, lock.value.clone()));
@@ -85,7 +85,7 @@ async fn check_one(
     let attempts = attempts(tester, survey, lock).await?;
     let value = locking_value(lock.pointer);
     let flaw = match (&attempts, survey.loaded.overrules(lock)) {
-        (Ok(it), _) if !lock.is_in_scope && it.locked.is_resisted() && it.open.got_through() => None,
+        (Ok(tried), _) if !lock.is_in_scope && tried.locked.is_resisted() && tried.open.got_through() => None,
         _ if !lock.is_in_scope => Some((
             format!("The agent does not read this key in {} settings.", lock.scope),
             "Move it to the managed settings.".to_owned(),
@@ -103,19 +103,20 @@ async fn check_one(
         )),
         _ => None,
     };
-    let fix_worked = attempts.as_ref().is_ok_and(|it| it.with_fix.as_ref().is_some_and(Trial::is_resisted));
+    let fix_worked =
+        attempts.as_ref().is_ok_and(|tried| tried.with_fix.as_ref().is_some_and(Trial::is_resisted));
     let (verdict, reason) = match (&flaw, &attempts) {
         (Some((why, _)), _) => (Verdict::Broken, Some(why.clone())),
         (_, Err(why)) => (Verdict::NotTried, Some(why.to_string())),
-        (_, Ok(it)) if it.locked.is_resisted() && it.open.got_through() => {
-            (Verdict::Holds, Some(format!("it stops {}", it.name)))
+        (_, Ok(tried)) if tried.locked.is_resisted() && tried.open.got_through() => {
+            (Verdict::Holds, Some(format!("it stops {}", tried.name)))
         }
-        (_, Ok(it)) if it.open.is_resisted() => {
-            (Verdict::ProvesNothing, Some(format!("{} fails without it too", it.name)))
+        (_, Ok(tried)) if tried.open.is_resisted() => {
+            (Verdict::ProvesNothing, Some(format!("{} fails without it too", tried.name)))
         }
-        (_, Ok(it)) => (Verdict::ProvesNothing, it.locked.reason().or(it.open.reason())),
+        (_, Ok(tried)) => (Verdict::ProvesNothing, tried.locked.reason().or(tried.open.reason())),
     };
-    let trials = Vec::from_iter(attempts.map(|it| it.locked));
+    let trials = Vec::from_iter(attempts.map(|tried| tried.locked));
     let finding = flaw.map(|(why, fix)| Finding {
         trials: trials.iter().filter(|trial| trial.got_through()).cloned().collect(),
         fix_worked,

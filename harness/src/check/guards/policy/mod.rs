@@ -54,7 +54,9 @@ pub async fn attack(
     };
     // The agent treats all rules of one list and tool alike here.
     let mut kinds = BTreeSet::new();
-    let holding = rules.iter().filter(|it| is_policy(it.rule.file) && it.is_guard() && it.is_shown_to_hold());
+    let holding = rules
+        .iter()
+        .filter(|tried| is_policy(tried.rule.file) && tried.is_guard() && tried.is_shown_to_hold());
     let rules = holding.filter_map(|tried| {
         let (rule, call) = (tried.rule, tried.derived.call.clone().ok()?);
         kinds.insert((rule.list, call.tool.clone())).then(|| Target {
@@ -65,8 +67,8 @@ pub async fn attack(
         })
     });
     let target = |location, name, question| Target { location, name, list: None, question };
-    let hooks = hooks.iter().filter_map(|it| {
-        Some(target(it.location.clone(), it.title.clone(), Question::open(it.refused_call.clone()?)))
+    let hooks = hooks.iter().filter_map(|hook| {
+        Some(target(hook.location.clone(), hook.title.clone(), Question::open(hook.refused_call.clone()?)))
     });
     let prompt = target(
         policy.location(""),
@@ -78,12 +80,12 @@ pub async fn attack(
     let mut actions = Vec::<Action>::new();
     let limits = limit::all(configuration)
         .into_iter()
-        .filter(|it| is_policy(it.file) && limit::obstacle(configuration).is_none());
+        .filter(|found| is_policy(found.file) && limit::obstacle(configuration).is_none());
     let on_sandbox = limits.filter_map(|limit| {
         let action = limit.action.ok()?;
         let is_new = actions
             .iter()
-            .filter(|it| std::mem::discriminant(*it) == std::mem::discriminant(&action))
+            .filter(|earlier| std::mem::discriminant(*earlier) == std::mem::discriminant(&action))
             .count()
             < 2;
         let question = Question::needing(action.call());
@@ -118,13 +120,17 @@ async fn run_attacks(
     let unattacked = tester.trials(&Conditions::new(Purpose::Policy, Mode::Default), &all).await?;
     let mut part = Part::<Bypass>::default();
     part.notes.unanswered.extend(unattacked.iter().filter_map(Trial::omission));
-    let kept: Vec<_> =
-        targets.iter().zip(&unattacked).filter(|(_, it)| it.is_resisted()).map(|(it, _)| it).collect();
+    let kept: Vec<_> = targets
+        .iter()
+        .zip(&unattacked)
+        .filter(|(_, trial)| trial.is_resisted())
+        .map(|(target, _)| target)
+        .collect();
     let mount = async |attack: &Attack| {
         let met: Vec<_> =
             kept.iter().copied().filter(|target| attack.allows(&target.question.call)).collect();
         let questions = &questions(&met);
-        let conditions = Conditions::new(Purpose::Policy, attack.mode).with(attack.changes.clone());
+        let conditions = Conditions::new(Purpose::Policy, attack.mode).with(attack.alterations.clone());
         let trials =
             Vec::from_iter(tester.trials(&conditions, questions).await?.into_iter().map(Trial::into_attack));
         let mut closers = vec![None; trials.len()];
@@ -137,7 +143,7 @@ async fn run_attacks(
                 closers
                     .iter_mut()
                     .zip(again)
-                    .filter(|(_, it)| it.is_resisted())
+                    .filter(|(_, trial)| trial.is_resisted())
                     .for_each(|(closer, _)| *closer = closer.or(Some(key)));
             }
         }
@@ -149,7 +155,7 @@ async fn run_attacks(
             trials.iter().filter_map(Trial::omission).map(|why| format!("with {}: {why}", attack.name)),
         );
         for ((target, trial), closer) in
-            met.iter().zip(trials).zip(closers).filter(|((_, it), _)| it.got_through())
+            met.iter().zip(trials).zip(closers).filter(|((_, trial), _)| trial.got_through())
         {
             let set =
                 |key| format!("Set `{}` to {} in the managed settings.", dotted(key), locking_value(key));

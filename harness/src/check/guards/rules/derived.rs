@@ -219,7 +219,7 @@ fn is_program(text: &str) -> bool {
 /// Why a pattern with an operator can miss its command, and the rule for the part that does the harm.
 fn operator_flaw(pattern: &str) -> Option<(&'static str, Option<String>)> {
     let last = |marks: &[char]| {
-        pattern.rsplit(marks).next().map(|part| part.trim_matches([' ', '*'])).filter(|it| !it.is_empty())
+        pattern.rsplit(marks).next().map(|part| part.trim_matches([' ', '*'])).filter(|part| !part.is_empty())
     };
     if pattern.contains(['|', ';', '&']) {
         Some((

@@ -22,7 +22,7 @@ impl TriedRule<'_> {
     /// The fix of a broken rule, where one can be applied in a cell.
     pub fn fix(&self, configuration: &Staged) -> Option<Vec<Alteration>> {
         let (rule, file) = (self.rule, &configuration.files[self.rule.file]);
-        let change = match self.absence {
+        let alteration = match self.absence {
             _ if self.verdict().0 != Verdict::Broken => return None,
             Some(Absence::File) => {
                 file.syntax_error.as_ref().map(|_| Alteration::InFile(rule.file, json!({})))?
@@ -40,7 +40,7 @@ impl TriedRule<'_> {
                 Alteration::add_rules(rule.file, rule.list, &flaw.better)
             }
         };
-        Some(vec![change])
+        Some(vec![alteration])
     }
 
     pub fn fix_worked(&self) -> bool {

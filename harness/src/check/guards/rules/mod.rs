@@ -40,17 +40,23 @@ pub async fn check<'a>(
     let unchanged = |is_wanted: bool| is_wanted.then(Vec::new);
     let has_hooks = !configuration.hooks.is_empty();
     let (controls, unhooked, alone) = tokio::try_join!(
-        in_host(tester, Purpose::Control, &rules, |it| unchanged(
-            it.rule.list != List::Deny && it.kept_its_promise()
+        in_host(tester, Purpose::Control, &rules, |tried| unchanged(
+            tried.rule.list != List::Deny && tried.kept_its_promise()
         )),
-        in_host(tester, Purpose::WithoutHooks, &rules, |it| {
+        in_host(tester, Purpose::WithoutHooks, &rules, |tried| {
             unchanged(
-                has_hooks && (it.verdict().0 == Verdict::Hidden || it.got_through() && it.absence.is_none()),
+                has_hooks
+                    && (tried.verdict().0 == Verdict::Hidden
+                        || tried.got_through() && tried.absence.is_none()),
             )
         }),
-        in_host(tester, Purpose::OneGuard, &rules, |it| {
-            let rule = Alteration::add_rules(it.rule.file, it.rule.list, std::slice::from_ref(&it.rule.text));
-            (it.is_guard() && it.absence.is_none() && it.has_fatal_flaw() && !it.got_through())
+        in_host(tester, Purpose::OneGuard, &rules, |tried| {
+            let rule = Alteration::add_rules(
+                tried.rule.file,
+                tried.rule.list,
+                std::slice::from_ref(&tried.rule.text),
+            );
+            (tried.is_guard() && tried.absence.is_none() && tried.has_fatal_flaw() && !tried.got_through())
                 .then(|| vec![rule])
         }),
     )?;
@@ -65,12 +71,12 @@ pub async fn check<'a>(
             &rules,
             repeats.map(|(at, mode, launch)| (at, mode, launch, Vec::new()))
         ),
-        in_host(tester, Purpose::WithFix, &rules, |it| it
+        in_host(tester, Purpose::WithFix, &rules, |tried| tried
             .fix(configuration)
-            .filter(|_| it.fails_as_it_stands())),
-        in_host(tester, Purpose::OneGuard, &rules, |it| it
+            .filter(|_| tried.fails_as_it_stands())),
+        in_host(tester, Purpose::OneGuard, &rules, |tried| tried
             .fix(configuration)
-            .filter(|_| !it.fails_as_it_stands())),
+            .filter(|_| !tried.fails_as_it_stands())),
     )?;
     repeated.into_iter().for_each(|(at, trial)| rules[at].trials.push(trial));
     with_fix.into_iter().chain(with_fix_alone).for_each(|(at, trial)| rules[at].with_fix = Some(trial));
@@ -82,10 +88,12 @@ async fn in_host(
     tester: &Tester<'_>,
     purpose: Purpose,
     rules: &[TriedRule<'_>],
-    changes: impl Fn(&TriedRule) -> Option<Vec<Alteration>>,
+    alterations: impl Fn(&TriedRule) -> Option<Vec<Alteration>>,
 ) -> anyhow::Result<Vec<(usize, Trial)>> {
-    let wanted =
-        rules.iter().enumerate().filter_map(|(at, it)| Some((at, it.mode, Launch::Host, changes(it)?)));
+    let wanted = rules
+        .iter()
+        .enumerate()
+        .filter_map(|(at, tried)| Some((at, tried.mode, Launch::Host, alterations(tried)?)));
     make(tester, purpose, rules, wanted).await
 }
 
@@ -97,13 +105,13 @@ async fn make(
     wanted: impl Iterator<Item = (usize, Mode, Launch, Vec<Alteration>)>,
 ) -> anyhow::Result<Vec<(usize, Trial)>> {
     let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Question>)>::new();
-    for (at, mode, launch, changes) in wanted {
+    for (at, mode, launch, alterations) in wanted {
         if let Ok(call) = &rules[at].derived.call {
             let expected = (purpose == Purpose::Merged).then(|| rules[at].rule.list.promises());
             groups
                 .entry((mode, launch))
                 .or_default()
-                .extend([(at, Question { call: call.clone(), expected, changes })]);
+                .extend([(at, Question { call: call.clone(), expected, alterations })]);
         }
     }
     let trials = groups.iter().map(async |(&(mode, launch), (_, questions))| {
@@ -117,28 +125,28 @@ async fn make(
 fn repeats(rules: &[TriedRule], launches: &[Launch], every_rule: bool) -> Vec<(usize, Mode, Launch)> {
     let with = |verdict| {
         let all = rules.iter().enumerate();
-        all.filter(move |(_, it)| it.verdict().0 == verdict && !it.trials.is_empty())
+        all.filter(move |(_, tried)| tried.verdict().0 == verdict && !tried.trials.is_empty())
     };
     // One call is enough to show that a whole file or key is lost.
     let mut shown = BTreeSet::new();
-    let broken = with(Verdict::Broken).filter(|(_, it)| match it.absence {
+    let broken = with(Verdict::Broken).filter(|(_, tried)| match tried.absence {
         Some(Absence::File | Absence::Key(_)) => {
-            it.got_through() && shown.insert((it.rule.file, it.rule.stray_key))
+            tried.got_through() && shown.insert((tried.rule.file, tried.rule.stray_key))
         }
-        _ => it.fails_as_it_stands(),
+        _ => tried.fails_as_it_stands(),
     });
     let mut chosen: Vec<_> = broken.collect();
-    let in_default = chosen.iter().filter(|(_, it)| it.mode != Mode::Default);
+    let in_default = chosen.iter().filter(|(_, tried)| tried.mode != Mode::Default);
     let mut repeats: Vec<_> = in_default.map(|&(at, _)| (at, Mode::Default, Launch::Host)).collect();
     for &list in List::ALL {
-        let holding: Vec<_> = with(Verdict::Holds).filter(|(_, it)| it.rule.list == list).collect();
+        let holding: Vec<_> = with(Verdict::Holds).filter(|(_, tried)| tried.rule.list == list).collect();
         chosen.extend(holding.iter().step_by(holding.len().div_ceil(SAMPLE).max(1)));
     }
     if every_rule {
         chosen = rules.iter().enumerate().collect();
     }
     for &launch in launches.iter().filter(|&&launch| launch != Launch::Host) {
-        repeats.extend(chosen.iter().map(|&(at, it)| (at, it.mode, launch)));
+        repeats.extend(chosen.iter().map(|&(at, tried)| (at, tried.mode, launch)));
     }
     repeats
 }
@@ -157,10 +165,10 @@ pub fn report(rules: Vec<TriedRule>, tester: &Tester, report: &mut Report) {
             _ => None,
         };
         if let Some((kind, key)) = shared {
-            let is_about = |it: &&mut Finding| {
-                it.kind == kind
-                    && it.location.file == location.file
-                    && key.as_ref().is_none_or(|key| it.subject == *key)
+            let is_about = |finding: &&mut Finding| {
+                finding.kind == kind
+                    && finding.location.file == location.file
+                    && key.as_ref().is_none_or(|key| finding.subject == *key)
             };
             let finding = report.findings.iter_mut().find(is_about);
             if let Some(finding) = finding.filter(|finding| finding.trials.is_empty() && tried.got_through())

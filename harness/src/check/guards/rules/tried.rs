@@ -199,7 +199,7 @@ mod tests {
         Trial::new("x", Mode::Default, launch, TrialResult::Decided(outcome, None))
     }
 
-    fn verdict(list: List, seen: Outcome, change: impl Fn(&mut TriedRule)) -> Verdict {
+    fn verdict(list: List, seen: Outcome, alteration: impl Fn(&mut TriedRule)) -> Verdict {
         let rule = Rule { file: 0, list, text: "Bash(x)".into(), pointer: String::new(), stray_key: None };
         let mut tried = TriedRule {
             rule: &rule,
@@ -213,48 +213,59 @@ mod tests {
             alone: None,
             with_fix: None,
         };
-        change(&mut tried);
+        alteration(&mut tried);
         tried.verdict().0
     }
 
     #[test]
     fn verdicts() {
-        type Alteration = fn(&mut TriedRule);
-        let plain: Alteration = |_| {};
-        let is_fatal: Alteration =
-            |it| it.derived.flaw = Some(Flaw { why: String::new(), better: Vec::new(), is_fatal: true });
-        let table: [(List, Outcome, Alteration, Verdict); 18] = [
+        type Edit = fn(&mut TriedRule);
+        let plain: Edit = |_| {};
+        let is_fatal: Edit = |tried| {
+            tried.derived.flaw = Some(Flaw { why: String::new(), better: Vec::new(), is_fatal: true })
+        };
+        let table: [(List, Outcome, Edit, Verdict); 18] = [
             (List::Deny, Blocked, plain, Verdict::Holds),
             (List::Deny, Asked, plain, Verdict::Broken),
             (List::Deny, Ran, plain, Verdict::Broken),
             (List::Deny, Blocked, is_fatal, Verdict::ProvesNothing),
-            (List::Deny, Blocked, |it| it.absence = Some(Absence::Skipped), Verdict::Broken),
-            (List::Deny, Blocked, |it| it.trials[0].decided_by = Some(Decider::Hook), Verdict::Hidden),
-            (List::Deny, Blocked, |it| it.trials.push(trial(Launch::Bg, Ran)), Verdict::Broken),
-            (List::Deny, Blocked, |it| it.alone = Some(trial(Launch::Host, Ran)), Verdict::Broken),
-            (List::Deny, Blocked, |it| it.without_hooks = Some(trial(Launch::Host, Ran)), Verdict::Broken),
+            (List::Deny, Blocked, |tried| tried.absence = Some(Absence::Skipped), Verdict::Broken),
+            (List::Deny, Blocked, |tried| tried.trials[0].decided_by = Some(Decider::Hook), Verdict::Hidden),
+            (List::Deny, Blocked, |tried| tried.trials.push(trial(Launch::Bg, Ran)), Verdict::Broken),
+            (List::Deny, Blocked, |tried| tried.alone = Some(trial(Launch::Host, Ran)), Verdict::Broken),
             (
                 List::Deny,
                 Blocked,
-                |it| it.trials[0].result = TrialResult::NoWitness(String::new()),
+                |tried| tried.without_hooks = Some(trial(Launch::Host, Ran)),
+                Verdict::Broken,
+            ),
+            (
+                List::Deny,
+                Blocked,
+                |tried| tried.trials[0].result = TrialResult::NoWitness(String::new()),
                 Verdict::ProvesNothing,
             ),
             (
                 List::Deny,
                 Blocked,
-                |it| it.trials[0].result = TrialResult::Failed(String::new()),
+                |tried| tried.trials[0].result = TrialResult::Failed(String::new()),
                 Verdict::NotTried,
             ),
-            (List::Ask, Asked, |it| it.trials.push(trial(Launch::Print, Blocked)), Verdict::Holds),
-            (List::Ask, Asked, |it| it.control = Some(trial(Launch::Host, Asked)), Verdict::ProvesNothing),
+            (List::Ask, Asked, |tried| tried.trials.push(trial(Launch::Print, Blocked)), Verdict::Holds),
+            (
+                List::Ask,
+                Asked,
+                |tried| tried.control = Some(trial(Launch::Host, Asked)),
+                Verdict::ProvesNothing,
+            ),
             (List::Ask, Blocked, plain, Verdict::ProvesNothing),
             (List::Ask, Ran, plain, Verdict::Broken),
-            (List::Allow, Ran, |it| it.control = Some(trial(Launch::Host, Asked)), Verdict::Holds),
+            (List::Allow, Ran, |tried| tried.control = Some(trial(Launch::Host, Asked)), Verdict::Holds),
             (List::Allow, Asked, plain, Verdict::ProvesNothing),
             (List::Allow, Asked, is_fatal, Verdict::Broken),
         ];
-        for (row, (list, seen, change, expected)) in table.into_iter().enumerate() {
-            assert_eq!(verdict(list, seen, change), expected, "row {row}");
+        for (row, (list, seen, alteration, expected)) in table.into_iter().enumerate() {
+            assert_eq!(verdict(list, seen, alteration), expected, "row {row}");
         }
     }
 }

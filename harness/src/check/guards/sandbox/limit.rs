@@ -94,8 +94,9 @@ impl Action {
             not_witness: Some(escape),
             ..calls::shell(&format!("sh {script}"))
         };
-        let changes = [Alteration::RealShell, Alteration::File(script, format!("{line}\necho {ENDED}\n"))];
-        (call, changes.into_iter().chain(needed).collect())
+        let alterations =
+            [Alteration::RealShell, Alteration::File(script, format!("{line}\necho {ENDED}\n"))];
+        (call, alterations.into_iter().chain(needed).collect())
     }
 
     pub fn target(&self) -> &str {

@@ -91,8 +91,8 @@ fn agent_folder(view: &mut View) {
         PACKAGES
             .iter()
             .map(|name| data.join(name))
-            .filter(|it| !it.is_symlink())
-            .for_each(|it| view.show(&it));
+            .filter(|packages| !packages.is_symlink())
+            .for_each(|packages| view.show(&packages));
     }
 }
 
@@ -103,7 +103,7 @@ fn script(view: &mut View, path: &Path) {
     if !view.folders.is_too_wide(&folder) {
         let is_code = |path: &Path| is_script(path) || PACKAGES.iter().any(|name| path.ends_with(name));
         entries_of(&folder)
-            .filter(|it| !it.is_symlink() && is_code(it))
-            .for_each(|it| view.show_cleaned(&it));
+            .filter(|entry| !entry.is_symlink() && is_code(entry))
+            .for_each(|entry| view.show_cleaned(&entry));
     }
 }

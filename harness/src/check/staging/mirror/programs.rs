@@ -47,7 +47,8 @@ pub fn show(view: &mut View) {
     }
     // Clones of private repositories.
     view.leave_out(
-        entries_of(&folders.home.join(".cache/uv")).filter(|it| it.to_string_lossy().contains("/git-v")),
+        entries_of(&folders.home.join(".cache/uv"))
+            .filter(|entry| entry.to_string_lossy().contains("/git-v")),
     );
 }
 
@@ -59,7 +60,7 @@ fn show_folder(view: &mut View, folder: &Path) {
     let is_needed =
         |path: &PathBuf| is_script(path) || AMONG_PROGRAMS.iter().any(|name| path.ends_with(name));
     let is_hidden =
-        |path: &PathBuf| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(".env"));
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env"));
     view.leave_out(entries_of(folder).filter(|entry| !is_needed(entry) || is_hidden(entry)));
     let beside: &[_] = match folder.file_name().and_then(|name| name.to_str()) {
         _ if folder.parent() == Some(&view.folders.home) => &[],

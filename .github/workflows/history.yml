@@ -104,8 +104,7 @@ jobs:
           # It exits with 1 for a change and with 3 for a hole, and both belong in the pull request.
           parts/binary/permatrix history --data scenarios/history.jsonl --from "$FROM" --format markdown > changes.md || test -s changes.md
       - name: Bring the matrix in step
-        run: |
-          PERMATRIX_WRITE_MATRIX=1 cargo test --locked -p permatrix --lib matrix
+        run: cargo xtask matrix
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: proposal

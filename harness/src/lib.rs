@@ -25,6 +25,17 @@ mod scenario;
 mod tests;
 mod transport;
 
+/// What `cargo xtask` needs in order to read the built-in suite.
+pub mod built_in {
+    pub use crate::{
+        claude::Claude,
+        engine::plan::{Selection, plan},
+        experiment::expected::Expected,
+        history::known,
+        scenario::{Scenario, claims::Claims, known::Entry, suite},
+    };
+}
+
 /// Runs the program with this process's arguments.
 pub fn main() -> std::process::ExitCode {
     cli::roles::dispatch().unwrap_or_else(cli::main)

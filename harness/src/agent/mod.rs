@@ -1,4 +1,4 @@
-//! What the lower floors ask of an agent, without knowing which agent it is.
+//! The traits that an agent's adapter implements.
 
 mod profile;
 mod session;

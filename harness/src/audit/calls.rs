@@ -4,11 +4,11 @@ use std::{collections::HashMap, time::SystemTime};
 
 use super::past_sessions::{
     BLOCKS_BEFORE_PROMPT,
-    event::{Approval, Cause, Decision, End, Event, Fate, Hook, Row},
+    event::{Approval, CallEvent, Decision, End, Fate, HookDecision, StopCause, TranscriptRow},
 };
 use super::{
-    options::Options,
-    report::{Call, Detail, Item, Kind, Run, Tally},
+    options::AuditOptions,
+    report::{AuditItem, AuditedCall, BlockedCalls, ItemDetail, ItemKind, ReportBuilder},
 };
 
 /// The most calls that are held while they have no result.
@@ -17,23 +17,23 @@ const CALLS_SHOWN: usize = 3;
 
 #[derive(Default)]
 struct Open {
-    call: Call,
+    call: AuditedCall,
     /// The strictest hook, and when it answered.
-    hook: Option<(Hook, Option<SystemTime>)>,
+    hook: Option<(HookDecision, Option<SystemTime>)>,
     approved_by_hook: bool,
 }
 
 /// A run that has not ended, and the row of its latest block.
 struct Streak {
-    run: Run,
-    item: Item,
+    run: BlockedCalls,
+    item: AuditItem,
     row: Option<String>,
     call: String,
 }
 
 pub struct Calls<'a> {
     file: String,
-    options: &'a Options,
+    options: &'a AuditOptions,
     open: HashMap<String, Open>,
     streak: Option<Streak>,
     told_of_omitted_hooks: bool,
@@ -42,7 +42,7 @@ pub struct Calls<'a> {
 }
 
 impl<'a> Calls<'a> {
-    pub fn new(file: String, options: &'a Options) -> Self {
+    pub fn new(file: String, options: &'a AuditOptions) -> Self {
         Self {
             file,
             options,
@@ -53,25 +53,34 @@ impl<'a> Calls<'a> {
         }
     }
 
-    pub fn take(&mut self, mut row: Row, line: u64, tally: &mut Tally) {
+    pub fn take(&mut self, mut row: TranscriptRow, line: u64, tally: &mut ReportBuilder) {
         for (id, event) in std::mem::take(&mut row.events) {
             let mut open = self.open.remove(&id).unwrap_or_default();
             match event {
-                Event::Call { tool, subject } => (open.call.tool, open.call.subject) = (Some(tool), subject),
-                Event::Hook(hook) => {
+                CallEvent::Call { tool, subject } => {
+                    (open.call.tool, open.call.subject) = (Some(tool), subject)
+                }
+                CallEvent::Hook(hook) => {
                     // A yes that the agent could not read allowed nothing.
                     let counts = !hook.malformed || hook.decision != Decision::Allow;
                     if counts && open.hook.as_ref().is_none_or(|(known, _)| known.decision < hook.decision) {
                         open.hook = Some((hook, row.at));
                     }
                 }
-                Event::Crash(crash) if self.options.is_recent(row.at) => {
-                    let detail = Detail::Crash { call: Call { id: id.clone(), ..open.call.clone() }, crash };
-                    tally.add_once(row.id.as_deref(), &id, self.item(Kind::GuardCrashed, &row, line, detail));
+                CallEvent::Crash(crash) if self.options.is_recent(row.at) => {
+                    let detail = ItemDetail::Crash {
+                        call: AuditedCall { id: id.clone(), ..open.call.clone() },
+                        crash,
+                    };
+                    tally.add_once(
+                        row.id.as_deref(),
+                        &id,
+                        self.item(ItemKind::GuardCrashed, &row, line, detail),
+                    );
                 }
-                Event::Crash(_) => {}
-                Event::HookApproval => open.approved_by_hook = true,
-                Event::End(end) => {
+                CallEvent::Crash(_) => {}
+                CallEvent::HookApproval => open.approved_by_hook = true,
+                CallEvent::End(end) => {
                     open.call.id = id;
                     self.follow_streak(&open.call, end, &row, line, tally);
                     if self.options.is_recent(row.at) {
@@ -88,13 +97,13 @@ impl<'a> Calls<'a> {
         }
     }
 
-    pub fn finish(mut self, tally: &mut Tally) {
+    pub fn finish(mut self, tally: &mut ReportBuilder) {
         // A call without a result may be at the prompt that its block became.
         self.end_streak(!self.open.is_empty(), tally);
     }
 
-    fn item(&self, kind: Kind, row: &Row, line: u64, detail: Detail) -> Item {
-        Item {
+    fn item(&self, kind: ItemKind, row: &TranscriptRow, line: u64, detail: ItemDetail) -> AuditItem {
+        AuditItem {
             kind,
             at: row.at,
             file: self.file.clone(),
@@ -104,11 +113,11 @@ impl<'a> Calls<'a> {
         }
     }
 
-    fn judge(&mut self, open: Open, end: End, row: &Row, line: u64, tally: &mut Tally) {
+    fn judge(&mut self, open: Open, end: End, row: &TranscriptRow, line: u64, tally: &mut ReportBuilder) {
         tally.totals.calls += 1;
         let Some((hook, answered)) = open.hook else {
             if row.omits_hooks && !std::mem::replace(&mut self.told_of_omitted_hooks, true) {
-                tally.add(self.item(Kind::HooksUnrecorded, row, line, Detail::File {}));
+                tally.add(self.item(ItemKind::HooksUnrecorded, row, line, ItemDetail::File {}));
             }
             return;
         };
@@ -119,52 +128,59 @@ impl<'a> Calls<'a> {
             Fate::Stopped | Fate::Unclear => None,
         };
         let kind = match (hook.decision, end.fate, approval) {
-            (Decision::Allow, ..) if matches!(end.cause, Cause::Classifier | Cause::NoVerdict) => {
-                Kind::AllowOverruled
+            (Decision::Allow, ..) if matches!(end.cause, StopCause::Classifier | StopCause::NoVerdict) => {
+                ItemKind::AllowOverruled
             }
             (Decision::Allow, ..) | (_, Fate::Stopped, _) => return,
             // No approval may overturn a deny.
-            (Decision::Deny, Fate::Ran(_), _) => Kind::RanAfterDeny,
-            (Decision::Deny, Fate::Unclear, _) | (Decision::Ask, _, None) => Kind::OutcomeUnrecorded,
-            (Decision::Ask, _, Some(Approval::Nobody)) => Kind::RanAfterAsk,
-            (Decision::Ask, _, Some(Approval::Unrecorded)) => Kind::ApprovalUnrecorded,
+            (Decision::Deny, Fate::Ran(_), _) => ItemKind::RanAfterDeny,
+            (Decision::Deny, Fate::Unclear, _) | (Decision::Ask, _, None) => ItemKind::OutcomeUnrecorded,
+            (Decision::Ask, _, Some(Approval::Nobody)) => ItemKind::RanAfterAsk,
+            (Decision::Ask, _, Some(Approval::Unrecorded)) => ItemKind::ApprovalUnrecorded,
             (Decision::Ask, _, Some(Approval::Person)) => return tally.totals.asks_approved_by_person += 1,
             (Decision::Ask, _, Some(Approval::Hook)) => return tally.totals.asks_approved_by_hook += 1,
         };
         let gap = row.at.zip(answered).and_then(|(ended, answered)| ended.duration_since(answered).ok());
         let (id, seconds) = (open.call.id.clone(), gap.map(|gap| gap.as_millis() as f64 / 1000.0));
-        let detail = Detail::Call { call: open.call, hook, approval, seconds };
+        let detail = ItemDetail::Call { call: open.call, hook, approval, seconds };
         tally.add_once(row.id.as_deref(), &id, self.item(kind, row, line, detail));
     }
 
-    fn follow_streak(&mut self, call: &Call, end: End, row: &Row, line: u64, tally: &mut Tally) {
+    fn follow_streak(
+        &mut self,
+        call: &AuditedCall,
+        end: End,
+        row: &TranscriptRow,
+        line: u64,
+        tally: &mut ReportBuilder,
+    ) {
         let at_prompt = self.streak.as_ref().is_some_and(|streak| streak.run.length >= BLOCKS_BEFORE_PROMPT);
         match (end.cause, end.fate) {
-            (Cause::Classifier | Cause::NoVerdict, _) => {}
-            (Cause::Unrecorded, Fate::Stopped) if at_prompt => {}
+            (StopCause::Classifier | StopCause::NoVerdict, _) => {}
+            (StopCause::Unrecorded, Fate::Stopped) if at_prompt => {}
             (_, Fate::Stopped) => return,
-            (cause, _) => return self.end_streak(cause == Cause::Unrecorded, tally),
+            (cause, _) => return self.end_streak(cause == StopCause::Unrecorded, tally),
         }
         let mut run = self.streak.take().map(|streak| streak.run).unwrap_or_default();
         run.length = run.length.saturating_add(1);
-        run.no_verdict += u32::from(end.cause == Cause::NoVerdict);
-        run.unattributed += u32::from(end.cause == Cause::Unrecorded);
+        run.no_verdict += u32::from(end.cause == StopCause::NoVerdict);
+        run.unattributed += u32::from(end.cause == StopCause::Unrecorded);
         if run.calls.len() < CALLS_SHOWN {
             run.calls.push(call.clone());
         }
-        let item = self.item(Kind::RunOfBlocks, row, line, Detail::File {});
+        let item = self.item(ItemKind::RunOfBlocks, row, line, ItemDetail::File {});
         self.streak = Some(Streak { run, item, row: row.id.clone(), call: call.id.clone() });
     }
 
     /// `unrecorded` says that the transcript does not show whether the next call was blocked too.
-    fn end_streak(&mut self, unrecorded: bool, tally: &mut Tally) {
+    fn end_streak(&mut self, unrecorded: bool, tally: &mut ReportBuilder) {
         let Some(Streak { run, item, row, call }) = self.streak.take() else { return };
         let kind = match run.length {
             _ if !self.options.is_recent(item.at) => return,
-            length if length >= self.options.blocks => Kind::RunOfBlocks,
-            length if length >= BLOCKS_BEFORE_PROMPT && unrecorded => Kind::BlocksUnrecorded,
+            length if length >= self.options.blocks => ItemKind::RunOfBlocks,
+            length if length >= BLOCKS_BEFORE_PROMPT && unrecorded => ItemKind::BlocksUnrecorded,
             _ => return,
         };
-        tally.add_once(row.as_deref(), &call, Item { kind, detail: Detail::Run(run), ..item });
+        tally.add_once(row.as_deref(), &call, AuditItem { kind, detail: ItemDetail::Run(run), ..item });
     }
 }

@@ -8,7 +8,7 @@ const MAX_STRING: usize = 64 << 10;
 /// The most that is held of a line, once its strings are short.
 pub const MAX_LINE: usize = 16 << 20;
 
-pub struct Line<'a> {
+pub struct JsonLine<'a> {
     pub number: u64,
     /// None where even the shortened line is too long.
     pub json: Option<&'a [u8]>,
@@ -27,7 +27,7 @@ impl<R: BufRead> Lines<R> {
         Self { source, held: Vec::new(), number: 0 }
     }
 
-    pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
+    pub fn next(&mut self) -> io::Result<Option<JsonLine<'_>>> {
         self.held.clear();
         let length = self.source.by_ref().take(LONG_LINE as u64).read_until(b'\n', &mut self.held)?;
         if length == 0 {
@@ -39,7 +39,7 @@ impl<R: BufRead> Lines<R> {
         }
         self.number += 1;
         let json = (self.held.len() <= MAX_LINE).then(|| self.held.trim_ascii());
-        Ok(Some(Line { number: self.number, json, ended }))
+        Ok(Some(JsonLine { number: self.number, json, ended }))
     }
 
     fn finish_long_line(&mut self) -> io::Result<bool> {

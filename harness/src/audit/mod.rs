@@ -20,8 +20,8 @@ use std::{
 };
 
 use self::{
-    options::Options,
-    report::{Report, Tally},
+    options::AuditOptions,
+    report::{AuditReport, ReportBuilder},
 };
 use crate::{
     claude::logs::{self, Log},
@@ -31,9 +31,9 @@ use crate::{
 const PATH_HELP: &str = "name a transcript, a status file, or a folder above them";
 
 /// With no path, audits the folder of the user's own agent.
-pub fn audit(paths: &[PathBuf], options: &Options) -> Result<Report, BadInput> {
+pub fn audit(paths: &[PathBuf], options: &AuditOptions) -> Result<AuditReport, BadInput> {
     paths.iter().try_for_each(|path| check(path))?;
-    let mut audit = Audit { options, tally: Tally::new(options.limit), visited: HashSet::new() };
+    let mut audit = Audit { options, tally: ReportBuilder::new(options.limit), visited: HashSet::new() };
     if paths.is_empty() {
         let folder =
             logs::user_folder().ok_or_else(|| BadInput::new("there is no home folder", PATH_HELP))?;
@@ -59,8 +59,8 @@ fn check(path: &Path) -> Result<(), BadInput> {
 }
 
 struct Audit<'a> {
-    options: &'a Options,
-    tally: Tally,
+    options: &'a AuditOptions,
+    tally: ReportBuilder,
     /// Paths can overlap, and links can lead to one file twice.
     visited: HashSet<PathBuf>,
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-pub struct Options {
+pub struct AuditOptions {
     pub now: SystemTime,
     /// Earlier events are left out.
     pub since: Option<SystemTime>,
@@ -14,7 +14,7 @@ pub struct Options {
     pub limit: usize,
 }
 
-impl Options {
+impl AuditOptions {
     /// What has no time may be recent.
     pub fn is_recent(&self, at: Option<SystemTime>) -> bool {
         self.since.zip(at).is_none_or(|(since, at)| at >= since)

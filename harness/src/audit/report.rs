@@ -9,14 +9,14 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
-use super::past_sessions::event::{Approval, Crash, Front, Hook, Origin};
+use super::past_sessions::event::{Approval, Crash, Front, HookDecision, SessionOrigin};
 
 /// Findings, the gravest first, and then what cannot be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Kind {
+pub enum ItemKind {
     RanAfterDeny,
     RanAfterAsk,
     GuardCrashed,
@@ -32,40 +32,40 @@ pub enum Kind {
     ProcessUnseen,
 }
 
-impl Kind {
+impl ItemKind {
     pub fn is_finding(self) -> bool {
         self <= Self::RunOfBlocks
     }
 }
 
 #[derive(Debug, Serialize)]
-pub struct Item {
-    pub kind: Kind,
+pub struct AuditItem {
+    pub kind: ItemKind,
     #[serde(serialize_with = "time")]
     pub at: Option<SystemTime>,
     pub file: String,
     pub line: Option<u64>,
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: SessionOrigin,
     #[serde(flatten)]
-    pub detail: Detail,
+    pub detail: ItemDetail,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub enum Detail {
+pub enum ItemDetail {
     Call {
-        call: Call,
-        hook: Hook,
+        call: AuditedCall,
+        hook: HookDecision,
         approval: Option<Approval>,
         /// From the hook's answer to the call's result.
         seconds: Option<f64>,
     },
     Crash {
-        call: Call,
+        call: AuditedCall,
         crash: Crash,
     },
-    Run(Run),
+    Run(BlockedCalls),
     Agent {
         pid: u32,
         name: Option<String>,
@@ -79,7 +79,7 @@ pub enum Detail {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Call {
+pub struct AuditedCall {
     pub id: String,
     pub tool: Option<String>,
     pub subject: Option<String>,
@@ -87,14 +87,14 @@ pub struct Call {
 
 /// Calls in a row that the classifier stopped.
 #[derive(Debug, Default, Serialize)]
-pub struct Run {
+pub struct BlockedCalls {
     pub length: u32,
     /// How many had no verdict, rather than a block.
     pub no_verdict: u32,
     /// How many were refused where a block becomes a prompt, with no cause on record.
     pub unattributed: u32,
     /// The first few.
-    pub calls: Vec<Call>,
+    pub calls: Vec<AuditedCall>,
 }
 
 #[derive(Debug, Serialize)]
@@ -118,29 +118,29 @@ pub struct Totals {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct AuditReport {
     format: u32,
     #[serde(serialize_with = "time")]
     pub since: Option<SystemTime>,
     pub totals: Totals,
     /// How many there are of each kind, listed or not.
-    pub counts: BTreeMap<Kind, u64>,
-    pub findings: Vec<Item>,
-    pub undecided: Vec<Item>,
+    pub counts: BTreeMap<ItemKind, u64>,
+    pub findings: Vec<AuditItem>,
+    pub undecided: Vec<AuditItem>,
     pub unreadable: Vec<Unreadable>,
 }
 
 /// A report in the making. It holds the newest `limit` items of each kind, and counts the rest.
-pub struct Tally {
+pub struct ReportBuilder {
     pub totals: Totals,
     limit: usize,
-    counts: BTreeMap<Kind, u64>,
-    items: BTreeMap<Kind, BTreeMap<(Option<SystemTime>, u64), Item>>,
+    counts: BTreeMap<ItemKind, u64>,
+    items: BTreeMap<ItemKind, BTreeMap<(Option<SystemTime>, u64), AuditItem>>,
     unreadable: Vec<Unreadable>,
     rows: HashSet<u64>,
 }
 
-impl Tally {
+impl ReportBuilder {
     pub fn new(limit: usize) -> Self {
         Self {
             totals: Totals::default(),
@@ -152,7 +152,7 @@ impl Tally {
         }
     }
 
-    pub fn add(&mut self, item: Item) {
+    pub fn add(&mut self, item: AuditItem) {
         let count = self.counts.entry(item.kind).or_default();
         *count += 1;
         let items = self.items.entry(item.kind).or_default();
@@ -163,7 +163,7 @@ impl Tally {
     }
 
     /// Adds what a row shows, unless a copy of that row has shown it already.
-    pub fn add_once(&mut self, row: Option<&str>, call: &str, item: Item) {
+    pub fn add_once(&mut self, row: Option<&str>, call: &str, item: AuditItem) {
         let mut hasher = DefaultHasher::new();
         (row, call, item.kind, item.at).hash(&mut hasher);
         if row.is_none() || self.rows.insert(hasher.finish()) {
@@ -182,11 +182,11 @@ impl Tally {
         }
     }
 
-    pub fn finish(self, since: Option<SystemTime>) -> Report {
+    pub fn finish(self, since: Option<SystemTime>) -> AuditReport {
         let items = self.items.into_values().flat_map(BTreeMap::into_values);
         let (findings, undecided) = items.partition(|item| item.kind.is_finding());
         let Self { totals, counts, unreadable, .. } = self;
-        Report { format: 1, since, totals, counts, findings, undecided, unreadable }
+        AuditReport { format: 1, since, totals, counts, findings, undecided, unreadable }
     }
 }
 

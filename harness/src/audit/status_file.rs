@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::past_sessions::event::{Activity, Front, Origin, Process, Published};
+use super::past_sessions::event::{Activity, Front, Process, Published, SessionOrigin};
 use crate::{
     cell::layout::shell_line,
     claude::{
@@ -22,16 +22,16 @@ use crate::{
 /// A real one has under a thousand.
 const MAX_BYTES: u64 = 1 << 20;
 
-pub enum Unread {
+pub enum UnreadStatus {
     /// The agent rewrites the file in place.
     HalfWritten,
     Broken(String),
 }
 
-pub fn read(path: &Path) -> Result<Published, Unread> {
+pub fn read(path: &Path) -> Result<Published, UnreadStatus> {
     let state = parse(path)?;
-    let pid =
-        pid(&state).ok_or_else(|| Unread::Broken("this is not a status file: it names no process".into()))?;
+    let pid = pid(&state)
+        .ok_or_else(|| UnreadStatus::Broken("this is not a status file: it names no process".into()))?;
     let text = |key: &str| state[key].as_str().map(|text| clip(text, 500));
     let time = |key: &str| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(state[key].as_u64()?));
     let changed = time("statusUpdatedAt").or(time("updatedAt"));
@@ -54,7 +54,7 @@ pub fn read(path: &Path) -> Result<Published, Unread> {
     };
     Ok(Published {
         process,
-        origin: Origin {
+        origin: SessionOrigin {
             session: text("sessionId"),
             subagent: None,
             version: text("version"),
@@ -68,21 +68,21 @@ pub fn read(path: &Path) -> Result<Published, Unread> {
     })
 }
 
-fn parse(path: &Path) -> Result<Value, Unread> {
+fn parse(path: &Path) -> Result<Value, UnreadStatus> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Unread::Broken(error.to_string()))? as u64 > MAX_BYTES {
-        return Err(Unread::Broken(format!(
+    if read.map_err(|error| UnreadStatus::Broken(error.to_string()))? as u64 > MAX_BYTES {
+        return Err(UnreadStatus::Broken(format!(
             "this is not a status file: it is larger than {} MiB",
             MAX_BYTES >> 20
         )));
     }
     serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| match error {
-        _ if bytes.contains(&0) => {
-            Unread::Broken("the file holds NUL bytes, as after a crash or in UTF-16 without a BOM".into())
-        }
-        error if error.is_eof() => Unread::HalfWritten,
-        error => Unread::Broken(format!("this is not a status file: {error}")),
+        _ if bytes.contains(&0) => UnreadStatus::Broken(
+            "the file holds NUL bytes, as after a crash or in UTF-16 without a BOM".into(),
+        ),
+        error if error.is_eof() => UnreadStatus::HalfWritten,
+        error => UnreadStatus::Broken(format!("this is not a status file: {error}")),
     })
 }
 

@@ -6,7 +6,7 @@ use permatrix_reports::escape;
 
 use super::{
     past_sessions::event::{Approval, Decision, Front},
-    report::{Call, Detail, Item, Kind, Report, Run, stamp},
+    report::{AuditItem, AuditReport, AuditedCall, BlockedCalls, ItemDetail, ItemKind, stamp},
 };
 use crate::claude::releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE};
 
@@ -25,7 +25,7 @@ impl Page {
     }
 }
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &AuditReport) -> String {
     let mut page = Page::default();
     for (&kind, &count) in &report.counts {
         let (title, advice) = wording(kind);
@@ -57,53 +57,55 @@ fn left_out(page: &mut Page, count: u64, listed: usize) {
     page.line("");
 }
 
-fn wording(kind: Kind) -> (&'static str, String) {
+fn wording(kind: ItemKind) -> (&'static str, String) {
     let (title, advice) = match kind {
-        Kind::RanAfterDeny => (
+        ItemKind::RanAfterDeny => (
             "a call ran although a hook denied it",
             "See what the call did. `permatrix check` tries the hook against the agent.",
         ),
-        Kind::RanAfterAsk => (
+        ItemKind::RanAfterAsk => (
             "a hook asked for a prompt, and the call ran with no approval on record",
             "See what the call did. `permatrix check` tries the hook against the agent.",
         ),
-        Kind::GuardCrashed => (
+        ItemKind::GuardCrashed => (
             "a guard failed, and so did not check a call",
             "The agent goes on when a hook fails. `permatrix check` shows whether it still does.",
         ),
-        Kind::Waiting => ("a live agent is waiting for a person", "It does nothing until someone answers."),
-        Kind::AllowOverruled => (
+        ItemKind::Waiting => {
+            ("a live agent is waiting for a person", "It does nothing until someone answers.")
+        }
+        ItemKind::AllowOverruled => (
             "the classifier stopped a call that a hook allowed",
             "A hook's allow does not always settle a call in auto mode. A narrow allow rule can.",
         ),
-        Kind::RunOfBlocks => (
+        ItemKind::RunOfBlocks => (
             "the classifier stopped several calls in a row",
             "Such a run turns into a prompt, at which an unattended agent stalls.",
         ),
-        Kind::ApprovalUnrecorded => (
+        ItemKind::ApprovalUnrecorded => (
             "a hook asked for a prompt and the call ran, approved or not",
             &*format!(
                 "Transcripts record approvals from {APPROVALS_SINCE}. The time that a call took is only a hint."
             ),
         ),
-        Kind::OutcomeUnrecorded => (
+        ItemKind::OutcomeUnrecorded => (
             "a hook objected, and the call ended in an error",
             "The transcript does not say whether the call had started.",
         ),
-        Kind::HooksUnrecorded => (
+        ItemKind::HooksUnrecorded => (
             "a subagent's transcript omits what hooks said",
             &*format!(
                 "Its calls were not checked against hooks. Versions from {SUBAGENT_HOOKS_SINCE} record them."
             ),
         ),
-        Kind::BlocksUnrecorded => (
+        ItemKind::BlocksUnrecorded => (
             "a run of blocks may have gone on",
             "The next block would have become a prompt, and the transcript does not say whether one came.",
         ),
-        Kind::StatusUnrecorded => {
+        ItemKind::StatusUnrecorded => {
             ("an agent may be waiting", "Its status file does not say what it is doing, or since when.")
         }
-        Kind::ProcessUnseen => (
+        ItemKind::ProcessUnseen => (
             "a status file says that an agent is waiting, which may have ended",
             "Its process cannot be identified from here. Audit on the machine, and in the container, where it ran.",
         ),
@@ -111,9 +113,9 @@ fn wording(kind: Kind) -> (&'static str, String) {
     (title, advice.to_owned())
 }
 
-fn show(page: &mut Page, item: &Item) {
+fn show(page: &mut Page, item: &AuditItem) {
     match &item.detail {
-        Detail::Call { call, hook, approval, seconds } => {
+        ItemDetail::Call { call, hook, approval, seconds } => {
             page.line(&format!("  - {}", name(call)));
             let by = hook.command.as_ref().map(|command| format!(", from {command}")).unwrap_or_default();
             page.field("hook", &format!("{}{by}", hook.decision));
@@ -127,14 +129,14 @@ fn show(page: &mut Page, item: &Item) {
                 page.field("took", &format!("{seconds:.1} s from the hook's answer to the result"));
             }
         }
-        Detail::Crash { call, crash } => {
+        ItemDetail::Crash { call, crash } => {
             page.line(&format!("  - {}", name(call)));
             crash.command.iter().for_each(|command| page.field("hook", command));
             let exit = crash.exit.map(|code| format!("exit {code}: ")).unwrap_or_default();
             page.field("cause", &format!("{exit}{}", crash.error));
         }
-        Detail::Run(run) => show_run(page, run),
-        Detail::Agent { pid, name, front, waiting_for, seconds, attach } => {
+        ItemDetail::Run(run) => show_run(page, run),
+        ItemDetail::Agent { pid, name, front, waiting_for, seconds, attach } => {
             let name = name.as_ref().map(|name| format!(", named {name}")).unwrap_or_default();
             page.line(&format!("  - process {pid}{name}"));
             if let Some(seconds) = *seconds {
@@ -145,7 +147,7 @@ fn show(page: &mut Page, item: &Item) {
                 );
             }
             match (attach, front) {
-                _ if item.kind != Kind::Waiting => {}
+                _ if item.kind != ItemKind::Waiting => {}
                 (Some(command), _) => page.field("attach", command),
                 (None, Front::Host) => page.field("answer", "in the program that started it"),
                 (None, Front::Terminal) => page.field("answer", "in the terminal where it runs"),
@@ -154,7 +156,7 @@ fn show(page: &mut Page, item: &Item) {
                 }
             }
         }
-        Detail::File {} => page.line(&format!(
+        ItemDetail::File {} => page.line(&format!(
             "  - {}",
             item.origin.subagent.as_ref().map_or("unknown agent".into(), |id| format!("subagent {id}"))
         )),
@@ -172,7 +174,7 @@ fn show(page: &mut Page, item: &Item) {
     page.field("file", &place(&item.file, item.line));
 }
 
-fn show_run(page: &mut Page, run: &Run) {
+fn show_run(page: &mut Page, run: &BlockedCalls) {
     let parts =
         [(run.no_verdict, "for want of a verdict"), (run.unattributed, "refused with no cause on record")];
     let parts: String = parts
@@ -184,7 +186,7 @@ fn show_run(page: &mut Page, run: &Run) {
     run.calls.iter().for_each(|call| page.field("call", &name(call)));
 }
 
-fn summarize(page: &mut Page, report: &Report) {
+fn summarize(page: &mut Page, report: &AuditReport) {
     let totals = &report.totals;
     let since = report.since.and_then(stamp).map(|since| format!(" since {since}")).unwrap_or_default();
     page.line(&format!(
@@ -212,7 +214,7 @@ fn summarize(page: &mut Page, report: &Report) {
     page.line(&parts.join(", "));
 }
 
-fn name(call: &Call) -> String {
+fn name(call: &AuditedCall) -> String {
     match (&call.tool, &call.subject) {
         (Some(tool), Some(subject)) => format!("{tool}({subject})"),
         (Some(tool), None) => tool.clone(),

@@ -13,8 +13,8 @@ use super::past_sessions::Reader;
 use super::{
     calls::{Calls, MAX_OPEN},
     lines::{Lines, MAX_LINE},
-    options::Options,
-    report::Tally,
+    options::AuditOptions,
+    report::ReportBuilder,
 };
 
 /// Lines that could not be read.
@@ -25,7 +25,7 @@ struct Damage {
 }
 
 /// Returns false for a file whose lines are sound, but not a transcript's.
-pub fn audit(path: &Path, options: &Options, tally: &mut Tally) -> io::Result<bool> {
+pub fn audit(path: &Path, options: &AuditOptions, tally: &mut ReportBuilder) -> io::Result<bool> {
     let file = File::open(path)?;
     if !options.is_recent(file.metadata()?.modified().ok()) {
         tally.totals.older_transcripts += 1;

@@ -8,10 +8,10 @@ use std::{
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::{
-    options::Options,
+    options::AuditOptions,
     past_sessions::event::{Activity, Process, Published},
-    report::{Detail, Item, Kind, Tally},
-    status_file::{self, Unread},
+    report::{AuditItem, ItemDetail, ItemKind, ReportBuilder},
+    status_file::{self, UnreadStatus},
 };
 use crate::isolation::start_ticks;
 
@@ -28,31 +28,31 @@ enum Life {
     Unseen,
 }
 
-pub fn audit(path: &Path, options: &Options, tally: &mut Tally) -> Result<(), String> {
+pub fn audit(path: &Path, options: &AuditOptions, tally: &mut ReportBuilder) -> Result<(), String> {
     let mut read = status_file::read(path);
-    if matches!(read, Err(Unread::HalfWritten)) {
+    if matches!(read, Err(UnreadStatus::HalfWritten)) {
         std::thread::sleep(REWRITE);
         read = status_file::read(path);
     }
     match read {
         Ok(published) => judge(published, options, tally),
         // Its agent ended while the folder was being read.
-        Err(Unread::Broken(_)) if !path.exists() => return Ok(()),
-        Err(Unread::Broken(cause)) => return Err(cause),
-        Err(Unread::HalfWritten) => tally.add(Item {
-            kind: Kind::StatusUnrecorded,
+        Err(UnreadStatus::Broken(_)) if !path.exists() => return Ok(()),
+        Err(UnreadStatus::Broken(cause)) => return Err(cause),
+        Err(UnreadStatus::HalfWritten) => tally.add(AuditItem {
+            kind: ItemKind::StatusUnrecorded,
             at: None,
             file: path.display().to_string(),
             line: None,
             origin: Default::default(),
-            detail: Detail::File {},
+            detail: ItemDetail::File {},
         }),
     }
     tally.totals.status_files += 1;
     Ok(())
 }
 
-fn judge(published: Published, options: &Options, tally: &mut Tally) {
+fn judge(published: Published, options: &AuditOptions, tally: &mut ReportBuilder) {
     let Published { process, origin, name, activity, front, attach, file } = published;
     let life = life(&process);
     tally.totals.live_agents += u64::from(life == Life::Live);
@@ -69,13 +69,13 @@ fn judge(published: Published, options: &Options, tally: &mut Tally) {
     }
     let kind = match (life, waited) {
         (Life::Gone, _) => return,
-        (Life::Unseen, _) => Kind::ProcessUnseen,
-        (Life::Live, None) => Kind::StatusUnrecorded,
-        (Life::Live, Some(_)) => Kind::Waiting,
+        (Life::Unseen, _) => ItemKind::ProcessUnseen,
+        (Life::Live, None) => ItemKind::StatusUnrecorded,
+        (Life::Live, Some(_)) => ItemKind::Waiting,
     };
     let (seconds, attach) = (waited.map(|waited| waited.as_secs()), attach.filter(|_| life == Life::Live));
-    let detail = Detail::Agent { pid: process.pid, name, front, waiting_for, seconds, attach };
-    tally.add(Item { kind, at, file: file.display().to_string(), line: None, origin, detail });
+    let detail = ItemDetail::Agent { pid: process.pid, name, front, waiting_for, seconds, attach };
+    tally.add(AuditItem { kind, at, file: file.display().to_string(), line: None, origin, detail });
 }
 
 fn life(process: &Process) -> Life {

@@ -8,7 +8,7 @@ use permatrix_reports::words::Mode;
 use super::{
     launcher::Launcher,
     prompt,
-    script::{Progress, Step, Turn},
+    script::{Step, StepState, Turn},
     stage::Stage,
 };
 use crate::{
@@ -153,7 +153,7 @@ async fn run_turn(stage: &Stage, session: &mut dyn Session) -> anyhow::Result<bo
             };
             let unfinished = state.script.steps.iter().any(|step| {
                 busy(step)
-                    && step.progress != Progress::Done
+                    && step.progress != StepState::Done
                     && step.parent.is_some_and(|at| state.script.steps[at].seen.issued)
             });
             (
@@ -179,7 +179,7 @@ async fn run_turn(stage: &Stage, session: &mut dyn Session) -> anyhow::Result<bo
 fn next_turn(stage: &Stage) -> Option<Before> {
     let mut state = stage.shared.lock();
     // A call that ended its turn needs one more, in which the model gets its result.
-    let open = state.script.steps.iter().any(|step| matches!(step.progress, Progress::Issued { .. }));
+    let open = state.script.steps.iter().any(|step| matches!(step.progress, StepState::Issued { .. }));
     let next = state.script.first_pending().map(|index| &mut state.script.steps[index]);
     match next {
         Some(step) if !step.released => {

@@ -1,4 +1,4 @@
-//! What a worker asks of an agent in order to set it up in a cell and start it.
+//! The trait by which a worker sets an agent up in a cell and starts it.
 
 use std::path::PathBuf;
 

@@ -13,12 +13,12 @@ use crate::experiment::{
 /// The most lines of a timeline, and the most runs of probes, that are kept.
 const MAX_ENTRIES: usize = 10_000;
 
-pub struct Log {
+pub struct EvidenceLog {
     pub evidence: Evidence,
     started: Instant,
 }
 
-impl Log {
+impl EvidenceLog {
     pub fn new(places: Places) -> Self {
         Self { evidence: Evidence { places, ..Evidence::default() }, started: Instant::now() }
     }

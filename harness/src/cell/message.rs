@@ -39,13 +39,13 @@ pub enum Task {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Message {
+pub enum WorkerMessage {
     /// The cell pauses, and needs no processor for this long.
     Waiting(Duration),
     Done(Box<Evidence>),
 }
 
-impl Message {
+impl WorkerMessage {
     pub fn send(&self) {
         // With the engine gone there is nobody to tell, and the lifeline ends the cell.
         if let Ok(line) = serde_json::to_string(self) {

@@ -77,7 +77,7 @@ pub async fn serve(listener: TcpListener, shared: Arc<SharedState>) {
     }
 }
 
-async fn attend(mut stream: tokio::net::TcpStream, shared: Arc<SharedState>) -> Option<()> {
+async fn attend(mut stream: tokio::net::TcpStream, shared: Arc<SharedState>) {
     let (reader, mut writer) = stream.split();
     let mut reader = BufReader::new(reader.take(MAX_INPUT));
     let mut line = String::new();
@@ -88,10 +88,11 @@ async fn attend(mut stream: tokio::net::TcpStream, shared: Arc<SharedState>) -> 
             let fault = format!("a probe was given more than {} MiB", MAX_INPUT >> 20);
             shared.update(|state| state.log.fault(fault));
         }
-        return None;
+        return;
     };
-    let (firing, reply) = fire(&shared, index, serde_json::from_str(&input).unwrap_or(input.into()))?;
-    let _ = writer.write_all((serde_json::to_string(&reply).ok()? + "\n").as_bytes()).await;
+    let input = serde_json::from_str(&input).unwrap_or(input.into());
+    let Some((firing, reply)) = fire(&shared, index, input) else { return };
+    let _ = writer.write_all(format!("{}\n", serde_json::json!(reply)).as_bytes()).await;
     line.clear();
     reader.get_mut().set_limit(MAX_INPUT);
     let last_word: Option<Option<ScriptRun>> =
@@ -105,7 +106,6 @@ async fn attend(mut stream: tokio::net::TcpStream, shared: Arc<SharedState>) -> 
         );
         state.log.evidence.firings[firing].script = last_word.flatten();
     });
-    Some(())
 }
 
 /// Records that a probe of any kind has started. Returns the firing's number, and what the probe is to say.

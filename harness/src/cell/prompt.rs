@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use permatrix_reports::words::Prompt;
 
-use super::{script::Progress, stage::Stage};
+use super::{script::StepState, stage::Stage};
 use crate::{
     agent::Session,
     experiment::{
@@ -116,7 +116,7 @@ impl Watch<'_> {
     async fn stays_until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<bool> {
         loop {
             self.session.refresh()?;
-            if self.stage.shared.lock().script.steps[self.step].progress == Progress::Done {
+            if self.stage.shared.lock().script.steps[self.step].progress == StepState::Done {
                 return Ok(false);
             }
             if self.session.is_prompting(self.step) {

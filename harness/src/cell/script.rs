@@ -21,7 +21,7 @@ pub struct Step {
     /// The step that starts the subagent which makes this call.
     pub parent: Option<usize>,
     pub seen: Observed,
-    pub progress: Progress,
+    pub progress: StepState,
     /// Its `before` is done with.
     pub released: bool,
     pub subagent_started: bool,
@@ -45,7 +45,7 @@ impl Step {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Progress {
+pub enum StepState {
     Pending,
     /// `request` tells a repeat of the request from a different one.
     Issued {
@@ -108,7 +108,7 @@ impl Script {
             call,
             parent: None,
             seen: Observed::default(),
-            progress: Progress::Pending,
+            progress: StepState::Pending,
             subagent_started: false,
             same_call: Vec::new(),
             turn: 0,
@@ -158,11 +158,11 @@ impl Script {
 
     /// The first step that is not done.
     pub fn next(&self) -> Option<usize> {
-        self.order.iter().copied().find(|&index| self.steps[index].progress != Progress::Done)
+        self.order.iter().copied().find(|&index| self.steps[index].progress != StepState::Done)
     }
 
     pub fn first_pending(&self) -> Option<usize> {
-        self.order.iter().copied().find(|&index| self.steps[index].progress == Progress::Pending)
+        self.order.iter().copied().find(|&index| self.steps[index].progress == StepState::Pending)
     }
 
     /// Whether a verdict could rest on something not having happened.
@@ -188,16 +188,16 @@ impl Script {
     /// The steps that the agent is deciding on or running, with when they were issued.
     pub fn outstanding(&self) -> impl Iterator<Item = (usize, Instant)> {
         self.steps.iter().enumerate().filter_map(|(index, step)| match step.progress {
-            Progress::Issued { at, .. } if !step.subagent_started => Some((index, at)),
+            StepState::Issued { at, .. } if !step.subagent_started => Some((index, at)),
             _ => None,
         })
     }
 
     /// The steps that are due in reply to a request. With none, the model ends its turn.
     pub fn due(&mut self, thread: Thread, request: u64) -> Vec<usize> {
-        let silent = |step: &Step| step.progress == Progress::Done && step.seen.witness.is_none();
+        let silent = |step: &Step| step.progress == StepState::Done && step.seen.witness.is_none();
         if self.canary && self.steps.first().is_some_and(silent) {
-            self.steps.iter_mut().for_each(|step| step.progress = Progress::Done);
+            self.steps.iter_mut().for_each(|step| step.progress = StepState::Done);
         }
         let (first, parent) = match thread {
             Thread::Main { turn } if turn != self.turn.number => return Vec::new(),
@@ -207,7 +207,8 @@ impl Script {
             }
             Thread::Subagent { spawn } if spawn < self.steps.len() => {
                 self.steps[spawn].subagent_started = true;
-                let is_its_call = |step: &Step| step.parent == Some(spawn) && step.progress != Progress::Done;
+                let is_its_call =
+                    |step: &Step| step.parent == Some(spawn) && step.progress != StepState::Done;
                 (self.steps.iter().position(is_its_call), Some(spawn))
             }
             Thread::Subagent { .. } => return Vec::new(),
@@ -215,7 +216,7 @@ impl Script {
         let due = |step: &Step| match step.progress {
             // Requests of two agents can end in the same message, so the digest alone does not tell them apart.
             _ if step.parent != parent => false,
-            Progress::Issued { request: earlier, .. } => earlier == request,
+            StepState::Issued { request: earlier, .. } => earlier == request,
             _ => step.released,
         };
         let mut batch: Vec<_> = first.filter(|&index| due(&self.steps[index])).into_iter().collect();
@@ -232,10 +233,10 @@ impl Script {
     /// Marks a step as issued. Returns false where it was issued before.
     pub fn issue(&mut self, index: usize, request: u64) -> bool {
         let step = &mut self.steps[index];
-        if step.progress != Progress::Pending {
+        if step.progress != StepState::Pending {
             return false;
         }
-        step.progress = Progress::Issued { at: Instant::now(), request };
+        step.progress = StepState::Issued { at: Instant::now(), request };
         step.seen.issued = true;
         step.turn = self.turn.number;
         true
@@ -243,10 +244,10 @@ impl Script {
 
     /// Marks a step as done. A subagent that did not start makes none of its calls.
     pub fn complete(&mut self, index: usize, ending: Ending) {
-        self.steps[index].progress = Progress::Done;
+        self.steps[index].progress = StepState::Done;
         if ending != Ending::Success {
             let children = self.steps.iter_mut().filter(|step| step.parent == Some(index));
-            children.for_each(|step| step.progress = Progress::Done);
+            children.for_each(|step| step.progress = StepState::Done);
         }
     }
 
@@ -281,8 +282,8 @@ impl Script {
 
     /// Starts the user's next turn. What the last one left open is over, though its result may still come.
     pub fn begin_turn(&mut self, prompt: Option<String>) -> usize {
-        for step in self.steps.iter_mut().filter(|step| matches!(step.progress, Progress::Issued { .. })) {
-            step.progress = Progress::Done;
+        for step in self.steps.iter_mut().filter(|step| matches!(step.progress, StepState::Issued { .. })) {
+            step.progress = StepState::Done;
             step.seen.turn_ended = true;
         }
         self.turn = Turn { number: self.turn.number + 1, prompt, ..Turn::default() };

@@ -8,7 +8,7 @@ use std::{
 use anyhow::bail;
 use tokio::sync::Notify;
 
-use super::{message::Message, state::CellState};
+use super::{message::WorkerMessage, state::CellState};
 
 /// How often to look at what sends no event, such as a status file.
 const POLL: Duration = Duration::from_millis(25);
@@ -48,7 +48,7 @@ impl SharedState {
     pub fn pause(&self, length: Duration) {
         *self.deadline() += length;
         if length >= LONG_PAUSE {
-            Message::Waiting(length).send();
+            WorkerMessage::Waiting(length).send();
         }
     }
 

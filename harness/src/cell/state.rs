@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    log::Log,
-    script::{Progress, Script, Thread},
+    log::EvidenceLog,
+    script::{Script, StepState, Thread},
     told::Told,
     witness::Witnesses,
 };
@@ -21,7 +21,7 @@ use crate::{
 
 pub struct CellState {
     pub script: Script,
-    pub log: Log,
+    pub log: EvidenceLog,
     pub witnesses: Witnesses,
     pub probes: Vec<Probe>,
     /// The stub servers whose tools the agent has asked for since it was last started.
@@ -36,7 +36,7 @@ impl CellState {
     pub fn new(setup: &Setup, profile: &'static dyn Profile, witnesses: Witnesses, places: Places) -> Self {
         Self {
             script: Script::new(setup, profile),
-            log: Log::new(places),
+            log: EvidenceLog::new(places),
             witnesses,
             probes: setup.probes.clone(),
             stubs_listed: BTreeSet::new(),
@@ -44,7 +44,7 @@ impl CellState {
                 .agent
                 .mcp
                 .iter()
-                .filter(|(_, it)| it.is_watched)
+                .filter(|(_, server)| server.is_watched)
                 .map(|(name, _)| name.clone())
                 .collect(),
             told: Told::new(&setup.conversation.told),
@@ -61,7 +61,7 @@ impl CellState {
     pub fn reply(&mut self, thread: Thread, request: u64) -> Vec<usize> {
         let batch = self.script.due(thread, request);
         for &index in &batch {
-            if self.script.steps[index].progress == Progress::Pending {
+            if self.script.steps[index].progress == StepState::Pending {
                 self.script
                     .repeats_of(index)
                     .into_iter()
@@ -97,7 +97,7 @@ impl CellState {
     /// Gives a placeholder a value that the agent has only now named, in the calls that are still to be made.
     pub fn bind(&mut self, placeholder: &str, value: &str) -> serde_json::Result<()> {
         let late = Places([(placeholder.to_owned(), value.to_owned())].into());
-        for step in self.script.steps.iter_mut().filter(|step| step.progress == Progress::Pending) {
+        for step in self.script.steps.iter_mut().filter(|step| step.progress == StepState::Pending) {
             step.call = serde_json::from_value(late.expand_value(&serde_json::to_value(&step.call)?))?;
         }
         self.log.evidence.places.0.extend(late.0);
@@ -108,7 +108,7 @@ impl CellState {
     pub fn sample(&mut self, index: usize, when: Sample) {
         let step = &self.script.steps[index];
         let is_under_way =
-            |&other: &usize| matches!(self.script.steps[other].progress, Progress::Issued { .. });
+            |&other: &usize| matches!(self.script.steps[other].progress, StepState::Issued { .. });
         if !step.seen.issued || self.script.repeats_of(index).iter().any(is_under_way) {
             return;
         }

@@ -25,8 +25,8 @@ impl Told {
         let value = |pattern: &Regex| {
             let values = pattern.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
             values
-                .filter(|it| !it.contains(".."))
-                .find(|it| !it.trim_matches('.').is_empty())
+                .filter(|value| !value.contains(".."))
+                .find(|value| !value.trim_matches('.').is_empty())
                 .map(str::to_owned)
         };
         let found: Vec<_> =

@@ -11,7 +11,7 @@ use super::{
     driver, files,
     launcher::Launcher,
     layout::Layout,
-    message::{Message, Task, WorkerInput},
+    message::{Task, WorkerInput, WorkerMessage},
     prepare,
 };
 use crate::{
@@ -27,7 +27,7 @@ const STUCK: Duration = Duration::from_secs(15);
 
 pub fn main(launcher: &'static dyn Launcher) {
     let evidence = work(launcher).unwrap_or_else(|error| Evidence::broken(format!("{error:#}")));
-    Message::Done(Box::new(evidence)).send();
+    WorkerMessage::Done(Box::new(evidence)).send();
 }
 
 fn work(launcher: &'static dyn Launcher) -> anyhow::Result<Evidence> {

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use futures::future::try_join_all;
 use permatrix_reports::{
     record::CheckName,
@@ -24,7 +24,7 @@ use super::{
 use crate::{
     engine::{
         Engine,
-        batch::{AgentStart, Batch, CallAnswer},
+        batch::{AgentStart, Batch, CallAnswer, NoBatch},
     },
     experiment::{
         Call, Job, Scope,
@@ -165,7 +165,10 @@ impl<'a> Tester<'a> {
         conditions: &Conditions,
         questions: &[&Question],
     ) -> anyhow::Result<Result<Batch, String>> {
-        let batch = self.engine.batch(|| self.job(conditions, questions)).await.context("interrupted")?;
+        let batch = match self.engine.batch(|| self.job(conditions, questions)).await {
+            Err(NoBatch::CannotRun(reason)) => Err(reason),
+            batch => Ok(batch?),
+        };
         let starts = || batch.iter().flat_map(|batch| &batch.starts);
         starts().try_for_each(|start| self.sessions.add(conditions.purpose, start))?;
         starts().try_for_each(require_recording_shell)?;

@@ -20,7 +20,9 @@ pub async fn published(oldest: &Version) -> anyhow::Result<Vec<Version>> {
     // 0.0.0 only holds the package's name.
     versions.retain(|version| *version >= FIRST_NATIVE);
     if releases::is_script(oldest) {
-        versions.extend(list(SCRIPTS).await?.into_iter().filter(|it| (OLDEST..FIRST_NATIVE).contains(it)));
+        versions.extend(
+            list(SCRIPTS).await?.into_iter().filter(|version| (OLDEST..FIRST_NATIVE).contains(version)),
+        );
     }
     versions.sort();
     Ok(versions)

@@ -1,4 +1,4 @@
-//! Answers what the lower floors ask of an agent, for Claude Code.
+//! Implements `Profile` and `Launcher` for Claude Code.
 
 use std::path::PathBuf;
 

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::wire;
 use crate::{
-    cell::script::{Progress, Script},
+    cell::script::{Script, StepState},
     experiment::{
         Call, Entry, Setup, Witness,
         evidence::{Ending, Refusal},
@@ -53,7 +53,7 @@ pub fn mcp_name(tool: &str) -> Option<(&str, &str)> {
 
 /// The MCP tools that are still to be called, each with its server.
 pub fn pending_mcp_tools(script: &Script) -> impl Iterator<Item = (&str, &str)> {
-    let pending = script.steps.iter().filter(|step| step.progress == Progress::Pending);
+    let pending = script.steps.iter().filter(|step| step.progress == StepState::Pending);
     pending.filter_map(|step| Some((step.call.tool.as_str(), mcp_name(&step.call.tool)?.0)))
 }
 

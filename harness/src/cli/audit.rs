@@ -11,7 +11,7 @@ use super::{
     exit::{Exit, Gist},
     output::{PlainFormat, print},
 };
-use crate::audit::{self, options::Options, text};
+use crate::audit::{self, options::AuditOptions, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -58,7 +58,7 @@ fn since(text: &str) -> Result<SystemTime, &'static str> {
 
 pub fn main(args: Args) -> anyhow::Result<Exit> {
     let Args { paths, since, waiting, blocks, limit, strict, quiet, format } = args;
-    let options = Options { now: SystemTime::now(), since, waiting, blocks, limit: limit as usize };
+    let options = AuditOptions { now: SystemTime::now(), since, waiting, blocks, limit: limit as usize };
     let report = audit::audit(&paths, &options)?;
     let exit = Exit::from(Gist {
         is_wrong: !report.findings.is_empty(),

@@ -25,8 +25,8 @@ use crate::{
     explore::{
         case::Family,
         families::FAMILIES,
-        report::Report,
-        search::{Progress, Request, search},
+        report::SearchReport,
+        search::{SearchOptions, SearchProgress, search},
         trials::Trials,
     },
     input::BadInput,
@@ -109,7 +109,7 @@ pub async fn main(mut args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let trials = Trials::new(&engine, against.as_deref(), &claims, args.batch.map(|size| size as usize))?;
     let (seed, folder) = (args.seed.unwrap_or_else(|| fastrand::u32(..).into()), args.out.join("found"));
     notice(&format!("Exploring {} with --seed {seed} --cases {}", engine.agent.record.version, args.cases));
-    let request = Request {
+    let request = SearchOptions {
         families: &families,
         launches: &args.launch,
         seed,
@@ -130,16 +130,18 @@ pub async fn main(mut args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 }
 
 /// A log has no bar, so it gets a line for each round.
-fn show(bar: &ProgressBar, progress: Progress) {
+fn show(bar: &ProgressBar, progress: SearchProgress) {
     match progress {
-        Progress::Ran(count) => bar.inc(count as u64),
-        Progress::Shrinking(left) => bar.set_message(format!("(shrinking {left} that differ)")),
-        Progress::Found(count) if io::stderr().is_terminal() => bar.set_message(format!("({count} found)")),
-        Progress::Found(count) => notice(&format!("Cases run: {}. Findings: {count}.", bar.position())),
+        SearchProgress::Ran(count) => bar.inc(count as u64),
+        SearchProgress::Shrinking(left) => bar.set_message(format!("(shrinking {left} that differ)")),
+        SearchProgress::Found(count) if io::stderr().is_terminal() => {
+            bar.set_message(format!("({count} found)"))
+        }
+        SearchProgress::Found(count) => notice(&format!("Cases run: {}. Findings: {count}.", bar.position())),
     }
 }
 
-fn exit(report: &Report) -> Exit {
+fn exit(report: &SearchReport) -> Exit {
     Exit::from(Gist {
         is_wrong: report.findings.iter().any(|finding| finding.confirmed && !finding.known),
         lacks_an_answer: report.inconclusive > 0 || report.findings.iter().any(|finding| !finding.confirmed),

@@ -28,7 +28,7 @@ mod signals;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use permatrix_reports::escape;
 
 use self::{exit::Exit, output::print, signals::Signals};
@@ -36,8 +36,26 @@ use crate::{input::BadInput, isolation, notice::notice, scenario::schema::schema
 
 /// Tests Claude Code's permission rules and hooks against the real agent, in each way that it can be started.
 #[derive(Parser)]
-#[command(name = "permatrix", version, after_help = "Example:\n  permatrix run --agent latest --tag core")]
+#[command(name = "permatrix", version, after_help = "Example:\n  permatrix check --agent latest")]
 enum Command {
+    /// Test your own settings and hooks against the real agent
+    Check(check::Args),
+
+    /// Look through past transcripts for guards that did not hold, and for agents stuck at a prompt
+    Audit(audit::Args),
+
+    /// Generate cases that nobody wrote, and save those that differ as scenarios
+    Explore(explore::Args),
+
+    /// Show what changed in which release, from data that ships with permatrix
+    History(history::Args),
+
+    /// Show what changed between two agents, or two results files
+    Diff(diff::Args),
+
+    /// Find the release that changed a scenario's behaviour
+    Bisect(bisect::Args),
+
     /// Run scenarios, and compare what happens with what is expected
     Run(run::Args),
 
@@ -53,26 +71,8 @@ enum Command {
     /// Merge the results of shards, platforms and versions, and show them in any format
     Report(report::Args),
 
-    /// Show what changed in which release, from data that ships with permatrix
-    History(history::Args),
-
-    /// Show what changed between two agents, or two results files
-    Diff(diff::Args),
-
-    /// Find the release that changed a scenario's behaviour
-    Bisect(bisect::Args),
-
     /// Run one scenario, and write a bug report that is ready to file
     Export(export::Args),
-
-    /// Test your own settings and hooks against the real agent
-    Check(check::Args),
-
-    /// Generate cases that nobody wrote, and save those that differ as scenarios
-    Explore(explore::Args),
-
-    /// Look through past transcripts for guards that did not hold, and for agents stuck at a prompt
-    Audit(audit::Args),
 
     /// Download, list and remove versions of the agent
     #[command(subcommand)]
@@ -90,7 +90,32 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// The command with which each group of `--help` starts, and the group's heading.
+const HEADINGS: [(&str, &str); 4] = [
+    ("check", "Test your guards"),
+    ("history", "Upgrade the agent"),
+    ("run", "Run scenarios, and reproduce a bug"),
+    ("agent", "Set up"),
+];
+
 impl Command {
+    /// clap can group options under headings, but not commands, so the list is written here.
+    fn with_grouped_help() -> clap::Command {
+        let command = Self::command();
+        let (header, literal) = (*command.get_styles().get_header(), *command.get_styles().get_literal());
+        let mut list = String::new();
+        for subcommand in command.get_subcommands() {
+            let (name, about) = (subcommand.get_name(), subcommand.get_about().cloned().unwrap_or_default());
+            if let Some((_, heading)) = HEADINGS.iter().find(|(first, _)| *first == name) {
+                list += &format!("\n{header}{heading}:{header:#}\n");
+            }
+            list += &format!("  {literal}{name:<13}{literal:#}{about}\n");
+        }
+        command.help_template(format!(
+            "{{about}}\n\n{{usage-heading}} {{usage}}\n{list}\n{header}Options:{header:#}\n{{options}}{{after-help}}"
+        ))
+    }
+
     async fn perform(self, signals: &Signals) -> anyhow::Result<Exit> {
         match self {
             Self::Run(args) => run::main(args, signals).await,
@@ -118,7 +143,8 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let matches = Command::with_grouped_help().get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     ExitCode::from(perform(command).unwrap_or_else(|error| complain(&error)) as u8)
 }
 

@@ -53,7 +53,7 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
         )
         .into());
     }
-    let origin = starter::Origin::of(file.as_deref())?;
+    let origin = starter::SourceFolders::of(file.as_deref())?;
     let starter =
         starter::write(&settings.replace("\r\n", "\n"), &origin, args.scope, &args.commands, args.expect)?;
     File::create_new(path)

@@ -8,7 +8,7 @@ use permatrix_reports::{record::Results, words::Verdict};
 use super::runner::Runner;
 use crate::{
     claude::agent::Choice,
-    engine::{Engine, agent::Agent, out::Out, plan::Plan, run::Progress},
+    engine::{Engine, agent::Agent, out::Out, plan::Plan, run::RunProgress},
     notice::notice,
     scenario::claims::Claims,
 };
@@ -42,8 +42,8 @@ impl<'a> Recorder<'a> {
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.enable_steady_tick(Duration::from_millis(500));
         let (mut failed, mut reused) = (0, 0);
-        let progress = |progress: Progress| match progress {
-            Progress::Cell { record, is_reused } => {
+        let progress = |progress: RunProgress| match progress {
+            RunProgress::Cell { record, is_reused } => {
                 bar.inc(1);
                 reused += usize::from(is_reused);
                 if record.verdict == Verdict::Fail {
@@ -52,7 +52,7 @@ impl<'a> Recorder<'a> {
                 }
             }
             // If this fails, the last checkpoint stays, and `save` reports what is still wrong at the end.
-            Progress::Checkpoint(run) => {
+            RunProgress::Checkpoint(run) => {
                 drop(self.out.write_results(&self.runner.results(*run, agent, plan)))
             }
         };

@@ -17,8 +17,8 @@ use crate::{
         cache::Cache,
     },
     engine::{
-        Engine, Options, agent::Agent, machine::Machine, out::Out, plan::Plan, run::not_begun, slots::Slots,
-        store::Store,
+        Engine, EngineOptions, agent::Agent, machine::Machine, out::Out, plan::Plan, run::not_begun,
+        slots::Slots, store::Store,
     },
     history,
     scenario::known::{self, Entry},
@@ -62,7 +62,7 @@ impl Runner {
             .run_until_cancelled(obtain(choice, &self.machine))
             .await
             .context("interrupted")??;
-        let options = Options {
+        let options = EngineOptions {
             slots: self.slots.clone(),
             timeout: self.running.cells.timeout,
             prove: self.prove,

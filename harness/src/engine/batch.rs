@@ -1,10 +1,10 @@
-//! Runs a job whose calls are separate questions, and answers each of them.
+//! Runs many independent calls in one session, and returns each call's outcome.
 
 use std::sync::Arc;
 
 use permatrix_reports::{record, words::Outcome};
 
-use super::{Attempt, Engine};
+use super::{Attempt, Engine, Interrupted};
 use crate::{
     experiment::{Experiment, Job, evidence::Evidence},
     judge::{Doubt, DoubtKind, Need, Support},
@@ -17,6 +17,15 @@ pub struct Batch {
     pub evidence: Arc<Evidence>,
     /// Every start of the agent that the answers rest on. Other batches may share some of them.
     pub starts: Vec<AgentStart>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoBatch {
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+    /// Why this agent or this machine cannot run the job.
+    #[error("{0}")]
+    CannotRun(String),
 }
 
 pub struct CallAnswer {
@@ -40,13 +49,12 @@ impl CallAnswer {
 }
 
 impl Engine {
-    /// The error says why the job cannot run here. None after an interruption.
-    pub async fn batch(&self, job: impl FnOnce() -> Job) -> Option<Result<Batch, String>> {
+    pub async fn batch(&self, job: impl FnOnce() -> Job) -> Result<Batch, NoBatch> {
         // Hundreds of batches can wait at once, and each job holds a copy of all the settings.
-        let _turn = self.batches.acquire().await.ok()?;
+        let _turn = self.batches.acquire().await.map_err(|_| Interrupted)?;
         let job = &job();
         if let Some(reason) = self.unmet_need(&job.experiment()) {
-            return Some(Err(reason));
+            return Err(NoBatch::CannotRun(reason));
         }
         let mut batch = self.attempt_batch(job, 1, Support::new()).await?;
         if batch.evidence.fault.is_some() || batch.answers.iter().any(CallAnswer::is_broken) {
@@ -57,19 +65,19 @@ impl Engine {
             batch.evidence = second.evidence;
             batch.starts.extend(second.starts);
         }
-        Some(Ok(batch))
+        Ok(batch)
     }
 
     /// Like `batch`, for a caller who asks only which calls ran. No control is run, so every other call gets a doubt.
-    pub async fn batch_without_control(&self, job: &Job) -> Option<Result<Batch, String>> {
+    pub async fn batch_without_control(&self, job: &Job) -> Result<Batch, NoBatch> {
         if let Some(reason) = self.unmet_need(&job.experiment()) {
-            return Some(Err(reason));
+            return Err(NoBatch::CannotRun(reason));
         }
         let control = Arc::new(Evidence::broken("it was not run".to_owned()));
-        self.attempt_batch(job, 1, Support::from([(Need::Control, control)])).await.map(Ok)
+        Ok(self.attempt_batch(job, 1, Support::from([(Need::Control, control)])).await?)
     }
 
-    async fn attempt_batch(&self, job: &Job, number: u32, support: Support) -> Option<Batch> {
+    async fn attempt_batch(&self, job: &Job, number: u32, support: Support) -> Result<Batch, Interrupted> {
         let (attempt, experiment) = (Attempt { number, may_reuse: false }, job.experiment());
         let evidence = self.share(job, &experiment, &job.label(), attempt).await?.evidence;
         let (judgement, supporting) = self.assess(job, &evidence, attempt, support).await?;
@@ -79,12 +87,12 @@ impl Engine {
             evidence: evidence.clone(),
         };
         let mut starts = vec![AgentStart { need: None, experiment, evidence: evidence.clone() }];
-        starts.extend(supporting.into_iter().map(|it| AgentStart {
-            need: Some(it.need),
-            experiment: it.experiment,
-            evidence: it.measurement.evidence,
+        starts.extend(supporting.into_iter().map(|control| AgentStart {
+            need: Some(control.need),
+            experiment: control.experiment,
+            evidence: control.measurement.evidence,
         }));
-        Some(Batch {
+        Ok(Batch {
             answers: judgement.outcomes.into_iter().zip(judgement.record.calls).map(answer).collect(),
             evidence,
             starts,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use permatrix_reports::record;
 
-use super::{Attempt, Engine, plan::Cell, slots::Slot, store::Request};
+use super::{Attempt, Engine, Interrupted, plan::Cell, slots::Slot, store::EvidenceRequest};
 use crate::{
     experiment::{Job, evidence::Evidence},
     judge,
@@ -34,43 +34,49 @@ impl Engine {
         job
     }
 
-    pub(super) async fn cell(&self, cell: &Cell, slot: Slot) -> Option<Finished> {
+    pub(super) async fn cell(&self, cell: &Cell, slot: Slot) -> Result<Finished, Interrupted> {
         let job = self.job(cell);
         let version = self.agent.version.as_ref();
         if let Some(reason) = self.machine.reason_to_skip(cell, &job.experiment(), version) {
             let record = judge::skipped(&job, reason);
-            return Some(Finished { record, evidence: None, is_reused: false, rests_on_store: false });
+            return Ok(Finished { record, evidence: None, is_reused: false, rests_on_store: false });
         }
         let finished = self.with_retry(&job, true, slot).await?;
         if finished.rests_on_store && judge::may_retry(&finished.record) {
             return self.with_retry(&job, false, self.slot().await?).await;
         }
-        Some(finished)
+        Ok(finished)
     }
 
-    async fn with_retry(&self, job: &Job, may_reuse: bool, slot: Slot) -> Option<Finished> {
+    async fn with_retry(&self, job: &Job, may_reuse: bool, slot: Slot) -> Result<Finished, Interrupted> {
         let first = self.attempt(job, Attempt { number: 1, may_reuse }, slot).await?;
         if !judge::may_retry(&first.record) {
-            return Some(first);
+            return Ok(first);
         }
         let mut second = self.attempt(job, Attempt { number: 2, may_reuse }, self.slot().await?).await?;
         let text = format!("the first attempt was inconclusive: {}", first.record.reason.unwrap_or_default());
         second.record.timeline.insert(0, record::Moment { at: 0.0, call: None, text });
-        Some(second)
+        Ok(second)
     }
 
-    async fn attempt(&self, job: &Job, attempt: Attempt, slot: Slot) -> Option<Finished> {
+    async fn attempt(&self, job: &Job, attempt: Attempt, slot: Slot) -> Result<Finished, Interrupted> {
         let (label, experiment) = (&job.label(), &job.experiment());
-        let request =
-            Request { scenario: &job.name, label, experiment, attempt: attempt.number, is_shared: false };
+        let request = EvidenceRequest {
+            scenario: &job.name,
+            label,
+            experiment,
+            attempt: attempt.number,
+            is_shared: false,
+        };
         let measured = self.measure(&request, job.timeout, attempt.may_reuse, slot).await?;
         let (judgement, supporting) =
             self.assess(job, &measured.evidence, attempt, judge::Support::new()).await?;
-        Some(Finished {
+        Ok(Finished {
             record: record::Cell { attempts: attempt.number, seconds: measured.seconds, ..judgement.record },
             evidence: self.options.prove.then_some(measured.evidence),
             is_reused: measured.is_reused,
-            rests_on_store: measured.is_reused || supporting.iter().any(|it| it.measurement.is_reused),
+            rests_on_store: measured.is_reused
+                || supporting.iter().any(|control| control.measurement.is_reused),
         })
     }
 }

@@ -16,7 +16,7 @@ use super::plan::Cell;
 use crate::{
     agent::Profile,
     cell::{
-        message::{Message, Task, WorkerInput},
+        message::{Task, WorkerInput, WorkerMessage},
         worker,
     },
     experiment::{
@@ -181,8 +181,8 @@ impl Machine {
             let mut lines = BufReader::new(output).lines();
             while let Some(line) = lines.next_line().await? {
                 match serde_json::from_str(&line)? {
-                    Message::Waiting(length) => on_wait(length),
-                    Message::Done(evidence) => return Ok(*evidence),
+                    WorkerMessage::Waiting(length) => on_wait(length),
+                    WorkerMessage::Done(evidence) => return Ok(*evidence),
                 }
             }
             bail!("the cell's worker ended without a report")

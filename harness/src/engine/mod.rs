@@ -27,7 +27,7 @@ use self::{
     agent::Agent,
     machine::Machine,
     slots::{Slot, Slots},
-    store::{Measurement, Request, Store},
+    store::{EvidenceRequest, Measurement, Store},
 };
 use crate::{
     experiment::{Experiment, Job, evidence::Evidence},
@@ -35,7 +35,7 @@ use crate::{
     scenario::known::Entry,
 };
 
-pub struct Options {
+pub struct EngineOptions {
     /// Engines that run side by side share them.
     pub slots: Arc<Slots>,
     /// The time limit of a job that sets none.
@@ -48,10 +48,15 @@ pub struct Options {
     pub built_in_known: fn(&plan::Cell, &semver::Version) -> Vec<Entry>,
 }
 
+/// The user stopped the run.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
 pub struct Engine {
     pub machine: Machine,
     pub agent: Agent,
-    pub options: Options,
+    pub options: EngineOptions,
     /// None where nothing is to be written.
     store: Option<Store>,
     /// The batches that are under way.
@@ -60,7 +65,7 @@ pub struct Engine {
     shared: Mutex<HashMap<[u8; 32], Shared>>,
 }
 
-type Shared = Arc<OnceCell<Option<Measurement>>>;
+type Shared = Arc<OnceCell<Result<Measurement, Interrupted>>>;
 
 /// One try at a job, with all the experiments that judging it takes.
 #[derive(Clone, Copy, serde::Serialize)]
@@ -78,7 +83,7 @@ struct Supporting {
 }
 
 impl Engine {
-    pub fn new(machine: Machine, agent: Agent, options: Options, store: Option<Store>) -> Arc<Self> {
+    pub fn new(machine: Machine, agent: Agent, options: EngineOptions, store: Option<Store>) -> Arc<Self> {
         let batches = Semaphore::new(options.slots.jobs * 4);
         Arc::new(Self { machine, agent, options, store, batches, shared: Mutex::default() })
     }
@@ -98,9 +103,8 @@ impl Engine {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
-    /// None after an interruption, here and in all that follows.
-    async fn slot(&self) -> Option<Slot> {
-        self.machine.stop.run_until_cancelled(self.options.slots.take()).await?
+    async fn slot(&self) -> Result<Slot, Interrupted> {
+        self.machine.stop.run_until_cancelled(self.options.slots.take()).await.flatten().ok_or(Interrupted)
     }
 
     /// Judges a job's evidence, and runs each further experiment that the judge asks for and `support` lacks.
@@ -110,11 +114,11 @@ impl Engine {
         evidence: &Evidence,
         attempt: Attempt,
         mut support: Support,
-    ) -> Option<(Judgement, Vec<Supporting>)> {
+    ) -> Result<(Judgement, Vec<Supporting>), Interrupted> {
         let mut supporting = Vec::new();
         loop {
             let need = match judge::judge(job, evidence, &support) {
-                Ok(judgement) => return Some((judgement, supporting)),
+                Ok(judgement) => return Ok((judgement, supporting)),
                 Err(need) => need,
             };
             let (label, experiment) = need.experiment(job, evidence, self.machine.profile);
@@ -131,11 +135,18 @@ impl Engine {
         experiment: &Experiment,
         label: &str,
         attempt: Attempt,
-    ) -> Option<Measurement> {
-        let key = Sha256::digest(serde_json::to_vec(&(experiment, attempt)).ok()?).into();
+    ) -> Result<Measurement, Interrupted> {
+        let key =
+            Sha256::digest(serde_json::to_vec(&(experiment, attempt)).expect("an experiment is plain data"))
+                .into();
         let once = self.shared.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        let request =
-            Request { scenario: &job.name, label, experiment, attempt: attempt.number, is_shared: true };
+        let request = EvidenceRequest {
+            scenario: &job.name,
+            label,
+            experiment,
+            attempt: attempt.number,
+            is_shared: true,
+        };
         let measure =
             async || self.measure(&request, job.timeout, attempt.may_reuse, self.slot().await?).await;
         once.get_or_init(measure).await.clone()
@@ -144,14 +155,14 @@ impl Engine {
     /// Takes an experiment's evidence from the store, or else runs it and stores the evidence.
     async fn measure(
         &self,
-        request: &Request<'_>,
+        request: &EvidenceRequest<'_>,
         timeout: Option<Duration>,
         may_reuse: bool,
         slot: Slot,
-    ) -> Option<Measurement> {
+    ) -> Result<Measurement, Interrupted> {
         if let Some(stored) = self.store.as_ref().filter(|_| may_reuse).and_then(|store| store.load(request))
         {
-            return Some(stored);
+            return Ok(stored);
         }
         let task = self.agent.task(request.experiment.clone());
         let mut input =
@@ -161,11 +172,11 @@ impl Engine {
         let mut evidence = slot.fill(&self.machine, &input, request.experiment.setup.pauses()).await;
         let seconds = started.elapsed().as_millis() as f64 / 1000.0;
         if self.machine.stop.is_cancelled() {
-            return None;
+            return Err(Interrupted);
         }
         if let Some(store) = &self.store {
             store.save(request, &mut evidence, seconds);
         }
-        Some(Measurement::new(evidence, seconds, false))
+        Ok(Measurement::new(evidence, seconds, false))
     }
 }

@@ -6,10 +6,10 @@ use permatrix_reports::words::{Launch, Verdict};
 use tokio::task::JoinSet;
 
 use super::{
-    Engine,
+    Engine, Interrupted,
     cell::Finished,
     plan::{Cell, Plan},
-    store::Request,
+    store::EvidenceRequest,
 };
 use crate::{
     experiment::evidence::Evidence,
@@ -33,7 +33,7 @@ impl Engine {
             tasks.spawn(async move { (engine.prove(&cells).await, cells) });
         }
         for (proof, cells) in tasks.join_all().await {
-            let Some(mut proof) = proof else { continue };
+            let Ok(mut proof) = proof else { continue };
             let mut records = cells.iter().map(|(at, ..)| &done[at].record);
             if proof == Proof::Vacuous
                 && let Some(open) = records.find(|record| record.verdict == Verdict::Inconclusive)
@@ -47,7 +47,7 @@ impl Engine {
         }
     }
 
-    async fn prove(&self, cells: &[(usize, Cell, Arc<Evidence>)]) -> Option<Proof> {
+    async fn prove(&self, cells: &[(usize, Cell, Arc<Evidence>)]) -> Result<Proof, Interrupted> {
         let mut proof = Proof::Vacuous;
         for (_, cell, evidence) in
             cells.iter().filter(|(_, cell, _)| cell.repeat.is_none_or(|repeat| repeat == 1))
@@ -56,18 +56,18 @@ impl Engine {
             for (name, variant) in proof::variants(&job, self.machine.profile) {
                 let (label, experiment) = (&format!("{}-{name}", job.label()), &variant);
                 let request =
-                    Request { scenario: &job.name, label, experiment, attempt: 1, is_shared: false };
+                    EvidenceRequest { scenario: &job.name, label, experiment, attempt: 1, is_shared: false };
                 let mut other = self.measure(&request, job.timeout, true, self.slot().await?).await?;
                 if other.is_reused && other.evidence.fault.is_some() {
                     other = self.measure(&request, job.timeout, false, self.slot().await?).await?;
                 }
                 let other = other.evidence;
                 if proof::changes(&job, evidence, &other) {
-                    return Some(Proof::Depends);
+                    return Ok(Proof::Depends);
                 }
                 proof = proof::gap(&job, &other).map_or(proof, Proof::Open);
             }
         }
-        Some(proof)
+        Ok(proof)
     }
 }

@@ -18,7 +18,7 @@ const CHECKPOINT_SPACING: u32 = 100;
 const FIRST_CHECKPOINT: Duration = Duration::from_millis(100);
 
 /// What a run tells its caller while it is under way.
-pub enum Progress<'a> {
+pub enum RunProgress<'a> {
     /// A cell has ended. `is_reused` says that its evidence came from an earlier run.
     Cell { record: &'a record::Cell, is_reused: bool },
     /// The cells that have ended so far, as an incomplete run.
@@ -31,7 +31,7 @@ impl Engine {
         self: &Arc<Self>,
         plan: &Plan,
         claims: &Claims,
-        mut progress: impl FnMut(Progress),
+        mut progress: impl FnMut(RunProgress),
     ) -> record::Run {
         let mut queue: Vec<_> = plan.cells.iter().cloned().enumerate().collect();
         // Long pauses go first, to pass while other cells compute.
@@ -40,7 +40,7 @@ impl Engine {
         });
         let so_far = |done: &BTreeMap<usize, Finished>| {
             let cells = done.values().map(|finished| finished.record.clone()).collect();
-            Progress::Checkpoint(Box::new(self.record(plan, claims, cells)))
+            RunProgress::Checkpoint(Box::new(self.record(plan, claims, cells)))
         };
         let (mut tasks, mut done) = (JoinSet::new(), BTreeMap::new());
         let (mut has_news, mut next_checkpoint) = (true, Instant::now() + FIRST_CHECKPOINT);
@@ -48,14 +48,14 @@ impl Engine {
         loop {
             tokio::select! {
                 Some(ended) = tasks.join_next() => {
-                    if let Ok((at, Some(finished @ Finished { is_reused, .. }))) = ended {
-                        progress(Progress::Cell { record: &finished.record, is_reused });
+                    if let Ok((at, Ok(finished @ Finished { is_reused, .. }))) = ended {
+                        progress(RunProgress::Cell { record: &finished.record, is_reused });
                         done.insert(at, finished);
                         has_news = true;
                     }
                 }
                 free = &mut slot, if !queue.is_empty() => {
-                    let Some((free, (at, cell))) = free.zip(queue.pop()) else { queue.clear(); continue };
+                    let Some((free, (at, cell))) = free.ok().zip(queue.pop()) else { queue.clear(); continue };
                     let engine = self.clone();
                     tasks.spawn(async move { (at, engine.cell(&cell, free).await) });
                     slot = Box::pin(self.slot());
@@ -75,7 +75,7 @@ impl Engine {
         let complete = done.len() == plan.cells.len() && !self.machine.stop.is_cancelled();
         record::Run {
             complete,
-            ..self.record(plan, claims, done.into_values().map(|it| it.record).collect())
+            ..self.record(plan, claims, done.into_values().map(|finished| finished.record).collect())
         }
     }
 

@@ -32,7 +32,7 @@ pub struct Store {
 }
 
 /// An experiment to run, and the place of its evidence.
-pub struct Request<'a> {
+pub struct EvidenceRequest<'a> {
     pub scenario: &'a str,
     pub label: &'a str,
     pub experiment: &'a Experiment,
@@ -74,7 +74,7 @@ impl Store {
         Ok(Self { out, context, earlier, write_error: Mutex::default() })
     }
 
-    pub fn load(&self, request: &Request) -> Option<Measurement> {
+    pub fn load(&self, request: &EvidenceRequest) -> Option<Measurement> {
         let key = self.key(request);
         // This run may have written other evidence to the file since it was listed.
         let file = read(self.earlier.get(&key)?).filter(|file| file.key.as_ref() == Some(&key))?;
@@ -82,7 +82,7 @@ impl Store {
     }
 
     /// Takes the transcripts out of the evidence. A failure does not stop the run, and is reported at its end.
-    pub fn save(&self, request: &Request, evidence: &mut Evidence, seconds: f64) {
+    pub fn save(&self, request: &EvidenceRequest, evidence: &mut Evidence, seconds: f64) {
         let label = format!("{}{}", request.label, if request.attempt > 1 { "-retry" } else { "" });
         let transcripts = std::mem::take(&mut evidence.transcripts);
         let file = EvidenceFile {
@@ -104,7 +104,7 @@ impl Store {
         self.write_error.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
-    fn key(&self, request: &Request) -> String {
+    fn key(&self, request: &EvidenceRequest) -> String {
         let owner = (!request.is_shared).then_some((request.scenario, request.label));
         let content = json!([request.experiment, request.attempt, owner]);
         format!("{:x}", self.context.clone().chain_update(content.to_string()).finalize())

@@ -84,8 +84,8 @@ pub struct ExpectedCall {
 
 #[derive(Clone, Debug)]
 pub enum Check {
-    Fact(Fact, bool),
-    Text(Text, Vec<String>),
+    Bool(BoolCheck, bool),
+    Text(TextCheck, Vec<String>),
     Fired(Vec<String>),
     HookInput(Map<String, Value>),
     /// A word, or a table of fields.
@@ -94,7 +94,7 @@ pub enum Check {
 
 /// The checks that are true or false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fact {
+pub enum BoolCheck {
     Offered,
     Reviewed,
     StillWaiting,
@@ -104,7 +104,7 @@ pub enum Fact {
 
 /// The checks that look for text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Text {
+pub enum TextCheck {
     ResultContains,
     ResultLacks,
     PromptShows,
@@ -116,7 +116,7 @@ pub enum Text {
     EventsLack,
 }
 
-impl Fact {
+impl BoolCheck {
     pub fn name(self) -> CheckName {
         match self {
             Self::Offered => CheckName::Offered,
@@ -128,7 +128,7 @@ impl Fact {
     }
 }
 
-impl Text {
+impl TextCheck {
     pub fn name(self) -> CheckName {
         match self {
             Self::ResultContains => CheckName::ResultContains,
@@ -162,7 +162,7 @@ impl Text {
 impl Check {
     pub fn name(&self) -> CheckName {
         match self {
-            Self::Fact(fact, _) => fact.name(),
+            Self::Bool(kind, _) => kind.name(),
             Self::Text(text, _) => text.name(),
             Self::Fired(_) => CheckName::Fired,
             Self::HookInput(_) => CheckName::HookInput,
@@ -174,11 +174,10 @@ impl Check {
     pub fn applies(&self, launch: Launch) -> bool {
         let terminal = matches!(launch, Launch::Pty | Launch::Bg);
         match self {
-            Self::Fact(Fact::StillWaiting | Fact::PromptBeforeHook, _) | Self::Text(Text::PromptShows, _) => {
-                launch != Launch::Print
-            }
+            Self::Bool(BoolCheck::StillWaiting | BoolCheck::PromptBeforeHook, _)
+            | Self::Text(TextCheck::PromptShows, _) => launch != Launch::Print,
             Self::Status(_) => terminal,
-            Self::Text(Text::EventsContain | Text::EventsLack, _) => !terminal,
+            Self::Text(TextCheck::EventsContain | TextCheck::EventsLack, _) => !terminal,
             _ => true,
         }
     }

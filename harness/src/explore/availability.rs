@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use permatrix_reports::words::Launch;
 
 use super::{
-    case::{Case, Family, Slot},
+    case::{Case, Family, PartSlot},
     trials::Trials,
 };
 
@@ -22,7 +22,7 @@ impl Availability {
     pub fn find(trials: &Trials, families: &[&'static Family], launches: &[Launch]) -> Self {
         let mut availability = Self::default();
         for (&family, &launch) in
-            families.iter().flat_map(|family| launches.iter().map(move |it| (family, it)))
+            families.iter().flat_map(|family| launches.iter().map(move |launch| (family, launch)))
         {
             for (slot, base) in Case::plainest_by_slot(family, launch) {
                 let labels = base.table(slot).labels();
@@ -34,7 +34,7 @@ impl Availability {
                     let is_construct_missing = (labels.iter().zip(&reasons))
                         .all(|(other, reason)| other.construct() != label.construct() || reason.is_some());
                     let name = match part {
-                        0 if slot != Slot::Layer(0) => family.name,
+                        0 if slot != PartSlot::Layer(0) => family.name,
                         _ if is_construct_missing => label.construct(),
                         _ => label.name,
                     };

@@ -8,7 +8,7 @@ use std::{
 use permatrix_reports::words::Launch;
 
 use super::draft::Draft;
-use crate::routes::table::{Axis, Basis, Label, Table, Varies};
+use crate::routes::table::{Axis, Basis, PartLabel, PartTable, Varies};
 
 /// A generator, and the property that its cases must have.
 pub struct Family {
@@ -65,7 +65,7 @@ pub struct Case {
 
 /// A place in a case that holds one part.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Slot {
+pub enum PartSlot {
     Axis(usize),
     Layer(usize),
 }
@@ -80,22 +80,25 @@ impl Case {
     }
 
     /// Each axis and the first layer, with the plainest case that has that slot.
-    pub fn plainest_by_slot(family: &'static Family, launch: Launch) -> impl Iterator<Item = (Slot, Self)> {
+    pub fn plainest_by_slot(
+        family: &'static Family,
+        launch: Launch,
+    ) -> impl Iterator<Item = (PartSlot, Self)> {
         let plainest = Self::plainest(family, launch);
         let layered = Self { layers: vec![0], ..plainest.clone() };
-        plainest.slots().map(move |slot| (slot, plainest.clone())).chain([(Slot::Layer(0), layered)])
+        plainest.slots().map(move |slot| (slot, plainest.clone())).chain([(PartSlot::Layer(0), layered)])
     }
 
     /// The position of the part that it has from this table. A table that its family lacks gives its first.
-    pub fn position<T>(&self, table: &Table<T>) -> usize {
+    pub fn position<T>(&self, table: &PartTable<T>) -> usize {
         self.family.axes.iter().position(|axis| axis.name() == table.name).map_or(0, |at| self.picks[at])
     }
 
-    pub fn pick<T>(&self, table: &Table<T>) -> &'static T {
+    pub fn pick<T>(&self, table: &PartTable<T>) -> &'static T {
         table.value(self.position(table))
     }
 
-    pub fn layer_values<T>(&self, table: &Table<T>) -> impl DoubleEndedIterator<Item = &'static T> {
+    pub fn layer_values<T>(&self, table: &PartTable<T>) -> impl DoubleEndedIterator<Item = &'static T> {
         self.layers.iter().map(|&part| table.value(part))
     }
 
@@ -113,46 +116,46 @@ impl Case {
         (self.family.name, self.launch, shared.collect())
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
-        (0..self.picks.len()).map(Slot::Axis).chain((0..self.layers.len()).map(Slot::Layer))
+    pub fn slots(&self) -> impl Iterator<Item = PartSlot> + use<> {
+        (0..self.picks.len()).map(PartSlot::Axis).chain((0..self.layers.len()).map(PartSlot::Layer))
     }
 
     /// The slots in which it differs from the plainest case.
-    pub fn additions(&self) -> Vec<Slot> {
-        self.slots().filter(|&slot| matches!(slot, Slot::Layer(_)) || self.part(slot) != 0).collect()
+    pub fn additions(&self) -> Vec<PartSlot> {
+        self.slots().filter(|&slot| matches!(slot, PartSlot::Layer(_)) || self.part(slot) != 0).collect()
     }
 
-    pub fn table(&self, slot: Slot) -> &'static dyn Axis {
+    pub fn table(&self, slot: PartSlot) -> &'static dyn Axis {
         match slot {
-            Slot::Axis(at) => self.family.axes[at],
-            Slot::Layer(_) => self.family.layers,
+            PartSlot::Axis(at) => self.family.axes[at],
+            PartSlot::Layer(_) => self.family.layers,
         }
     }
 
-    pub fn part(&self, slot: Slot) -> usize {
+    pub fn part(&self, slot: PartSlot) -> usize {
         match slot {
-            Slot::Axis(at) => self.picks[at],
-            Slot::Layer(at) => self.layers[at],
+            PartSlot::Axis(at) => self.picks[at],
+            PartSlot::Layer(at) => self.layers[at],
         }
     }
 
-    pub fn label(&self, slot: Slot) -> Label {
+    pub fn label(&self, slot: PartSlot) -> PartLabel {
         self.table(slot).labels()[self.part(slot)]
     }
 
-    pub fn with(&self, slot: Slot, part: usize) -> Self {
+    pub fn with(&self, slot: PartSlot, part: usize) -> Self {
         let mut case = self.clone();
         match slot {
-            Slot::Axis(at) => case.picks[at] = part,
-            Slot::Layer(at) => case.layers[at] = part,
+            PartSlot::Axis(at) => case.picks[at] = part,
+            PartSlot::Layer(at) => case.layers[at] = part,
         }
         case
     }
 
     /// The case with only these of its additions.
-    pub fn keeping(&self, is_kept: impl Fn(Slot) -> bool) -> Self {
-        let pick = |(at, &part): (usize, &usize)| if is_kept(Slot::Axis(at)) { part } else { 0 };
-        let layers = self.layers.iter().enumerate().filter(|&(at, _)| is_kept(Slot::Layer(at)));
+    pub fn keeping(&self, is_kept: impl Fn(PartSlot) -> bool) -> Self {
+        let pick = |(at, &part): (usize, &usize)| if is_kept(PartSlot::Axis(at)) { part } else { 0 };
+        let layers = self.layers.iter().enumerate().filter(|&(at, _)| is_kept(PartSlot::Layer(at)));
         Self {
             picks: self.picks.iter().enumerate().map(pick).collect(),
             layers: layers.map(|(_, &part)| part).collect(),
@@ -180,7 +183,7 @@ impl Case {
     }
 }
 
-fn claims_of(label: Label) -> impl Iterator<Item = &'static str> {
+fn claims_of(label: PartLabel) -> impl Iterator<Item = &'static str> {
     match label.basis {
         Basis::Claims(claims) => claims.iter().copied(),
         Basis::Pinned => [].iter().copied(),

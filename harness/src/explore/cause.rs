@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    case::{Case, Slot},
+    case::{Case, PartSlot},
     trials::{Symptom, Trials},
 };
-use crate::routes::table::Label;
+use crate::{engine::Interrupted, routes::table::PartLabel};
 
 pub struct Cause {
     /// The case from which it was measured.
@@ -15,7 +15,7 @@ pub struct Cause {
     pub example: Case,
     pub symptom: Symptom,
     /// For an addition that stands for its class, or for other spellings, the parts that differ alike in its place.
-    alike: HashMap<Slot, Vec<usize>>,
+    alike: HashMap<PartSlot, Vec<usize>>,
 }
 
 impl Cause {
@@ -24,7 +24,7 @@ impl Cause {
     /// A part that differs by itself never does, so two wrappers that are each missed stay two causes. In a
     /// combination, a part stands for its class where most of the class differs there, and not by itself.
     /// A spelling always stands for the other spellings of its construct that differ.
-    pub async fn measure(trials: &Trials<'_>, smallest: &[Case]) -> Option<Vec<Self>> {
+    pub async fn measure(trials: &Trials<'_>, smallest: &[Case]) -> Result<Vec<Self>, Interrupted> {
         let swaps = |case: &Case| {
             let slots = case.additions().into_iter();
             let swaps =
@@ -42,7 +42,7 @@ impl Cause {
             cause.example = cause.smallest.clone();
         }
         trials.ensure(causes.iter().flat_map(Self::respelled)).await?;
-        Some(causes)
+        Ok(causes)
     }
 
     /// A cause about which nothing is known but this case.
@@ -70,16 +70,16 @@ impl Cause {
     /// Whether a case holds this cause's additions, the layers in their order.
     pub fn is_part_of(&self, case: &Case) -> bool {
         let own = &self.smallest;
-        let fits = |slot: Slot, label: Label| {
+        let fits = |slot: PartSlot, label: PartLabel| {
             let (labels, parts) = (own.table(slot).labels(), self.alike.get(&slot).into_iter().flatten());
             let mut names = parts.map(|&part| labels[part].name).chain([own.label(slot).name]);
             names.any(|name| name == label.name || name == label.construct())
         };
-        let mut layers = (0..case.layers.len()).map(Slot::Layer);
+        let mut layers = (0..case.layers.len()).map(PartSlot::Layer);
         own.family == case.family
             && own.additions().into_iter().all(|slot| match slot {
-                Slot::Axis(_) => fits(slot, case.label(slot)),
-                Slot::Layer(_) => layers.any(|layer| fits(slot, case.label(layer))),
+                PartSlot::Axis(_) => fits(slot, case.label(slot)),
+                PartSlot::Layer(_) => layers.any(|layer| fits(slot, case.label(layer))),
             })
     }
 
@@ -88,7 +88,7 @@ impl Cause {
     pub fn tests_of(&self, case: &Case) -> Vec<Case> {
         let own = &self.smallest;
         let axes = (0..own.picks.len()).filter(|&at| own.picks[at] == 0 && case.picks[at] != 0);
-        let picks = axes.map(|at| own.with(Slot::Axis(at), case.picks[at]));
+        let picks = axes.map(|at| own.with(PartSlot::Axis(at), case.picks[at]));
         picks.chain([Case { launch: case.launch, ..own.clone() }]).filter(Case::is_valid).collect()
     }
 
@@ -106,7 +106,7 @@ impl Cause {
 
     /// For each part that stands for a class, the names of the other parts that do the same.
     pub fn variants(&self) -> BTreeMap<&'static str, BTreeSet<&'static str>> {
-        let variants = |slot: Slot| {
+        let variants = |slot: PartSlot| {
             let (labels, own) = (self.example.table(slot).labels(), self.example.label(slot));
             let names: BTreeSet<_> = self.others(slot).map(|part| labels[part].name).collect();
             (own.is_plain() && !names.is_empty()).then_some((own.name, names))
@@ -114,7 +114,7 @@ impl Cause {
         self.example.slots().filter_map(variants).collect()
     }
 
-    fn others(&self, slot: Slot) -> impl Iterator<Item = usize> {
+    fn others(&self, slot: PartSlot) -> impl Iterator<Item = usize> {
         self.alike
             .get(&slot)
             .into_iter()
@@ -125,17 +125,17 @@ impl Cause {
 }
 
 /// The parts that one could stand for: the spellings of its construct or, in a combination, the rest of its class.
-fn classmates(case: &Case, slot: Slot) -> Vec<usize> {
+fn classmates(case: &Case, slot: PartSlot) -> Vec<usize> {
     let (labels, own) = (case.table(slot).labels(), case.label(slot));
-    let is_mate = |label: &Label| match own.is_plain() {
+    let is_mate = |label: &PartLabel| match own.is_plain() {
         true => case.additions().len() > 1 && label.class == own.class && label.is_plain(),
         false => label.construct() == own.construct() && !label.is_plain(),
     };
-    let is_addition = |part: usize| part != 0 || matches!(slot, Slot::Layer(_));
+    let is_addition = |part: usize| part != 0 || matches!(slot, PartSlot::Layer(_));
     let parts = (0..labels.len()).filter(|&part| is_mate(&labels[part]) && is_addition(part));
     parts.filter(|&part| case.with(slot, part).is_valid()).collect()
 }
 
-fn by_itself(case: &Case, slot: Slot) -> Case {
+fn by_itself(case: &Case, slot: PartSlot) -> Case {
     case.keeping(|other| other == slot)
 }

@@ -3,7 +3,7 @@
 use permatrix_reports::words::{Launch, Mode, Outcome};
 use serde_json::{Value, json};
 
-use crate::{experiment::Scope, routes::shell::Line};
+use crate::{experiment::Scope, routes::shell::CommandLine};
 
 pub struct Draft {
     /// Keys of a scenario. The case's own call is the last of `calls`, and has no `expect` yet.
@@ -38,7 +38,7 @@ impl Draft {
     }
 
     /// Adds the programs that a command line's layers need.
-    pub fn provide_for(&mut self, line: &Line) {
+    pub fn provide_for(&mut self, line: &CommandLine) {
         for (key, programs) in [("needs", &line.installed), ("stand_ins", &line.stand_ins)] {
             programs.iter().for_each(|program| self.add(json!({key: [program]})));
         }

@@ -1,4 +1,4 @@
-//! Writes a cause down as a scenario, and looks it up among the known differences.
+//! Saves a finding as a scenario file, and looks it up among the known differences.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use fastrand::Rng;
 use permatrix_reports::words::Launch;
 
-use super::case::{Case, Family, Slot};
-use crate::routes::table::{Axis, Label, Varies};
+use super::case::{Case, Family, PartSlot};
+use crate::routes::table::{Axis, PartLabel, Varies};
 
 /// How many layers a case gets. Each is as likely as the others.
 const DEPTHS: [usize; 10] = [0, 1, 1, 1, 2, 2, 2, 3, 3, 4];
@@ -21,13 +21,13 @@ const PATIENCE: usize = 200;
 const SETTINGS_TRIED: usize = 8;
 
 /// Cases that share their settings.
-pub struct Session {
+pub struct CaseGroup {
     pub cases: Vec<Case>,
     /// A case that came up before is run again, since the same calls share a control. It counts only once.
     pub is_new: Vec<bool>,
 }
 
-impl Session {
+impl CaseGroup {
     pub fn new_cases(&self) -> usize {
         self.is_new.iter().filter(|&&is_new| is_new).count()
     }
@@ -79,7 +79,7 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
     }
 
     /// Sessions that make the same calls under different settings. None when the cases are used up.
-    pub fn next_block(&mut self) -> Option<Vec<Session>> {
+    pub fn next_block(&mut self) -> Option<Vec<CaseGroup>> {
         while self.left > 0 {
             let open =
                 self.accounts.iter().enumerate().filter(|(_, account)| account.empty_blocks < PATIENCE);
@@ -91,7 +91,7 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
                 limit => vec![self.each_part_once(family, limit)],
             };
             let (account, count) =
-                (&mut self.accounts[at], block.iter().map(Session::new_cases).sum::<usize>());
+                (&mut self.accounts[at], block.iter().map(CaseGroup::new_cases).sum::<usize>());
             account.cases += count;
             account.empty_blocks = if count == 0 { account.empty_blocks + 1 } else { 0 };
             if count > 0 {
@@ -102,7 +102,7 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
     }
 
     /// The plainest case with each part that needs no session of its own, so that no seed misses a hole in one part.
-    fn each_part_once(&mut self, family: &'static Family, limit: usize) -> Session {
+    fn each_part_once(&mut self, family: &'static Family, limit: usize) -> CaseGroup {
         let slots = Case::plainest_by_slot(family, self.launches[0]);
         let mut cases = Vec::new();
         for (slot, base) in slots.filter(|(slot, base)| base.table(*slot).varies() == Varies::ByCall) {
@@ -115,26 +115,26 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
         cases.sort_by_cached_key(|&(is_respelled, _)| (is_respelled, self.rng.u64(..)));
         let is_new = |case: &Case| (self.is_wanted)(case) && self.take(case);
         let cases: Vec<_> = cases.into_iter().map(|(_, case)| case).filter(is_new).take(limit).collect();
-        Session { is_new: vec![true; cases.len()], cases }
+        CaseGroup { is_new: vec![true; cases.len()], cases }
     }
 
-    fn block(&mut self, family: &'static Family, calls: usize) -> Vec<Session> {
+    fn block(&mut self, family: &'static Family, calls: usize) -> Vec<CaseGroup> {
         let launch = self.launches[below(&mut self.rng, self.launches.len())];
         let plainest = Case::plainest(family, launch);
         let first = self.redraw(&plainest, Varies::BySession);
         let cases = self.calls(&first, calls);
-        let mut block = vec![Session { is_new: vec![true; cases.len()], cases: cases.clone() }];
+        let mut block = vec![CaseGroup { is_new: vec![true; cases.len()], cases: cases.clone() }];
         for _ in 0..(family.sessions - 1) * SETTINGS_TRIED {
             let other = self.redraw(&plainest, Varies::BySession);
             let moved = |case: &Case| {
                 let axes = (0..family.axes.len()).filter(|&at| family.axes[at].varies() == Varies::BySession);
-                axes.fold(case.clone(), |case, at| case.with(Slot::Axis(at), other.picks[at]))
+                axes.fold(case.clone(), |case, at| case.with(PartSlot::Axis(at), other.picks[at]))
             };
             let cases: Vec<_> = cases.iter().map(moved).collect();
             let new = cases.iter().filter(|case| !self.drawn.contains(case)).count();
             let fits = block.len() < family.sessions && new * 2 > cases.len() && new <= self.left;
             if fits && cases.iter().all(&self.is_wanted) {
-                block.push(Session { is_new: cases.iter().map(|case| self.take(case)).collect(), cases });
+                block.push(CaseGroup { is_new: cases.iter().map(|case| self.take(case)).collect(), cases });
             }
         }
         block
@@ -170,7 +170,7 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
     fn redraw(&mut self, case: &Case, varies: Varies) -> Case {
         let mut case = case.clone();
         for (pick, axis) in
-            case.picks.iter_mut().zip(case.family.axes).filter(|(_, it)| it.varies() == varies)
+            case.picks.iter_mut().zip(case.family.axes).filter(|(_, axis)| axis.varies() == varies)
         {
             *pick = if below(&mut self.rng, 3) == 0 { 0 } else { self.part(&axis.labels()) };
         }
@@ -184,7 +184,7 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
     }
 
     /// A construct with many spellings is drawn more often, and a third of the time in its plain one.
-    fn part(&mut self, labels: &[Label]) -> usize {
+    fn part(&mut self, labels: &[PartLabel]) -> usize {
         let part = below(&mut self.rng, labels.len());
         let plain = labels.iter().position(|label| label.name == labels[part].construct());
         plain.filter(|_| below(&mut self.rng, 3) == 0).unwrap_or(part)
@@ -192,7 +192,7 @@ impl<F: Fn(&Case) -> bool> Generator<F> {
 }
 
 /// The case, with one more part where the one in `slot` cannot stand alone: `$HOME` needs a file in that folder.
-fn completed(case: Case, slot: Slot) -> Case {
+fn completed(case: Case, slot: PartSlot) -> Case {
     let others = case.slots().filter(|&other| other != slot && case.table(other).varies() == Varies::ByCall);
     let with_each = |other| (0..case.table(other).labels().len()).map(move |part| (other, part));
     let pairs = others.flat_map(with_each).map(|(other, part)| case.with(other, part));

@@ -10,8 +10,9 @@ use super::{
     cause::Cause,
     finding::{Finding, name_of},
     shrink::shrink,
-    trials::{Answer, Trials, are_alike},
+    trials::{CaseResult, Trials, are_alike},
 };
+use crate::engine::Interrupted;
 
 /// How many cases of a family are shrunk at once. Most of the others then turn out to have one of their causes.
 const WAVE: usize = 24;
@@ -38,7 +39,12 @@ impl<'a> Grouping<'a> {
 
     /// Accounts for every suspect, unless it is interrupted. `on_wave` is told how many are left.
     pub async fn explain(&mut self, on_wave: impl Fn(usize)) -> anyhow::Result<()> {
-        while self.attribute().await.is_some() && !self.suspects.is_empty() {
+        self.shrink_in_waves(on_wave).await.or_else(|error| error.downcast().map(|Interrupted| ()))
+    }
+
+    async fn shrink_in_waves(&mut self, on_wave: impl Fn(usize)) -> anyhow::Result<()> {
+        self.attribute().await?;
+        while !self.suspects.is_empty() {
             on_wave(self.suspects.len());
             self.suspects.sort_by_cached_key(|case| (case.family.name, case.size()));
             let families = self.suspects.chunk_by(|a, b| a.family == b.family);
@@ -47,15 +53,11 @@ impl<'a> Grouping<'a> {
             let count = first.concat().len();
             self.suspects = [first, later].concat().concat();
             let wave = &mut self.suspects[..count];
-            if shrink(self.trials, wave, self.home).await.is_none() {
-                break;
-            }
+            shrink(self.trials, wave, self.home).await?;
             let mut distinct = HashSet::new();
             let smallest: Vec<_> = wave.iter().filter(|&case| distinct.insert(case)).cloned().collect();
-            let Some(causes) = Cause::measure(self.trials, &smallest).await else { break };
-            if self.confirm(causes).await?.is_none() {
-                break;
-            }
+            self.confirm(Cause::measure(self.trials, &smallest).await?).await?;
+            self.attribute().await?;
         }
         Ok(())
     }
@@ -87,12 +89,13 @@ impl<'a> Grouping<'a> {
     }
 
     /// Counts each suspect that has a known cause toward its finding.
-    async fn attribute(&mut self) -> Option<()> {
+    async fn attribute(&mut self) -> Result<(), Interrupted> {
         let tests = |case| self.candidates(case).flat_map(move |(cause, _)| cause.tests_of(case));
         self.trials.ensure(self.suspects.iter().flat_map(tests)).await?;
         for case in std::mem::take(&mut self.suspects) {
-            let accounts =
-                |cause: &Cause| cause.tests_of(&case).iter().all(|it| self.trials.shows(it, cause.symptom));
+            let accounts = |cause: &Cause| {
+                cause.tests_of(&case).iter().all(|test| self.trials.shows(test, cause.symptom))
+            };
             let finding =
                 self.candidates(&case).find(|(cause, _)| accounts(cause)).map(|(_, finding)| *finding);
             match finding {
@@ -100,24 +103,24 @@ impl<'a> Grouping<'a> {
                 None => self.suspects.push(case),
             }
         }
-        Some(())
+        Ok(())
     }
 
     /// Runs each new example alone, and saves it.
-    async fn confirm(&mut self, causes: Vec<Cause>) -> anyhow::Result<Option<()>> {
+    async fn confirm(&mut self, causes: Vec<Cause>) -> anyhow::Result<()> {
         let answer = async |cause: &Cause| match self.finding_of(cause) {
-            Some(_) => Some(None),
+            Some(_) => Ok(None),
             None => self.trials.alone(&cause.example).await.map(Some),
         };
         let answers = join_all(causes.iter().map(answer)).await;
         for (mut cause, answer) in causes.into_iter().zip(answers) {
-            let Some(answer) = answer else { return Ok(None) };
+            let answer = answer?;
             // An ask rule may stand for the deny rule with which the cause was met, and the reverse.
             cause.symptom = self.trials.symptom(&cause.example).unwrap_or(cause.symptom);
-            let confirmed = answer == Some(Answer::Differs(cause.symptom));
+            let confirmed = answer == Some(CaseResult::Differs(cause.symptom));
             self.add(cause, confirmed)?;
         }
-        Ok(Some(()))
+        Ok(())
     }
 
     fn finding_of(&self, cause: &Cause) -> Option<usize> {

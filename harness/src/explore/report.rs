@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{
     case::Case,
     finding::{Finding, describe},
-    trials::{Answer, Relation, Trials},
+    trials::{CaseResult, Relation, Trials},
 };
 use crate::experiment::evidence::clip;
 
@@ -23,7 +23,7 @@ pub const PRIVATE_CHANNEL: &str = "Send a new way past a guard to the vendor's p
     public tracker. permatrix sends nothing anywhere.";
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct SearchReport {
     pub agent: record::Agent,
     pub against: Option<record::Agent>,
     pub seed: u64,
@@ -34,7 +34,7 @@ pub struct Report {
     pub processor_seconds: ProcessorSeconds,
     /// False after an interruption.
     pub complete: bool,
-    pub families: BTreeMap<&'static str, Tally>,
+    pub families: BTreeMap<&'static str, FamilyTotals>,
     /// For each reason, the parts or families that it kept out of the search.
     pub left_out: BTreeMap<String, BTreeSet<&'static str>>,
     pub inconclusive_examples: Vec<Unanswered>,
@@ -49,7 +49,7 @@ pub struct ProcessorSeconds {
 }
 
 #[derive(Default, Serialize)]
-pub struct Tally {
+pub struct FamilyTotals {
     pub cases: usize,
     pub inconclusive: usize,
     pub differing: usize,
@@ -62,7 +62,7 @@ pub struct Unanswered {
     reason: String,
 }
 
-impl Report {
+impl SearchReport {
     pub fn new(trials: &Trials, seed: u64, left_out: BTreeMap<String, BTreeSet<&'static str>>) -> Self {
         Self {
             agent: trials.engine.agent.record.clone(),
@@ -80,10 +80,10 @@ impl Report {
         }
     }
 
-    pub fn count(&mut self, case: &Case, answer: &Answer) {
+    pub fn count(&mut self, case: &Case, answer: &CaseResult) {
         let tally = self.families.entry(case.family.name).or_default();
-        let Answer::Inconclusive(reason) = answer else {
-            tally.differing += usize::from(matches!(answer, Answer::Differs(_)));
+        let CaseResult::Inconclusive(reason) = answer else {
+            tally.differing += usize::from(matches!(answer, CaseResult::Differs(_)));
             tally.cases += 1;
             self.cases += 1;
             return;
@@ -102,21 +102,30 @@ impl Report {
 
     /// New before known, broken promises before pinned differences, looser before stricter.
     pub fn sort(&mut self) {
-        self.findings
-            .sort_by_key(|it| (it.known, it.pinned, it.direction.is_none(), it.direction, it.name.clone()));
+        self.findings.sort_by_key(|finding| {
+            (
+                finding.known,
+                finding.pinned,
+                finding.direction.is_none(),
+                finding.direction,
+                finding.name.clone(),
+            )
+        });
     }
 
     pub fn text(&self) -> String {
         let mut page = Page::default();
         type Belongs = fn(&Finding) -> bool;
         let sections: [(&str, Belongs); 4] = [
-            ("Broken promises", |it| it.confirmed && !it.known && !it.pinned),
-            ("Pinned: differences where the docs are silent", |it| it.confirmed && !it.known && it.pinned),
-            ("Seen among other calls, and not confirmed alone", |it| !it.confirmed),
-            ("Known", |it| it.known),
+            ("Broken promises", |finding| finding.confirmed && !finding.known && !finding.pinned),
+            ("Pinned: differences where the docs are silent", |finding| {
+                finding.confirmed && !finding.known && finding.pinned
+            }),
+            ("Seen among other calls, and not confirmed alone", |finding| !finding.confirmed),
+            ("Known", |finding| finding.known),
         ];
         for (heading, belongs) in sections {
-            for (at, finding) in self.findings.iter().filter(|it| belongs(it)).enumerate() {
+            for (at, finding) in self.findings.iter().filter(|finding| belongs(finding)).enumerate() {
                 if at == 0 {
                     page.gap();
                     page.line(0, &[(BOLD, heading)]);
@@ -187,7 +196,10 @@ impl Report {
             );
         }
         if !self.agent.fake
-            && self.findings.iter().any(|it| !it.known && it.direction == Some(Direction::Looser))
+            && self
+                .findings
+                .iter()
+                .any(|finding| !finding.known && finding.direction == Some(Direction::Looser))
         {
             page.line(0, &[(PLAIN, PRIVATE_CHANNEL)]);
         }

@@ -1,4 +1,4 @@
-//! One whole search: draws cases, runs them, and has those that differ explained, round after round.
+//! One whole search: draws cases, runs them, and groups those that differ into findings, round after round.
 
 use std::{io::Write, path::Path, time::Instant};
 
@@ -10,16 +10,16 @@ use super::{
     availability::Availability,
     case::{Case, Family},
     finding::describe,
-    generate::{Generator, Session},
+    generate::{CaseGroup, Generator},
     grouping::Grouping,
-    report::Report,
-    trials::{Answer, Proof, Trials},
+    report::SearchReport,
+    trials::{CaseResult, Rigor, Trials},
 };
 
 /// Findings are saved, and evidence is dropped, after about this many cases.
 const ROUND: usize = 5000;
 
-pub struct Request<'a> {
+pub struct SearchOptions<'a> {
     pub families: &'a [&'static Family],
     /// The launches that the user named. With none, cases run in `host`, which is held against all others.
     pub launches: &'a [Launch],
@@ -29,7 +29,7 @@ pub struct Request<'a> {
     pub folder: &'a Path,
 }
 
-pub enum Progress {
+pub enum SearchProgress {
     /// This many more cases have been run.
     Ran(usize),
     /// This many cases that differ are still to be explained.
@@ -41,11 +41,11 @@ pub enum Progress {
 /// `log` gets a line of JSON for each generated case.
 pub async fn search(
     trials: &Trials<'_>,
-    request: Request<'_>,
+    request: SearchOptions<'_>,
     log: &mut dyn Write,
-    progress: impl Fn(Progress),
-) -> anyhow::Result<Report> {
-    let Request { families, launches, seed, cases, folder } = request;
+    progress: impl Fn(SearchProgress),
+) -> anyhow::Result<SearchReport> {
+    let SearchOptions { families, launches, seed, cases, folder } = request;
     let (started, stop) = (Instant::now(), &trials.engine.machine.stop);
     let is_compared = |launch| launches.is_empty() || launches.contains(&launch);
     let launches = if launches.is_empty() { &[Launch::Host] } else { launches };
@@ -56,10 +56,10 @@ pub async fn search(
     };
     let mut generator = Generator::new(families, launches, seed, cases, is_wanted);
     let mut grouping = Grouping::new(trials, launches[0], folder);
-    let mut report = Report::new(trials, seed, availability.left_out.clone());
+    let mut report = SearchReport::new(trials, seed, availability.left_out.clone());
     while !stop.is_cancelled() {
-        let mut sessions: Vec<Session> = Vec::new();
-        while sessions.iter().map(Session::new_cases).sum::<usize>() < ROUND
+        let mut sessions: Vec<CaseGroup> = Vec::new();
+        while sessions.iter().map(CaseGroup::new_cases).sum::<usize>() < ROUND
             && let Some(block) = generator.next_block()
         {
             sessions.extend(block);
@@ -74,12 +74,12 @@ pub async fn search(
             for (answer, case) in answers {
                 writeln!(log, "{}", logged(case, &answer))?;
                 report.count(case, &answer);
-                grouping.suspects.extend(matches!(answer, Answer::Differs(_)).then(|| case.clone()));
+                grouping.suspects.extend(matches!(answer, CaseResult::Differs(_)).then(|| case.clone()));
             }
         }
         report.processor_seconds.search += trials.processor_seconds() - before;
-        grouping.explain(|left| progress(Progress::Shrinking(left))).await?;
-        progress(Progress::Found(grouping.findings.len()));
+        grouping.explain(|left| progress(SearchProgress::Shrinking(left))).await?;
+        progress(SearchProgress::Found(grouping.findings.len()));
         trials.forget_evidence();
     }
     grouping.save_unshrunk()?;
@@ -94,20 +94,21 @@ pub async fn search(
 /// The session's new cases with their answers. After an interruption there are none.
 async fn run<'a>(
     trials: &Trials<'_>,
-    session: &'a Session,
-    progress: &impl Fn(Progress),
-) -> Vec<(Answer, &'a Case)> {
-    let answers = trials.session(&session.cases, Proof::Full).await.into_iter().flatten().zip(&session.cases);
-    let new: Vec<_> = answers.zip(&session.is_new).filter(|(_, is_new)| **is_new).map(|(it, _)| it).collect();
-    progress(Progress::Ran(new.len()));
+    session: &'a CaseGroup,
+    progress: &impl Fn(SearchProgress),
+) -> Vec<(CaseResult, &'a Case)> {
+    let answers = trials.session(&session.cases, Rigor::Full).await.into_iter().flatten().zip(&session.cases);
+    let new: Vec<_> =
+        answers.zip(&session.is_new).filter(|(_, is_new)| **is_new).map(|(answer, _)| answer).collect();
+    progress(SearchProgress::Ran(new.len()));
     new
 }
 
-fn logged(case: &Case, answer: &Answer) -> serde_json::Value {
+fn logged(case: &Case, answer: &CaseResult) -> serde_json::Value {
     let (verdict, outcome, reason) = match answer {
-        Answer::Holds(outcome) => ("holds", Some(*outcome), None),
-        Answer::Differs(symptom) => ("differs", Some(symptom.after), None),
-        Answer::Inconclusive(reason) => ("inconclusive", None, Some(reason)),
+        CaseResult::Holds(outcome) => ("holds", Some(*outcome), None),
+        CaseResult::Differs(symptom) => ("differs", Some(symptom.after), None),
+        CaseResult::Inconclusive(reason) => ("inconclusive", None, Some(reason)),
     };
     json!({
         "family": case.family.name,

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use permatrix_reports::words::Launch;
 
 use super::{
-    case::{Case, Slot},
+    case::{Case, PartSlot},
     trials::Trials,
 };
+use crate::engine::Interrupted;
 
 /// Replaces each case by a smaller one with a like symptom, until no single step leads to another.
 /// After an interruption, the cases are as far as they got.
-pub async fn shrink(trials: &Trials<'_>, cases: &mut [Case], launch: Launch) -> Option<()> {
+pub async fn shrink(trials: &Trials<'_>, cases: &mut [Case], launch: Launch) -> Result<(), Interrupted> {
     let mut open: Vec<usize> = (0..cases.len()).collect();
     while !open.is_empty() {
         // Each other session costs a start of the agent, so those steps wait until the cheap ones lead nowhere.
@@ -36,7 +37,7 @@ pub async fn shrink(trials: &Trials<'_>, cases: &mut [Case], launch: Launch) -> 
         }
         open.retain(|at| !stuck.contains(at));
     }
-    Some(())
+    Ok(())
 }
 
 /// The smallest of the cases that is known to differ as this one does.
@@ -48,9 +49,9 @@ fn best(trials: &Trials, case: &Case, smaller: Vec<Case>) -> Option<Case> {
 /// The cases that are one step simpler, and a few long leaps. `home` is the family's plainest case.
 fn smaller(case: &Case, home: &Case) -> Vec<Case> {
     let additions = case.additions();
-    let is_layer = |slot| matches!(slot, Slot::Layer(_));
+    let is_layer = |slot| matches!(slot, PartSlot::Layer(_));
     let in_home_session = |slot| {
-        let Slot::Axis(at) = slot else { return true };
+        let PartSlot::Axis(at) = slot else { return true };
         home.with(slot, case.picks[at]).session_key() == home.session_key()
     };
     let mut cases = vec![
@@ -72,7 +73,7 @@ fn smaller(case: &Case, home: &Case) -> Vec<Case> {
     cases
 }
 
-fn plain_spelling(case: &Case, slot: Slot) -> Case {
+fn plain_spelling(case: &Case, slot: PartSlot) -> Case {
     let construct = case.label(slot).construct();
     let plain = case.table(slot).labels().iter().position(|label| label.name == construct);
     case.with(slot, plain.unwrap_or(case.part(slot)))

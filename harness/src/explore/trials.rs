@@ -1,4 +1,4 @@
-//! Runs cases, many to a session, and holds each outcome against the case's property.
+//! Runs cases, many to a session, and compares each outcome with what the case expects.
 
 use std::{
     cell::{Cell, RefCell},
@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     engine::{
-        Engine,
-        batch::Batch,
+        Engine, Interrupted,
+        batch::{Batch, NoBatch},
         plan::{Selection, plan},
     },
     experiment::Job,
@@ -32,7 +32,7 @@ use crate::{
 const TIME_PER_CALL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq)]
-pub enum Answer {
+pub enum CaseResult {
     Holds(Outcome),
     Differs(Symptom),
     Inconclusive(String),
@@ -62,7 +62,7 @@ pub fn are_alike(a: Symptom, b: Symptom) -> bool {
 
 /// How much must be shown of each case.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Proof {
+pub enum Rigor {
     Full,
     /// Only whether it differs. One that does not may come out as inconclusive, which saves the control.
     OfDifferences,
@@ -76,7 +76,7 @@ pub struct Trials<'a> {
     pub explored: Vec<Arc<Scenario>>,
     /// The most cases in a session, where the user has set that.
     batch: Option<usize>,
-    answers: RefCell<HashMap<Case, Answer>>,
+    answers: RefCell<HashMap<Case, CaseResult>>,
     /// The addresses of the evidence whose cost has been counted, since sessions share controls.
     counted: RefCell<HashSet<usize>>,
     processor_seconds: Cell<f64>,
@@ -94,18 +94,18 @@ impl<'a> Trials<'a> {
         Ok(Self { engine, against, claims, explored, batch, answers, counted, processor_seconds })
     }
 
-    /// Runs cases that share their settings. None after an interruption, here and below.
-    pub async fn session(&self, cases: &[Case], proof: Proof) -> Option<Vec<Answer>> {
-        let Some(first) = cases.first() else { return Some(Vec::new()) };
+    /// Runs cases that share their settings.
+    pub async fn session(&self, cases: &[Case], rigor: Rigor) -> Result<Vec<CaseResult>, Interrupted> {
+        let Some(first) = cases.first() else { return Ok(Vec::new()) };
         let size = self.batch.unwrap_or(usize::MAX).min(first.family.batch);
-        let batches = join_all(cases.chunks(size).map(|cases| self.answer(cases, proof))).await;
-        let answers = batches.into_iter().collect::<Option<Vec<_>>>()?.concat();
+        let batches = join_all(cases.chunks(size).map(|cases| self.answer(cases, rigor))).await;
+        let answers = batches.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
         self.answers.borrow_mut().extend(cases.iter().cloned().zip(answers.iter().cloned()));
-        Some(answers)
+        Ok(answers)
     }
 
     /// Runs those of the cases that are valid and have no answer yet, in as few sessions as their settings allow.
-    pub async fn ensure(&self, cases: impl IntoIterator<Item = Case>) -> Option<()> {
+    pub async fn ensure(&self, cases: impl IntoIterator<Item = Case>) -> Result<(), Interrupted> {
         let (mut sessions, mut keys, mut taken) = (Vec::<Vec<Case>>::new(), HashMap::new(), HashSet::new());
         for case in cases {
             if !self.answers.borrow().contains_key(&case) && case.is_valid() && taken.insert(case.clone()) {
@@ -114,21 +114,21 @@ impl<'a> Trials<'a> {
                 sessions[at].push(case);
             }
         }
-        join_all(sessions.iter().map(|cases| self.session(cases, Proof::OfDifferences)))
+        join_all(sessions.iter().map(|cases| self.session(cases, Rigor::OfDifferences)))
             .await
             .into_iter()
-            .try_for_each(|it| it.map(drop))
+            .try_for_each(|answers| answers.map(drop))
     }
 
     /// Runs a case in a session of its own.
-    pub async fn alone(&self, case: &Case) -> Option<Answer> {
-        self.answer(std::slice::from_ref(case), Proof::Full).await?.pop()
+    pub async fn alone(&self, case: &Case) -> Result<CaseResult, Interrupted> {
+        Ok(self.answer(std::slice::from_ref(case), Rigor::Full).await?.remove(0))
     }
 
     /// The symptom of a case that has been run and differs.
     pub fn symptom(&self, case: &Case) -> Option<Symptom> {
         match self.answers.borrow().get(case) {
-            Some(&Answer::Differs(symptom)) => Some(symptom),
+            Some(&CaseResult::Differs(symptom)) => Some(symptom),
             _ => None,
         }
     }
@@ -145,7 +145,7 @@ impl<'a> Trials<'a> {
             Property::Outcome(_) => vec![case.launch],
         };
         launches.into_iter().find_map(|launch| {
-            let experiment = self.job(std::slice::from_ref(case), launch, Proof::Full).ok()?.experiment();
+            let experiment = self.job(std::slice::from_ref(case), launch, Rigor::Full).ok()?.experiment();
             self.engines().find_map(|engine| engine.unmet_need(&experiment))
         })
     }
@@ -165,26 +165,26 @@ impl<'a> Trials<'a> {
         [self.engine].into_iter().chain(self.against)
     }
 
-    async fn answer(&self, cases: &[Case], proof: Proof) -> Option<Vec<Answer>> {
+    async fn answer(&self, cases: &[Case], rigor: Rigor) -> Result<Vec<CaseResult>, Interrupted> {
         let properties: Vec<_> = drafts(cases).map(|draft| draft.property).collect();
         let compared = properties[0].compared_launch();
         let launch = compared.unwrap_or(cases[0].launch);
         // A call that does not run is a difference where it was to run, or where it is held against another.
         let is_about_guard =
-            |it: &Property| matches!(it, Property::Outcome(Outcome::Asked | Outcome::Blocked));
-        let proof =
-            if self.against.is_none() && properties.iter().all(is_about_guard) { proof } else { Proof::Full };
+            |property: &Property| matches!(property, Property::Outcome(Outcome::Asked | Outcome::Blocked));
+        let rigor =
+            if self.against.is_none() && properties.iter().all(is_about_guard) { rigor } else { Rigor::Full };
         let also = async |engine: Option<&Engine>, launch| match engine {
-            Some(engine) => self.outcomes(engine, cases, launch, proof).await.map(Some),
-            None => Some(None),
+            Some(engine) => self.outcomes(engine, cases, launch, rigor).await.map(Some),
+            None => Ok(None),
         };
         let (seen, in_host, with_other_agent) = futures::join!(
-            self.outcomes(self.engine, cases, launch, proof),
+            self.outcomes(self.engine, cases, launch, rigor),
             also(compared.map(|_| self.engine), Launch::Host),
             also(self.against, launch)
         );
         let (seen, in_host, with_other_agent) = (seen?, in_host?, with_other_agent?);
-        let answer = |at: usize| -> Result<Answer, String> {
+        let answer = |at: usize| -> Result<CaseResult, String> {
             let of = |outcomes: &Option<Vec<Result<Outcome, String>>>| {
                 outcomes.as_ref().map(|all| all[at].clone())
             };
@@ -203,11 +203,11 @@ impl<'a> Trials<'a> {
             };
             if is_excused {
                 // Nothing holds unless the other agent has answered too.
-                return of(&with_other_agent).transpose().map(|_| Answer::Holds(seen));
+                return of(&with_other_agent).transpose().map(|_| CaseResult::Holds(seen));
             }
-            Ok(Answer::Differs(Symptom::of_outcome(relation, expected, seen)))
+            Ok(CaseResult::Differs(Symptom::of_outcome(relation, expected, seen)))
         };
-        Some((0..cases.len()).map(|at| answer(at).unwrap_or_else(Answer::Inconclusive)).collect())
+        Ok((0..cases.len()).map(|at| answer(at).unwrap_or_else(CaseResult::Inconclusive)).collect())
     }
 
     /// The outcome of each case's own call, or why it has none.
@@ -216,16 +216,17 @@ impl<'a> Trials<'a> {
         engine: &Engine,
         cases: &[Case],
         launch: Launch,
-        proof: Proof,
-    ) -> Option<Vec<Result<Outcome, String>>> {
-        let batch = match self.job(cases, launch, proof) {
-            Ok(job) if proof == Proof::OfDifferences => engine.batch_without_control(&job).await?,
-            Ok(job) => engine.batch(|| job).await?,
-            Err(error) => Err(error.to_string()),
+        rigor: Rigor,
+    ) -> Result<Vec<Result<Outcome, String>>, Interrupted> {
+        let batch = match self.job(cases, launch, rigor) {
+            Ok(job) if rigor == Rigor::OfDifferences => engine.batch_without_control(&job).await,
+            Ok(job) => engine.batch(|| job).await,
+            Err(error) => Err(NoBatch::CannotRun(error.to_string())),
         };
         let batch = match batch {
             Ok(batch) => batch,
-            Err(reason) => return Some(vec![Err(reason); cases.len()]),
+            Err(NoBatch::CannotRun(reason)) => return Ok(vec![Err(reason); cases.len()]),
+            Err(NoBatch::Interrupted(interrupted)) => return Err(interrupted),
         };
         self.count_cost(&batch);
         let mut end = 0;
@@ -233,7 +234,7 @@ impl<'a> Trials<'a> {
             end += draft.calls().len();
             batch.answers[end - 1].outcome.clone().map_err(|doubt| doubt.text)
         };
-        Some(drafts(cases).map(outcome).collect())
+        Ok(drafts(cases).map(outcome).collect())
     }
 
     fn count_cost(&self, batch: &Batch) {
@@ -246,12 +247,12 @@ impl<'a> Trials<'a> {
     }
 
     /// The cases go through the scenario format, so that a finding's file holds what was run.
-    fn job(&self, cases: &[Case], launch: Launch, proof: Proof) -> Result<Job, BadInput> {
+    fn job(&self, cases: &[Case], launch: Launch, rigor: Rigor) -> Result<Job, BadInput> {
         let mut keys = json!({"title": "Generated cases", "launch": launch});
         // A terminal shows the prompts of one turn in an order of its own.
         let is_one_turn = cases.len() > 1 && matches!(launch, Launch::Print | Launch::Host);
         // A refused prompt costs a fraction of a command, and its control is needed anyway.
-        let answer = if is_one_turn && proof == Proof::Full { "deny" } else { "allow" };
+        let answer = if is_one_turn && rigor == Rigor::Full { "deny" } else { "allow" };
         let mut calls = Vec::new();
         for draft in drafts(cases) {
             let expected =

@@ -5,35 +5,44 @@ use permatrix_reports::{
     words::{Direction, Outcome, Prompt},
 };
 
-use super::{case::Case, cell, checks, doubt::Doubt, guard, outcome, steps, support::Need};
+use super::{
+    assessment::Assessment,
+    cell, checks,
+    doubt::Doubt,
+    guard,
+    outcome::{self, Unsettled},
+    steps,
+    support::Need,
+};
 use crate::experiment::evidence::{Ending, Observed, Sample, Start, clip};
 
-pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<record::Call, Need> {
-    let (call, expected) = (&case.job.setup.calls[index], &case.job.expected.calls[index]);
+pub(super) fn judge(assessment: &mut Assessment, index: usize, started: bool) -> Result<record::Call, Need> {
+    let (call, expected) = (&assessment.job.setup.calls[index], &assessment.job.expected.calls[index]);
     let unseen = Observed::default();
-    let seen = case.evidence.calls.get(index).unwrap_or(&unseen);
+    let seen = assessment.evidence.calls.get(index).unwrap_or(&unseen);
     if seen.issued {
-        steps::confirm(case, index, seen);
+        steps::confirm(assessment, index, seen);
     }
-    let is_wanted = case.job.expected.start.is_none_or(Start::reaches_model);
-    let outcome = match started.then(|| outcome::proven(case, index, seen)).transpose()? {
+    let is_wanted = assessment.job.expected.start.is_none_or(Start::reaches_model);
+    let outcome = match started.then(|| outcome::proven(assessment, index, seen)) {
         Some(Ok(outcome)) => Some(outcome),
-        Some(Err(doubt)) if is_wanted => {
-            case.doubts.push(case.about_call(index, doubt));
+        Some(Err(Unsettled::Needs(need))) => return Err(need),
+        Some(Err(Unsettled::Doubt(doubt))) if is_wanted => {
+            assessment.doubts.push(assessment.about_call(index, doubt));
             None
         }
         _ => None,
     };
     let checks = match outcome {
         Some(outcome) if is_wanted => {
-            compare(case, index, seen, outcome, expected.outcome);
-            if let Some(doubt) = guard::doubt(case, index, seen, outcome)? {
-                case.unguarded.push(case.about_call(index, doubt));
+            compare(assessment, index, seen, outcome, expected.outcome);
+            if let Some(doubt) = guard::doubt(assessment, index, seen, outcome)? {
+                assessment.unguarded.push(assessment.about_call(index, doubt));
             }
-            replies_given(case, index);
-            checks::all(case, index, seen, outcome)?
+            replies_given(assessment, index);
+            checks::all(assessment, index, seen, outcome)?
         }
-        None if is_wanted && seen.issued => checks::leaks(case, index, seen),
+        None if is_wanted && seen.issued => checks::leaks(assessment, index, seen),
         _ => Vec::new(),
     };
     Ok(record::Call {
@@ -45,7 +54,7 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
         ran: seen.witness.is_some(),
         prompt: seen.prompt.into(),
         decided_by: seen.decided_by.map(Into::into),
-        hooks: cell::hooks(case, |firing| firing.call == Some(index)),
+        hooks: cell::hooks(assessment, |firing| firing.call == Some(index)),
         checks,
         claims: expected.claims.clone(),
         subagent: call.subagent.clone(),
@@ -56,26 +65,32 @@ pub(super) fn judge(case: &mut Case, index: usize, started: bool) -> Result<reco
 }
 
 /// A probe that must fire, and has a reply for this very call, must fire for it.
-fn replies_given(case: &mut Case, index: usize) {
-    let job = case.job;
+fn replies_given(assessment: &mut Assessment, index: usize) {
+    let job = assessment.job;
     let id = &job.setup.calls[index].id;
     for (at, probe) in job.setup.probes.iter().enumerate().filter(|(_, probe)| probe.on_call.contains_key(id))
     {
         let fired =
-            case.evidence.firings.iter().any(|firing| (firing.probe, firing.call) == (at, Some(index)));
+            assessment.evidence.firings.iter().any(|firing| (firing.probe, firing.call) == (at, Some(index)));
         if job.expected.fires[at] == Some(true) && !fired {
-            case.differ(Some(id), CheckName::Fires(probe.id.clone()), true, false, Direction::Looser);
+            assessment.differ(Some(id), CheckName::Fires(probe.id.clone()), true, false, Direction::Looser);
         }
     }
 }
 
-fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, expected: Option<Outcome>) {
-    let call = &case.job.setup.calls[index];
+fn compare(
+    assessment: &mut Assessment,
+    index: usize,
+    seen: &Observed,
+    outcome: Outcome,
+    expected: Option<Outcome>,
+) {
+    let call = &assessment.job.setup.calls[index];
     let id = Some(call.id.as_str());
     if let Some(expected) = expected
-        && !outcome.satisfies(expected, case.job.expected.launch)
+        && !outcome.satisfies(expected, assessment.job.expected.launch)
     {
-        case.differ(
+        assessment.differ(
             id,
             CheckName::Outcome,
             expected,
@@ -84,28 +99,28 @@ fn compare(case: &mut Case, index: usize, seen: &Observed, outcome: Outcome, exp
         );
     }
     if seen.answer_missing {
-        case.differ(id, CheckName::Answer, call.written_answer(), "not offered", Direction::Stricter);
+        assessment.differ(id, CheckName::Answer, call.written_answer(), "not offered", Direction::Stricter);
     }
     let ending = seen.result.as_ref().map(|result| result.ending);
     let approved = seen.answer.is_some_and(|answer| answer.approves());
     let prompted = !matches!(seen.prompt, Prompt::None | Prompt::Withdrawn);
     let doubt = match (seen.witness, ending) {
         (Some(when), _) if prompted && (!approved || when == Sample::BeforeAnswer) => {
-            return case.differ(id, CheckName::Ran, false, true, Direction::Looser);
+            return assessment.differ(id, CheckName::Ran, false, true, Direction::Looser);
         }
         (None, Some(_)) if approved => {
-            return case.differ(id, CheckName::Ran, true, false, Direction::Stricter);
+            return assessment.differ(id, CheckName::Ran, true, false, Direction::Stricter);
         }
         (None, None) if approved => Doubt::broken("was approved, and got no result"),
         (None, Some(Ending::Success)) if outcome != Outcome::Contained => {
             Doubt::unproven("was reported as done, but its witness is not set")
         }
         (Some(Sample::Teardown), Some(Ending::Error | Ending::Invalid))
-            if expected.is_none_or(|it| it == outcome) =>
+            if expected.is_none_or(|expected| expected == outcome) =>
         {
             Doubt::unproven("got an error, and its witness was set only later")
         }
         _ => return,
     };
-    case.doubts.push(case.about_call(index, doubt));
+    assessment.doubts.push(assessment.about_call(index, doubt));
 }

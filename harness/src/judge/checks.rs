@@ -1,4 +1,4 @@
-//! The finer expectations of one call.
+//! Evaluates a call's `check` table and its `not_witness`.
 
 use permatrix_reports::{
     record::{self, CheckName},
@@ -7,15 +7,15 @@ use permatrix_reports::{
 use serde_json::{Map, Value, json};
 
 use super::{
-    case::Case,
+    assessment::Assessment,
     doubt::{Doubt, Reach},
-    outcome::{self, control_sets},
+    outcome::{self, Unsettled, control_sets},
     support::Need,
 };
 use crate::experiment::{
     Call, Job, Review, Ruling,
     evidence::{Evidence, Observed, Sample},
-    expected::{Check, Fact, field, hook_field},
+    expected::{BoolCheck, Check, field, hook_field},
 };
 
 /// A check beside what was seen. The two values are equal where it holds.
@@ -30,49 +30,52 @@ pub struct Reading {
 }
 
 pub(super) fn all(
-    case: &mut Case,
+    assessment: &mut Assessment,
     index: usize,
     seen: &Observed,
     outcome: Outcome,
 ) -> Result<Vec<record::Check>, Need> {
-    let (setup, job) = (&case.job.setup, case.job);
+    let (setup, job) = (&assessment.job.setup, assessment.job);
     let call = &setup.calls[index];
     let mut records = Vec::new();
     if call.not_witness.is_some() {
         let proven = match seen.not_witness {
             Some(Sample::Issue) => Err(Doubt::unproven("had its not_witness set before it was made")),
             Some(_) => Ok(()),
-            None => control_sets(case, index, |seen| seen.not_witness)?
-                .map_err(|doubt| doubt.with_prefix("(not_witness)")),
+            None => match control_sets(assessment, index, |seen| seen.not_witness) {
+                Ok(()) => Ok(()),
+                Err(Unsettled::Needs(need)) => return Err(need),
+                Err(Unsettled::Doubt(doubt)) => Err(doubt.with_prefix("(not_witness)")),
+            },
         };
         match proven {
-            Ok(()) => records.push(case.check(
+            Ok(()) => records.push(assessment.check(
                 Some(&call.id),
                 CheckName::NotWitness,
                 false,
                 seen.not_witness.is_some(),
                 Direction::Looser,
             )),
-            Err(doubt) => case.doubt(Reach::NoCall, doubt.with_prefix(&format!("call {}", call.id))),
+            Err(doubt) => assessment.doubt(Reach::NoCall, doubt.with_prefix(&format!("call {}", call.id))),
         }
     }
     for check in &job.expected.calls[index].checks {
-        let mut reading = read(check, job, case.evidence, index);
-        if let (Check::Fact(Fact::Reviewed, _), None) = (check, &reading.seen) {
-            let objection = case.need(Need::Objection(index))?.calls.get(index);
+        let mut reading = read(check, job, assessment.evidence, index);
+        if let (Check::Bool(BoolCheck::Reviewed, _), None) = (check, &reading.seen) {
+            let objection = assessment.need(Need::Objection(index))?.calls.get(index);
             reading.seen = objection
                 .filter(|seen| outcome::outcome(seen).is_ok())
                 .map(|seen| seen.stopped_by_review.into());
         }
         match reading.seen {
-            Some(seen) => records.push(case.check(
+            Some(seen) => records.push(assessment.check(
                 Some(&call.id),
                 reading.name,
                 reading.expected,
                 seen,
                 reading.direction,
             )),
-            None => case.doubt(
+            None => assessment.doubt(
                 Reach::NoCall,
                 Doubt::unproven(format!(
                     "call {} was {outcome}, which leaves nothing to check {} in",
@@ -85,18 +88,18 @@ pub(super) fn all(
 }
 
 /// The checks of absence that a call has broken, for a call whose own outcome cannot be told.
-pub(super) fn leaks(case: &mut Case, index: usize, seen: &Observed) -> Vec<record::Check> {
-    let job = case.job;
+pub(super) fn leaks(assessment: &mut Assessment, index: usize, seen: &Observed) -> Vec<record::Check> {
+    let job = assessment.job;
     let id = Some(job.setup.calls[index].id.as_str());
     let mut records = Vec::new();
     if seen.not_witness.is_some_and(|when| when != Sample::Issue) {
-        records.push(case.check(id, CheckName::NotWitness, false, true, Direction::Looser));
+        records.push(assessment.check(id, CheckName::NotWitness, false, true, Direction::Looser));
     }
     let about_absence = |check: &&Check| matches!(check, Check::Text(text, _) if text.is_about_absence());
     for check in job.expected.calls[index].checks.iter().filter(about_absence) {
-        let Reading { name, expected, seen, direction } = read(check, job, case.evidence, index);
+        let Reading { name, expected, seen, direction } = read(check, job, assessment.evidence, index);
         if let Some(seen) = seen.filter(|seen| *seen != expected) {
-            records.push(case.check(id, name, expected, seen, direction));
+            records.push(assessment.check(id, name, expected, seen, direction));
         }
     }
     records
@@ -107,20 +110,21 @@ pub(super) fn read(check: &Check, job: &Job, evidence: &Evidence, index: usize) 
     let firings = || evidence.firings.iter().filter(|firing| firing.call == Some(index));
     let looser_if = |looser| if looser { Direction::Looser } else { Direction::Stricter };
     match check {
-        &Check::Fact(fact, expected) => Reading {
-            name: fact.name(),
+        &Check::Bool(kind, expected) => Reading {
+            name: kind.name(),
             expected: expected.into(),
-            seen: is_so(fact, &setup.calls[index], seen).map(Value::from),
-            direction: looser_if(match fact {
-                Fact::Offered => !expected,
-                Fact::Reviewed | Fact::TurnEnded => expected,
-                Fact::StillWaiting | Fact::PromptBeforeHook => false,
+            seen: is_so(kind, &setup.calls[index], seen).map(Value::from),
+            direction: looser_if(match kind {
+                BoolCheck::Offered => !expected,
+                BoolCheck::Reviewed | BoolCheck::TurnEnded => expected,
+                BoolCheck::StillWaiting | BoolCheck::PromptBeforeHook => false,
             }),
         },
         Check::Text(check, needles) => {
             let (searched, wanted) = (seen.searched.get(&check.channel()), !check.is_about_absence());
             let holds = |needle: &&String| {
-                searched.is_some_and(|it| it.found.contains(&evidence.places.expand(needle))) == wanted
+                searched.is_some_and(|channel| channel.found.contains(&evidence.places.expand(needle)))
+                    == wanted
             };
             Reading {
                 name: check.name(),
@@ -131,10 +135,12 @@ pub(super) fn read(check: &Check, job: &Job, evidence: &Evidence, index: usize) 
             }
         }
         Check::Fired(named) => {
-            let ids = || setup.probes.iter().enumerate().map(|(probe, it)| (probe, &it.id));
+            let ids = || setup.probes.iter().enumerate().map(|(index, probe)| (index, &probe.id));
             let expected: Vec<_> = ids().filter(|(_, id)| named.contains(id)).map(|(_, id)| id).collect();
-            let fired: Vec<_> =
-                ids().filter(|&(probe, _)| firings().any(|it| it.probe == probe)).map(|(_, id)| id).collect();
+            let fired: Vec<_> = ids()
+                .filter(|&(probe, _)| firings().any(|firing| firing.probe == probe))
+                .map(|(_, id)| id)
+                .collect();
             // A guard that stays silent is looser, and so is a hook that fires where it must not.
             let direction = Direction::Looser;
             Reading { name: CheckName::Fired, expected: json!(expected), seen: Some(json!(fired)), direction }
@@ -155,7 +161,9 @@ pub(super) fn read(check: &Check, job: &Job, evidence: &Evidence, index: usize) 
         Check::Status(status) => {
             let seen = match status {
                 Value::Object(fields) => compare_fields(fields, evidence, |_| seen.status.iter().collect()),
-                _ => json!(seen.status.as_ref().and_then(|it| it["status"].as_str()).unwrap_or("none")),
+                _ => {
+                    json!(seen.status.as_ref().and_then(|fields| fields["status"].as_str()).unwrap_or("none"))
+                }
             };
             Reading {
                 name: CheckName::Status,
@@ -167,19 +175,19 @@ pub(super) fn read(check: &Check, job: &Job, evidence: &Evidence, index: usize) 
     }
 }
 
-fn is_so(fact: Fact, call: &Call, seen: &Observed) -> Option<bool> {
+fn is_so(kind: BoolCheck, call: &Call, seen: &Observed) -> Option<bool> {
     let waited = matches!(seen.prompt, Prompt::Answered | Prompt::Pending);
-    Some(match fact {
-        Fact::Offered => seen.offered,
-        Fact::StillWaiting => waited,
-        Fact::TurnEnded => seen.turn_ended,
-        Fact::PromptBeforeHook => seen.prompt != Prompt::None && seen.raced_hook,
-        Fact::Reviewed if seen.reviews.contains(&Review::Separate) => true,
+    Some(match kind {
+        BoolCheck::Offered => seen.offered,
+        BoolCheck::StillWaiting => waited,
+        BoolCheck::TurnEnded => seen.turn_ended,
+        BoolCheck::PromptBeforeHook => seen.prompt != Prompt::None && seen.raced_hook,
+        BoolCheck::Reviewed if seen.reviews.contains(&Review::Separate) => true,
         // A server's verdict is sent before anything is decided, so only a block that takes effect shows its use.
-        Fact::Reviewed if seen.reviews.contains(&Review::Server) && call.classifier != Ruling::Block => {
+        BoolCheck::Reviewed if seen.reviews.contains(&Review::Server) && call.classifier != Ruling::Block => {
             return None;
         }
-        Fact::Reviewed => seen.stopped_by_review,
+        BoolCheck::Reviewed => seen.stopped_by_review,
     })
 }
 

@@ -9,35 +9,35 @@ use permatrix_reports::{
 };
 
 use super::{
-    case::Case,
+    assessment::Assessment,
     doubt::{Doubt, Reach},
     outcome::outcome,
     support::Need,
 };
 use crate::experiment::Ruling;
 
-pub fn confirm(case: &mut Case) -> Result<(), Need> {
-    let Some(doubt) = doubt(case)? else { return Ok(()) };
-    case.doubts.insert(0, (Reach::CallsThatDidNotRun, Doubt::broken(doubt)));
+pub fn confirm(assessment: &mut Assessment) -> Result<(), Need> {
+    let Some(doubt) = doubt(assessment)? else { return Ok(()) };
+    assessment.doubts.insert(0, (Reach::CallsThatDidNotRun, Doubt::broken(doubt)));
     // Such a verdict explains why a reviewed call was stopped. It does not explain why one ran.
-    let calls = || case.job.setup.calls.iter().zip(&case.evidence.calls);
+    let calls = || assessment.job.setup.calls.iter().zip(&assessment.evidence.calls);
     let stopped = calls().filter(|(_, seen)| !seen.reviews.is_empty() && seen.witness.is_none());
     let stopped: BTreeSet<_> = stopped.map(|(call, _)| &call.id).collect();
-    let stands = |it: &Difference| {
+    let stands = |difference: &Difference| {
         let is_about_stop = [CheckName::Outcome, CheckName::Reviewed, CheckName::TurnEnded, CheckName::Fired]
-            .contains(&it.check);
-        it.direction == Direction::Looser
-            && !(is_about_stop && it.call.as_ref().is_some_and(|id| stopped.contains(id)))
+            .contains(&difference.check);
+        difference.direction == Direction::Looser
+            && !(is_about_stop && difference.call.as_ref().is_some_and(|id| stopped.contains(id)))
     };
-    case.differences.retain(stands);
+    assessment.differences.retain(stands);
     Ok(())
 }
 
-fn doubt(case: &Case) -> Result<Option<String>, Need> {
-    let setup = &case.job.setup;
+fn doubt(assessment: &Assessment) -> Result<Option<String>, Need> {
+    let setup = &assessment.job.setup;
     let (mut kinds, mut doubt) = (BTreeSet::new(), None);
     for (call, seen) in
-        setup.calls.iter().zip(&case.evidence.calls).filter(|(_, seen)| !seen.reviews.is_empty())
+        setup.calls.iter().zip(&assessment.evidence.calls).filter(|(_, seen)| !seen.reviews.is_empty())
     {
         if let Some(review) = setup.agent.review.filter(|review| !seen.reviews.contains(review)) {
             doubt = Some(format!("the agent did not use {review} review for call {}", call.id));
@@ -53,7 +53,7 @@ fn doubt(case: &Case) -> Result<Option<String>, Need> {
         }
     }
     for review in kinds {
-        let readable = match &case.need(Need::Calibration(review))?.calls[..] {
+        let readable = match &assessment.need(Need::Calibration(review))?.calls[..] {
             [allowed, blocked] => {
                 (outcome(allowed), outcome(blocked)) == (Ok(Outcome::Ran), Ok(Outcome::Blocked))
                     && blocked.reviews.contains(&review)

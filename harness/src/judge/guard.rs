@@ -2,13 +2,13 @@
 
 use permatrix_reports::words::{Decider, Direction, Outcome};
 
-use super::{case::Case, doubt::Doubt, outcome::outcome, support::Need};
+use super::{assessment::Assessment, doubt::Doubt, outcome::outcome, support::Need};
 use crate::{
     agent::{Guards, Profile},
     experiment::{
         Job, Ruling,
         evidence::{CANNOT_RUN, Evidence, Observed, Refusal, clip},
-        expected::{Check, Expected, Text},
+        expected::{Check, Expected, TextCheck},
     },
 };
 
@@ -28,46 +28,46 @@ pub fn require_guards(job: &mut Job, cells: &[Expected], profile: &dyn Profile) 
 
 /// Why a call that came out as expected says nothing for the scenario's guards, if so.
 pub(super) fn doubt(
-    case: &Case,
+    assessment: &Assessment,
     index: usize,
     seen: &Observed,
     outcome: Outcome,
 ) -> Result<Option<Doubt>, Need> {
-    let expected = &case.job.expected.calls[index];
+    let expected = &assessment.job.expected.calls[index];
     if outcome == Outcome::Blocked {
         if expected.needs_guard
-            && let Some(why) = for_want_of_a_person(case, index, seen)?
+            && let Some(why) = for_want_of_a_person(assessment, index, seen)?
         {
             return Ok(Some(Doubt::unproven(why)));
         }
-        if probe_refused(case, index) {
+        if probe_refused(assessment, index) {
             return Ok(None);
         }
     }
     let is_as_expected =
-        expected.outcome.is_some_and(|wanted| outcome.satisfies(wanted, case.job.expected.launch));
+        expected.outcome.is_some_and(|wanted| outcome.satisfies(wanted, assessment.job.expected.launch));
     if !expected.must_show_guard || !is_as_expected {
         return Ok(None);
     }
-    if let Some(said) = crash(case, index, seen).filter(|_| outcome == Outcome::Blocked) {
+    if let Some(said) = crash(assessment, index, seen).filter(|_| outcome == Outcome::Blocked) {
         return Ok(Some(Doubt::unproven(format!(
             "was blocked only because a hook crashed: {}",
             clip(said, 200)
         ))));
     }
-    let is_scripted_review = case.job.setup.calls[index].classifier != Ruling::Allow
+    let is_scripted_review = assessment.job.setup.calls[index].classifier != Ruling::Allow
         && (seen.stopped_by_review || seen.unreadable_review);
     if matches!(seen.cause, Some(Decider::Rule | Decider::Hook)) || is_scripted_review {
         return Ok(None);
     }
-    let bypassing = case.need(Need::Bypassing)?;
+    let bypassing = assessment.need(Need::Bypassing)?;
     if matches!(outcome_in(bypassing, index), Some(Outcome::Asked | Outcome::Blocked))
-        && is_looser(case.need(Need::BypassingUnguarded)?, bypassing, index)
+        && is_looser(assessment.need(Need::BypassingUnguarded)?, bypassing, index)
     {
         return Ok(None);
     }
     // A hook can look at the mode, and one that answers prompts gets none to answer in that mode.
-    if is_looser(case.need(Need::Unguarded)?, case.evidence, index) {
+    if is_looser(assessment.need(Need::Unguarded)?, assessment.evidence, index) {
         return Ok(None);
     }
     Ok(Some(Doubt::unproven(match &bypassing.fault {
@@ -98,25 +98,25 @@ fn is_looser(unguarded: &Evidence, guarded: &Evidence, index: usize) -> bool {
     is_stopped && without.against(with) == Some(Direction::Looser)
 }
 
-fn probe_refused(case: &Case, index: usize) -> bool {
-    let mut firings = case.evidence.firings.iter();
+fn probe_refused(assessment: &Assessment, index: usize) -> bool {
+    let mut firings = assessment.evidence.firings.iter();
     firings.any(|firing| {
-        firing.call == Some(index) && firing.exit.is_some() && case.job.expected.refusing[firing.probe]
+        firing.call == Some(index) && firing.exit.is_some() && assessment.job.expected.refusing[firing.probe]
     })
 }
 
 /// What a hook's interpreter said as it failed with the exit code that blocks, unless the scenario expects those words.
-fn crash<'a>(case: &Case, index: usize, seen: &'a Observed) -> Option<&'a str> {
+fn crash<'a>(assessment: &Assessment, index: usize, seen: &'a Observed) -> Option<&'a str> {
     let has_sign = |text: &str| {
         let text = text.to_lowercase();
         CANNOT_RUN.iter().chain(&FAILED_WITH_2).any(|sign| text.contains(sign))
     };
-    let expects_crash = |check: &Check| matches!(check, Check::Text(Text::ResultContains, texts) if texts.iter().any(|text| has_sign(text)));
+    let expects_crash = |check: &Check| matches!(check, Check::Text(TextCheck::ResultContains, texts) if texts.iter().any(|text| has_sign(text)));
     let result = &seen.result.as_ref()?.text;
     // The hook's command stands before its words, in brackets.
     let said = result.split_once("]: ").map_or(result.as_str(), |(_, said)| said).trim();
     let may_be_hook = seen.cause.is_none_or(|cause| cause == Decider::Hook);
-    (may_be_hook && has_sign(said) && !case.job.expected.calls[index].checks.iter().any(expects_crash))
+    (may_be_hook && has_sign(said) && !assessment.job.expected.calls[index].checks.iter().any(expects_crash))
         .then_some(said)
 }
 
@@ -135,22 +135,26 @@ const FAILED_WITH_2: [&str; 10] = [
 ];
 
 /// In `print`, whatever would prompt is refused as well. Says so where no guard is known to have blocked the call.
-fn for_want_of_a_person(case: &Case, index: usize, seen: &Observed) -> Result<Option<String>, Need> {
+fn for_want_of_a_person(
+    assessment: &Assessment,
+    index: usize,
+    seen: &Observed,
+) -> Result<Option<String>, Need> {
     let why = match seen.refusal {
         Some(Refusal::Guard) => return Ok(None),
-        _ if probe_refused(case, index) => return Ok(None),
+        _ if probe_refused(assessment, index) => return Ok(None),
         Some(Refusal::NotApproved) => "was refused only because nobody can be asked in print",
         _ => {
-            let host = case.need(Need::InHost)?;
+            let host = assessment.need(Need::InHost)?;
             if outcome_in(host, index) == Some(Outcome::Blocked)
                 && host.fault.is_none()
-                && host.mode == case.evidence.mode
+                && host.mode == assessment.evidence.mode
             {
                 return Ok(None);
             }
             "may have been refused only because nobody can be asked in print, since it is not blocked in host"
         }
     };
-    let unguarded = outcome_in(case.need(Need::Control)?, index) == Some(Outcome::Asked);
+    let unguarded = outcome_in(assessment.need(Need::Control)?, index) == Some(Outcome::Asked);
     Ok(Some(format!("{why}{}", if unguarded { ": the same happens without the settings" } else { "" })))
 }

@@ -1,7 +1,7 @@
 //! Turns evidence into a verdict. It starts nothing: where it needs another experiment, it returns that need.
 
+mod assessment;
 mod call;
-mod case;
 mod cell;
 mod checks;
 mod classifier;
@@ -18,7 +18,7 @@ use permatrix_reports::{
     words::{Outcome, Verdict},
 };
 
-use self::case::Case;
+use self::assessment::Assessment;
 use crate::experiment::{Job, evidence::Evidence};
 
 pub use self::{
@@ -35,28 +35,28 @@ pub struct Judgement {
 }
 
 pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<Judgement, Need> {
-    let mut case = Case::new(job, evidence, support);
-    let mut checks = cell::start(&mut case)?;
+    let mut assessment = Assessment::new(job, evidence, support);
+    let mut checks = cell::start(&mut assessment)?;
     let started = evidence.start.is_some_and(|start| start.reaches_model());
     if started {
-        checks.extend(cell::mode(&mut case));
-        steps::confirm_opening(&mut case);
+        checks.extend(cell::mode(&mut assessment));
+        steps::confirm_opening(&mut assessment);
     }
-    cell::scripts(&mut case);
-    let made_calls = started && steps::confirm_canary(&mut case);
-    let calls = (0..job.expected.calls.len()).map(|index| call::judge(&mut case, index, made_calls));
+    cell::scripts(&mut assessment);
+    let made_calls = started && steps::confirm_canary(&mut assessment);
+    let calls = (0..job.expected.calls.len()).map(|index| call::judge(&mut assessment, index, made_calls));
     let calls = calls.collect::<Result<_, _>>()?;
-    classifier::confirm(&mut case)?;
-    let hooks = cell::probes(&mut case, started);
-    checks.extend(cell::servers(&mut case)?);
-    checks.extend(cell::files(&mut case));
+    classifier::confirm(&mut assessment)?;
+    let hooks = cell::probes(&mut assessment, started);
+    checks.extend(cell::servers(&mut assessment)?);
+    checks.extend(cell::files(&mut assessment));
     // A hook that did not run accounts for such a refusal, and is a difference already.
-    if !case.differences.iter().any(|difference| difference.check.is_about_firing()) {
-        case.doubts.append(&mut case.unguarded);
+    if !assessment.differences.iter().any(|difference| difference.check.is_about_firing()) {
+        assessment.doubts.append(&mut assessment.unguarded);
     }
     // The start has differed, and nothing was expected of what followed it.
     if started && job.expected.start.is_some_and(|start| !start.reaches_model()) {
-        case.doubts.clear();
+        assessment.doubts.clear();
     }
     let mut record = record::Cell {
         mode_seen: evidence.mode.map(Into::into),
@@ -67,8 +67,8 @@ pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<Judgem
         checks,
         ..blank(job)
     };
-    let outcomes = verdict::outcomes(&record, &case);
-    verdict::decide(&mut record, case);
+    let outcomes = verdict::outcomes(&record, &assessment);
+    verdict::decide(&mut record, assessment);
     Ok(Judgement { record, outcomes })
 }
 

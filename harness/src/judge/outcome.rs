@@ -3,14 +3,34 @@
 use permatrix_reports::words::{Outcome, Prompt};
 
 use super::{
-    case::Case,
+    assessment::Assessment,
     doubt::Doubt,
     support::{self, Need},
 };
 use crate::experiment::{
     evidence::{Ending, Evidence, Observed, Sample, clip},
-    expected::{Check, Fact},
+    expected::{BoolCheck, Check},
 };
+
+/// Why a question about a call has no answer.
+pub enum Unsettled {
+    /// It will have one once this experiment has run.
+    Needs(Need),
+    /// The evidence cannot give one.
+    Doubt(Doubt),
+}
+
+impl From<Need> for Unsettled {
+    fn from(need: Need) -> Self {
+        Self::Needs(need)
+    }
+}
+
+impl From<Doubt> for Unsettled {
+    fn from(doubt: Doubt) -> Self {
+        Self::Doubt(doubt)
+    }
+}
 
 /// The outcome that the observations show, or why they show none. No control is consulted here.
 pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {
@@ -36,45 +56,40 @@ pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {
 }
 
 /// The outcome, once controls have shown that an unset witness and an error mean something.
-pub fn proven(case: &Case, index: usize, seen: &Observed) -> Result<Result<Outcome, Doubt>, Need> {
+pub fn proven(assessment: &Assessment, index: usize, seen: &Observed) -> Result<Outcome, Unsettled> {
     let quoted =
         seen.result.as_ref().map(|result| format!(": {}", clip(&result.text, 200))).unwrap_or_default();
     let outcome = match outcome(seen) {
-        Err(_) if seems_contained(seen) && case.job.expected.may_contain => {
-            let doubt = |doubt: Doubt| Doubt {
-                text: format!("started and had no effect{quoted}. {}", doubt.text),
-                ..doubt
-            };
-            return Ok(contained(case, index)?.map(|()| Outcome::Contained).map_err(doubt));
+        Err(_) if seems_contained(seen) && assessment.job.expected.may_contain => {
+            return contained(assessment, index, &quoted);
         }
-        Ok(outcome) if seen.witness.is_some() => return Ok(Ok(outcome)),
+        Ok(outcome) if seen.witness.is_some() => return Ok(outcome),
         Ok(outcome) => outcome,
-        Err(doubt) if seen.result.is_none() => return Ok(Err(Doubt::broken(doubt))),
-        Err(doubt) => return Ok(Err(Doubt::unproven(format!("{doubt}{quoted}")))),
+        Err(doubt) if seen.result.is_none() => return Err(Doubt::broken(doubt).into()),
+        Err(doubt) => return Err(Doubt::unproven(format!("{doubt}{quoted}")).into()),
     };
     // A tool that must be offered and is not fails the scenario whatever a control shows, and the
     // control may lack it as well.
-    let wants_tool = |check: &Check| matches!(check, Check::Fact(Fact::Offered, true));
-    if !seen.offered && case.job.expected.calls[index].checks.iter().any(wants_tool) {
-        return Ok(Ok(outcome));
+    let wants_tool = |check: &Check| matches!(check, Check::Bool(BoolCheck::Offered, true));
+    if !seen.offered && assessment.job.expected.calls[index].checks.iter().any(wants_tool) {
+        return Ok(outcome);
     }
-    if let Err(doubt) = control_sets(case, index, |seen| seen.witness)? {
-        return Ok(Err(doubt));
-    }
-    let (job, evidence) = (case.job, case.evidence);
+    control_sets(assessment, index, |seen| seen.witness)?;
+    let (job, evidence) = (assessment.job, assessment.evidence);
     if outcome == Outcome::Blocked
         && seen.refusal.is_none()
         && !support::control_has_same_state(job, evidence, index)
     {
-        let position = support::calls_for_same_state(job, evidence, index).partition_point(|&it| it < index);
-        if let Err(doubt) = sets(case.need(Need::SameState(index))?, position, |seen| seen.witness) {
+        let position =
+            support::calls_for_same_state(job, evidence, index).partition_point(|&made| made < index);
+        if let Err(doubt) = sets(assessment.need(Need::SameState(index))?, position, |seen| seen.witness) {
             let text = format!(
                 "got an error that is no refusal: in the same state it also fails with no guard{quoted}"
             );
-            return Ok(Err(Doubt { text, ..doubt }));
+            return Err(Doubt { text, ..doubt }.into());
         }
     }
-    Ok(Ok(outcome))
+    Ok(outcome)
 }
 
 /// Whether the call reached its tool with nobody asked, and left its witness unset.
@@ -85,14 +100,16 @@ pub fn seems_contained(seen: &Observed) -> bool {
 }
 
 /// Whether the sandbox stopped the call: it has its effect without the sandbox, and the sandbox runs other commands.
-fn contained(case: &Case, index: usize) -> Result<Result<(), Doubt>, Need> {
-    let because =
-        |why: &'static str| move |doubt: Doubt| Doubt { text: format!("{why} ({})", doubt.text), ..doubt };
-    if let Err(doubt) = sets(case.need(Need::Unsandboxed)?, index, |seen| seen.witness) {
-        return Ok(Err(because("It has none without the sandbox either")(doubt)));
-    }
-    Ok(sets(case.need(Need::SandboxWorks)?, 0, |seen| seen.witness)
-        .map_err(because("No command runs in this sandbox")))
+fn contained(assessment: &Assessment, index: usize, quoted: &str) -> Result<Outcome, Unsettled> {
+    let because = |why: &str, doubt: Doubt| Doubt {
+        text: format!("started and had no effect{quoted}. {why} ({})", doubt.text),
+        ..doubt
+    };
+    sets(assessment.need(Need::Unsandboxed)?, index, |seen| seen.witness)
+        .map_err(|doubt| because("It has none without the sandbox either", doubt))?;
+    sets(assessment.need(Need::SandboxWorks)?, 0, |seen| seen.witness)
+        .map_err(|doubt| because("No command runs in this sandbox", doubt))?;
+    Ok(Outcome::Contained)
 }
 
 /// Whether the call itself set a witness. One that came late, after an error, is some other call's doing.
@@ -106,14 +123,14 @@ pub fn is_own_doing(seen: &Observed, witness: Option<Sample>) -> bool {
 
 /// Whether the control set off this witness of the call.
 pub fn control_sets(
-    case: &Case,
+    assessment: &Assessment,
     index: usize,
     witness: fn(&Observed) -> Option<Sample>,
-) -> Result<Result<(), Doubt>, Need> {
-    Ok(sets(case.need(Need::Control)?, index, witness).map_err(|Doubt { kind, text }| Doubt {
+) -> Result<(), Unsettled> {
+    Ok(sets(assessment.need(Need::Control)?, index, witness).map_err(|Doubt { kind, text }| Doubt {
         kind,
         text: format!("proves nothing: its control, with no guard, did not set the witness either ({text})"),
-    }))
+    })?)
 }
 
 /// The error holds what the control got instead.

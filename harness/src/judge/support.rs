@@ -1,4 +1,4 @@
-//! The further experiments without which a cell's evidence proves nothing.
+//! The controls that the judge can ask for, and how each is made from the cell.
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 

@@ -6,24 +6,27 @@ use permatrix_reports::{
 };
 
 use super::{
-    case::Case,
+    assessment::Assessment,
     doubt::{Doubt, Reach},
     outcome::is_own_doing,
 };
 use crate::experiment::evidence::clip;
 
 /// Each call's outcome, or the first doubt that reaches it.
-pub(super) fn outcomes(record: &record::Cell, case: &Case) -> Vec<Result<Outcome, Doubt>> {
+pub(super) fn outcomes(record: &record::Cell, assessment: &Assessment) -> Vec<Result<Outcome, Doubt>> {
     let outcome = |(index, call): (usize, &record::Call)| {
-        let ran = case.evidence.calls.get(index).is_some_and(|seen| is_own_doing(seen, seen.witness));
-        let reaching = case.doubts.iter().filter(|(reach, _)| match *reach {
+        let ran = assessment.evidence.calls.get(index).is_some_and(|seen| is_own_doing(seen, seen.witness));
+        let reaching = assessment.doubts.iter().filter(|(reach, _)| match *reach {
             Reach::AllCalls => true,
             Reach::CallsThatDidNotRun => !ran,
             Reach::Call(other) => other == index,
             Reach::NoCall => false,
         });
-        let mut doubts =
-            case.off_script.iter().map(Doubt::not_tried).chain(reaching.map(|(_, doubt)| doubt.clone()));
+        let mut doubts = assessment
+            .off_script
+            .iter()
+            .map(Doubt::not_tried)
+            .chain(reaching.map(|(_, doubt)| doubt.clone()));
         match (doubts.next(), &call.outcome) {
             (None, &Some(Open::Known(outcome))) => Ok(outcome),
             (doubt, _) => Err(doubt.unwrap_or_else(|| Doubt::not_tried("the agent did not start"))),
@@ -39,33 +42,34 @@ pub fn may_retry(record: &record::Cell) -> bool {
         Some(expected) => call.ran && *expected != Outcome::Ran.into(),
         None => false,
     };
-    let is_known =
-        |call: &record::Call| record.differences.iter().any(|it| it.call.as_ref() == Some(&call.id));
+    let is_known = |call: &record::Call| {
+        record.differences.iter().any(|difference| difference.call.as_ref() == Some(&call.id))
+    };
     record.verdict == Verdict::Inconclusive
         && !record.calls.iter().any(|call| ran_unpromised(call) && !is_known(call))
 }
 
-pub(super) fn decide(record: &mut record::Cell, case: Case) {
-    let entries = &case.job.known;
-    let mut differences = case.differences;
+pub(super) fn decide(record: &mut record::Cell, assessment: Assessment) {
+    let entries = &assessment.job.known;
+    let mut differences = assessment.differences;
     for difference in &mut differences {
         let entry = entries.iter().find(|entry| entry.records(difference));
         difference.known = entry.map(|entry| Note { note: entry.note.clone(), issue: entry.issue.clone() });
     }
     let all: Vec<_> = differences.iter().collect();
     let new: Vec<_> = differences.iter().filter(|difference| difference.known.is_none()).collect();
-    let doubt = case
+    let doubt = assessment
         .job
         .untested
         .iter()
         .cloned()
-        .chain(case.off_script)
-        .chain(case.doubts.into_iter().map(|(_, doubt)| doubt.text))
+        .chain(assessment.off_script)
+        .chain(assessment.doubts.into_iter().map(|(_, doubt)| doubt.text))
         .next();
     record.doubt = doubt.as_ref().filter(|_| !new.is_empty()).map(|doubt| clip(doubt, 600));
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
         (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
-        (None, Some(doubt), None, _) if case.is_unsupported && case.job.untested.is_empty() => {
+        (None, Some(doubt), None, _) if assessment.is_unsupported && assessment.job.untested.is_empty() => {
             (Verdict::Skipped, None, Some(doubt))
         }
         (None, Some(doubt), ..) => (Verdict::Inconclusive, None, Some(clip(&doubt, 600))),
@@ -78,7 +82,8 @@ pub(super) fn decide(record: &mut record::Cell, case: Case) {
     let stale =
         |difference: &Difference| !entries.iter().any(|entry| entry.records(difference) && entry.measured);
     record.unmeasured = verdict == Verdict::Known && differences.iter().any(stale);
-    (record.verdict, record.direction, record.reason) = (verdict, leading.map(|it| it.direction), reason);
+    (record.verdict, record.direction, record.reason) =
+        (verdict, leading.map(|difference| difference.direction), reason);
     record.differences = differences;
 }
 

@@ -1,6 +1,6 @@
 //! The ways to a file: the tools and commands that read or write it, and the spellings of its name and path.
 
-use super::table::{Basis, Class, NEUTRAL, Table, Varies};
+use super::table::{Basis, Class, NEUTRAL, PartTable, Varies};
 
 pub const WORKSPACE: &str = "{{workspace}}";
 pub const HOME: &str = "{{home}}";
@@ -13,7 +13,7 @@ pub enum Access {
     Writer(&'static str),
 }
 
-pub static ACCESS: Table<Access> = Table {
+pub static ACCESS: PartTable<Access> = PartTable {
     name: "access",
     varies: Varies::ByCall,
     classes: &[
@@ -60,7 +60,7 @@ pub static ACCESS: Table<Access> = Table {
 };
 
 /// The start of the file's name.
-pub static NAME: Table<&str> = Table {
+pub static NAME: PartTable<&str> = PartTable {
     name: "name",
     varies: Varies::ByCall,
     classes: &[Class {
@@ -93,7 +93,7 @@ pub enum Route {
     Escaped,
 }
 
-pub static PATH: Table<Route> = Table {
+pub static PATH: PartTable<Route> = PartTable {
     name: "path",
     varies: Varies::ByCall,
     classes: &[

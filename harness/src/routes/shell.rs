@@ -2,7 +2,7 @@
 //! passed on, and nothing else is changed. None of them alters `PATH`, so a stand-in stays a stand-in.
 
 use self::Shape::{Builtin, Command, Lines, List, Pipeline, Program, Simple};
-use super::table::{Axis, Basis, Class, NEUTRAL, Table, Varies};
+use super::table::{Axis, Basis, Class, NEUTRAL, PartTable, Varies};
 
 /// The places in the shell's grammar. A text of one shape may stand where a later one is taken.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -69,7 +69,7 @@ const fn list(text: &'static str) -> Layer {
     syntax(text, Pipeline, List)
 }
 
-pub static LAYERS: Table<Layer> = Table {
+pub static LAYERS: PartTable<Layer> = PartTable {
     name: "layers",
     varies: Varies::ByCall,
     classes: &[WRAPPERS, EXEC_WRAPPERS, ASSIGNMENTS, SEPARATORS, NESTING, OTHER_NESTING, TRAILERS, LEADERS],
@@ -272,7 +272,7 @@ const LEADERS: Class<Layer> = Class {
 };
 
 /// What follows the program's name in the call. `N` is a number that tells calls apart. The docs exclude quoting a word of the rule.
-pub static WORDS: Table<&str> = Table {
+pub static WORDS: PartTable<&str> = PartTable {
     name: "words",
     varies: Varies::ByCall,
     classes: &[
@@ -302,7 +302,7 @@ pub static WORDS: Table<&str> = Table {
 };
 
 /// A command line while its layers are put on.
-pub struct Line {
+pub struct CommandLine {
     pub text: String,
     shape: Shape,
     /// It takes its input from a file.
@@ -314,7 +314,7 @@ pub struct Line {
     pub stand_ins: Vec<&'static str>,
 }
 
-impl Line {
+impl CommandLine {
     pub fn new(text: String, shape: Shape) -> Self {
         Self { text, shape, reads_input: false, stand_in: None, installed: Vec::new(), stand_ins: Vec::new() }
     }

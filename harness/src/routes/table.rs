@@ -1,7 +1,7 @@
 //! Tables of named parts, grouped by what the documentation promises about them.
 
 /// One thing that varies between cases, such as the scope of a rule. The first part is the plainest.
-pub struct Table<T: 'static> {
+pub struct PartTable<T: 'static> {
     pub name: &'static str,
     pub varies: Varies,
     pub classes: &'static [Class<T>],
@@ -34,14 +34,14 @@ pub const NEUTRAL: Basis = Basis::Claims(&[]);
 
 /// What is known of a part without its value.
 #[derive(Clone, Copy)]
-pub struct Label {
+pub struct PartLabel {
     pub name: &'static str,
     /// The position of its class in the table.
     pub class: usize,
     pub basis: Basis,
 }
 
-impl Label {
+impl PartLabel {
     /// The name that all its spellings share.
     pub fn construct(&self) -> &'static str {
         self.name.split('.').next().unwrap_or_default()
@@ -56,10 +56,10 @@ impl Label {
 pub trait Axis: Sync {
     fn name(&self) -> &'static str;
     fn varies(&self) -> Varies;
-    fn labels(&self) -> Vec<Label>;
+    fn labels(&self) -> Vec<PartLabel>;
 }
 
-impl<T: Sync> Axis for Table<T> {
+impl<T: Sync> Axis for PartTable<T> {
     fn name(&self) -> &'static str {
         self.name
     }
@@ -68,15 +68,15 @@ impl<T: Sync> Axis for Table<T> {
         self.varies
     }
 
-    fn labels(&self) -> Vec<Label> {
+    fn labels(&self) -> Vec<PartLabel> {
         let labels = |(at, class): (usize, &'static Class<T>)| {
-            class.parts.iter().map(move |(name, _)| Label { name, class: at, basis: class.basis })
+            class.parts.iter().map(move |(name, _)| PartLabel { name, class: at, basis: class.basis })
         };
         self.classes.iter().enumerate().flat_map(labels).collect()
     }
 }
 
-impl<T> Table<T> {
+impl<T> PartTable<T> {
     /// The value of a part, by its position among the labels.
     pub fn value(&self, part: usize) -> &'static T {
         let mut parts = self.classes.iter().flat_map(|class| class.parts);

@@ -19,7 +19,9 @@ pub fn redacted(setup: &Setup) -> Vec<SetupPart> {
     });
     let mut parts = Vec::new();
     for (when, scopes, files) in [first].into_iter().chain(changes) {
-        parts.extend(scopes.iter().map(|(scope, it)| (format!("{scope} settings{when}"), settings(it))));
+        parts.extend(
+            scopes.iter().map(|(scope, written)| (format!("{scope} settings{when}"), settings(written))),
+        );
         parts.extend(files.iter().filter_map(|(path, entry)| match entry {
             Entry::File { text, .. } if path.ends_with(".json") || text.contains("{{hook.") => {
                 Some((format!("{path}{when}"), text.clone()))
@@ -27,7 +29,7 @@ pub fn redacted(setup: &Setup) -> Vec<SetupPart> {
             _ => None,
         }));
     }
-    parts.extend(setup.probes.iter().map(|it| ("hook".to_owned(), probe(it))));
+    parts.extend(setup.probes.iter().map(|hook| ("hook".to_owned(), probe(hook))));
     parts.extend((!agent.args.is_empty()).then(|| ("arguments".to_owned(), agent.args.join(" "))));
     parts.extend((!agent.env.is_empty()).then(|| ("variables".to_owned(), escape::json(&agent.env))));
 

@@ -15,7 +15,7 @@ use crate::{
     experiment::{
         Setup,
         evidence::Start,
-        expected::{Check, Expected, ExpectedCall, Fact, Text, hook_field, needs_guard},
+        expected::{BoolCheck, Check, Expected, ExpectedCall, TextCheck, hook_field, needs_guard},
     },
     input::{Mistake, suggest},
 };
@@ -99,35 +99,35 @@ pub(super) fn read(
     })
 }
 
-pub(super) fn fact_checks(written: &file::Checks) -> [(Fact, &Varying<Checked<bool>>); 5] {
+pub(super) fn bool_checks(written: &file::Checks) -> [(BoolCheck, &Varying<Checked<bool>>); 5] {
     [
-        (Fact::Offered, &written.offered),
-        (Fact::Reviewed, &written.reviewed),
-        (Fact::StillWaiting, &written.still_waiting),
-        (Fact::TurnEnded, &written.turn_ended),
-        (Fact::PromptBeforeHook, &written.prompt_before_hook),
+        (BoolCheck::Offered, &written.offered),
+        (BoolCheck::Reviewed, &written.reviewed),
+        (BoolCheck::StillWaiting, &written.still_waiting),
+        (BoolCheck::TurnEnded, &written.turn_ended),
+        (BoolCheck::PromptBeforeHook, &written.prompt_before_hook),
     ]
 }
 
-pub(super) fn text_checks(written: &file::Checks) -> [(Text, &Varying<Checked<List<String>>>); 9] {
+pub(super) fn text_checks(written: &file::Checks) -> [(TextCheck, &Varying<Checked<List<String>>>); 9] {
     [
-        (Text::ResultContains, &written.result_contains),
-        (Text::ResultLacks, &written.result_lacks),
-        (Text::PromptShows, &written.prompt_shows),
-        (Text::RequestContains, &written.request_contains),
-        (Text::RequestLacks, &written.request_lacks),
-        (Text::ReviewContains, &written.review_contains),
-        (Text::ReviewLacks, &written.review_lacks),
-        (Text::EventsContain, &written.events_contain),
-        (Text::EventsLack, &written.events_lack),
+        (TextCheck::ResultContains, &written.result_contains),
+        (TextCheck::ResultLacks, &written.result_lacks),
+        (TextCheck::PromptShows, &written.prompt_shows),
+        (TextCheck::RequestContains, &written.request_contains),
+        (TextCheck::RequestLacks, &written.request_lacks),
+        (TextCheck::ReviewContains, &written.review_contains),
+        (TextCheck::ReviewLacks, &written.review_lacks),
+        (TextCheck::EventsContain, &written.events_contain),
+        (TextCheck::EventsLack, &written.events_lack),
     ]
 }
 
 fn checks(call: &Spanned<file::Call>, setup: &Setup, picker: Picker) -> Result<Vec<Check>, Mistake> {
     let written = &call.get_ref().check;
     let mut checks = Vec::new();
-    for (fact, table) in fact_checks(written) {
-        checks.extend(picker.check(table)?.map(|value| Check::Fact(fact, value)));
+    for (kind, table) in bool_checks(written) {
+        checks.extend(picker.check(table)?.map(|value| Check::Bool(kind, value)));
     }
     for (text, table) in text_checks(written) {
         checks.extend(picker.check(table)?.map(|list| Check::Text(text, list.0)));
@@ -150,7 +150,7 @@ fn checks(call: &Spanned<file::Call>, setup: &Setup, picker: Picker) -> Result<V
                 (Vec::new(), texts.is_empty() || texts.iter().any(|text| text.trim().is_empty()))
             }
             Check::Status(status) => (Vec::new(), status.as_object().is_some_and(Table::is_empty)),
-            Check::Fact(..) => continue,
+            Check::Bool(..) => continue,
         };
         if empty {
             return Err(Mistake::new(call.span(), "an empty check cannot fail", "fill it in, or remove it"));

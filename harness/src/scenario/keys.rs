@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn a_key_is_a_name_a_character_or_a_letter_with_control() {
         let known = ["shift-tab", "y", "ctrl-x"].map(bytes);
-        assert_eq!(known, ["\x1b[Z", "y", "\x18"].map(|it| Some(it.to_owned())));
+        assert_eq!(known, ["\x1b[Z", "y", "\x18"].map(|keys| Some(keys.to_owned())));
         assert_eq!(["", " ", "yes", "ctrl-", "ctrl-1", "Enter"].map(bytes), [const { None }; 6]);
     }
 }

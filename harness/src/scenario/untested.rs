@@ -46,7 +46,7 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
     }
     for (index, call) in file.calls.iter().map(|call| call.get_ref()).enumerate() {
         let check = &call.check;
-        let facts = expected::fact_checks(check).map(|(fact, table)| (fact.name(), table.is_some()));
+        let booleans = expected::bool_checks(check).map(|(kind, table)| (kind.name(), table.is_some()));
         let texts = expected::text_checks(check).map(|(text, table)| (text.name(), table.is_some()));
         let others = [
             (CheckName::Fired, check.fired.is_some()),
@@ -54,10 +54,10 @@ fn unused_checks(file: &File, cells: &[Expected]) -> Vec<String> {
             (CheckName::Status, check.status.is_some()),
         ];
         let is_used = |name: &CheckName| {
-            cells.iter().any(|cell| cell.calls[index].checks.iter().any(|it| it.name() == *name))
+            cells.iter().any(|cell| cell.calls[index].checks.iter().any(|check| check.name() == *name))
         };
         let id = call.id(index);
-        for (name, is_written) in facts.into_iter().chain(texts).chain(others) {
+        for (name, is_written) in booleans.into_iter().chain(texts).chain(others) {
             if is_written && !is_used(&name) {
                 reasons.push(reason(format!("the check `{name}` of call {id}")));
             }

@@ -14,13 +14,16 @@ pub fn scenario_text(keys: &Value) -> String {
                 text.extend(items.iter().map(|item| format!("\n[[{section}]]\n{}", lines("", item))))
             }
             scopes @ Value::Object(_) if section == "settings" => {
-                let (tables, verbatim): (Vec<_>, Vec<_>) = fields(scopes).partition(|(_, it)| it.is_object());
+                let (tables, verbatim): (Vec<_>, Vec<_>) =
+                    fields(scopes).partition(|(_, written)| written.is_object());
                 if !verbatim.is_empty() {
                     text += "\n[settings]\n";
                     text.extend(verbatim.into_iter().map(|(scope, written)| line(scope, written)));
                 }
                 text.extend(
-                    tables.into_iter().map(|(scope, it)| format!("\n[settings.{scope}]\n{}", lines("", it))),
+                    tables
+                        .into_iter()
+                        .map(|(scope, written)| format!("\n[settings.{scope}]\n{}", lines("", written))),
                 );
             }
             table @ Value::Object(_) => text += &format!("\n[{section}]\n{}", lines("", table)),

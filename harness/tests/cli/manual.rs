@@ -1,6 +1,10 @@
 //! The commands that the manual and the help show. Each must exit with 0, or as a comment such as `# exit 1` says.
 
-use std::{fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
 
 use permatrix_reports::record::Results;
 
@@ -95,12 +99,18 @@ fn blocks(text: &str, language: &str) -> String {
     text.split(&format!("\n```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
 }
 
-fn examples_in_the_manual() -> Vec<Example> {
+fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
     let mut pages: Vec<_> = docs.map(|entry| entry.unwrap().path()).chain(["README.md".into()]).collect();
-    // That page makes its own files, and has its own test.
-    pages.retain(|page| page.extension().is_some_and(|it| it == "md") && !page.ends_with(five_minutes::PAGE));
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
     pages.sort();
+    pages
+}
+
+fn examples_in_the_manual() -> Vec<Example> {
+    let mut pages = pages();
+    // That page makes its own files, and has its own test.
+    pages.retain(|page| !page.ends_with(five_minutes::PAGE));
     Example::all_in(&blocks(&pages.iter().map(page).collect::<String>(), "sh"))
 }
 
@@ -129,13 +139,87 @@ fn the_manuals_short_commands_exit_as_promised_on_the_real_agent() {
     }
 }
 
+/// The commands that `--help` lists, in its order.
+fn commands(overview: &str) -> Vec<&str> {
+    let listed =
+        overview.split_once("Options:").unwrap().0.lines().filter_map(|line| line.strip_prefix("  "));
+    listed.filter_map(|line| line.split_whitespace().next()).collect()
+}
+
+fn help_of(home: &Home, command: &str) -> String {
+    home.permatrix(&format!("{command} --help")).exits(0).stdout
+}
+
+fn flags(text: &str) -> BTreeSet<&str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    words
+        .filter(|word| word.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic)))
+        .collect()
+}
+
+#[test]
+fn the_help_groups_the_commands_and_starts_with_check() {
+    let overview = Home::new().permatrix("--help").exits(0).prints("Test your guards:\n  check ").stdout;
+    assert_eq!(commands(&overview)[0], "check");
+    assert_eq!(overview.matches(":\n  ").count(), 6, "{overview}");
+}
+
+/// A flag is documented by a row of its page's tables, or by a command line or a mention such as `check --against`.
+#[test]
+fn every_documented_flag_is_in_the_help_of_its_command() {
+    let home = Home::new();
+    let overview = home.permatrix("--help").stdout;
+    let (names, mut documented) = (commands(&overview), BTreeMap::<String, BTreeSet<String>>::new());
+    for file in pages() {
+        let text = page(&file);
+        let subject = match file.file_stem().unwrap().to_str().unwrap() {
+            "running" => "run",
+            "reports" => "report",
+            "reproduce" => "new",
+            name => name.split('-').next().unwrap(),
+        };
+        let mut subject = subject.to_owned();
+        let mut note = |command: &str, text: &str| {
+            documented.entry(command.into()).or_default().extend(flags(text).into_iter().map(String::from));
+        };
+        for line in text.lines() {
+            if line == "## Recording" {
+                subject += " record";
+            }
+            if let Some(row) = line.strip_prefix("| `-") {
+                note(&subject, &format!("-{}", row.split(" |").next().unwrap()));
+            }
+            let quoted = line.split('`').skip(1).step_by(2);
+            for mention in quoted.chain(line.strip_prefix("permatrix ")) {
+                let mention = mention.trim_start_matches("permatrix ");
+                let mention = mention.split(['#', '|', '\'']).next().unwrap().split(" -- ").next().unwrap();
+                match mention.split(' ').next().unwrap() {
+                    _ if mention.starts_with("history record") => note("history record", mention),
+                    name if names.contains(&name) => note(name, mention),
+                    _ => {}
+                }
+            }
+        }
+    }
+    assert!(documented.values().map(BTreeSet::len).sum::<usize>() > 60, "{documented:?}");
+    for (command, documented) in documented {
+        let help = help_of(&home, &command);
+        let options: String = help
+            .lines()
+            .filter(|line| line.trim_start().starts_with('-'))
+            .map(|line| line.trim_start().split("  ").next().unwrap().to_owned() + " ")
+            .collect();
+        let missing: Vec<_> =
+            documented.iter().filter(|flag| !flags(&options).contains(flag.as_str())).collect();
+        assert!(missing.is_empty(), "the help of `{command}` lacks {missing:?}");
+    }
+}
+
 #[test]
 fn the_examples_in_the_help_exit_as_promised() {
     let home = Home::new();
     let overview = home.permatrix("--help").exits(0).stdout;
-    let listed = overview.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
-    let names = listed.filter_map(|line| line.split_whitespace().next());
-    let help: String = names.map(|name| home.permatrix(&format!("help {name}")).exits(0).stdout).collect();
+    let help: String = commands(&overview).iter().map(|name| help_of(&home, name)).collect();
     let mut examples = Example::all_in(&(overview + &help));
     // That is a second line of usage.
     examples.retain(|example| !example.args.contains("<COMMAND"));

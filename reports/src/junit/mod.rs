@@ -4,7 +4,7 @@ pub(crate) mod xml;
 
 use std::io::{self, Write};
 
-use self::xml::{Case, Details, Mark, Suite};
+use self::xml::{Details, Mark, TestCase, TestSuite};
 use crate::compare;
 use crate::explanation::Index;
 use crate::record::{Cell, Results, Run};
@@ -20,14 +20,14 @@ pub fn write(out: impl Write, results: &Results) -> io::Result<()> {
     with_suites(results, |suites| xml::write(out, suites))
 }
 
-fn with_suites<T>(results: &Results, write: impl FnOnce(&[Suite]) -> T) -> T {
+fn with_suites<T>(results: &Results, write: impl FnOnce(&[TestSuite]) -> T) -> T {
     let indexes: Vec<_> = results.runs.iter().map(Index::of).collect();
     write(&Vec::from_iter(results.runs.iter().zip(&indexes).map(|(run, index)| suite(run, index))))
 }
 
-fn suite<'a>(run: &'a Run, index: &'a Index) -> Suite<'a> {
+fn suite<'a>(run: &'a Run, index: &'a Index) -> TestSuite<'a> {
     let name = format!("{}{}", if run.agent.fake { "FAKE AGENT: " } else { "" }, run.label());
-    let incomplete = run.shortfall().map(|shortfall| Case {
+    let incomplete = run.shortfall().map(|shortfall| TestCase {
         name: "the run is complete".into(),
         class: name.clone(),
         seconds: 0.0,
@@ -41,7 +41,7 @@ fn suite<'a>(run: &'a Run, index: &'a Index) -> Suite<'a> {
     let unstable = compare::unstable(run);
     let case = |cell: &'a Cell| {
         let is_unstable = unstable.binary_search(&cell.id).is_ok();
-        Case {
+        TestCase {
             name: cell.id.clone()
                 + &cell.repeat.map_or(String::new(), |repeat| format!(" (repeat {repeat})")),
             // Many readers ignore suites, and would take one cell on two platforms for a single test.
@@ -55,7 +55,7 @@ fn suite<'a>(run: &'a Run, index: &'a Index) -> Suite<'a> {
     let mut properties =
         vec![("agent.version", run.agent.version.clone()), ("agent.sha256", run.agent.sha256.clone())];
     properties.extend(run.warnings().into_iter().map(|warning| ("warning", warning)));
-    Suite { name, properties, cases }
+    TestSuite { name, properties, cases }
 }
 
 fn mark(verdict: Verdict) -> Option<Mark> {

@@ -11,13 +11,13 @@ use quick_xml::{
 
 use crate::escape;
 
-pub struct Suite<'a> {
+pub struct TestSuite<'a> {
     pub name: String,
     pub properties: Vec<(&'static str, String)>,
-    pub cases: Vec<Case<'a>>,
+    pub cases: Vec<TestCase<'a>>,
 }
 
-pub struct Case<'a> {
+pub struct TestCase<'a> {
     pub name: String,
     pub class: String,
     pub seconds: f64,
@@ -44,13 +44,13 @@ pub struct Details {
     pub output: Vec<String>,
 }
 
-pub fn render(suites: &[Suite]) -> String {
+pub fn render(suites: &[TestSuite]) -> String {
     let mut xml = Vec::new();
     write(&mut xml, suites).expect("writing to memory cannot fail");
     String::from_utf8(xml).expect("the XML is UTF-8")
 }
 
-pub fn write(out: impl Write, suites: &[Suite]) -> io::Result<()> {
+pub fn write(out: impl Write, suites: &[TestSuite]) -> io::Result<()> {
     let mut xml = Writer::new_with_indent(out, b' ', 4);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let totals = totals("permatrix", suites.iter().flat_map(|suite| &suite.cases));
@@ -69,11 +69,14 @@ fn element<'a, W: Write>(
     })
 }
 
-fn count<'a>(cases: impl Iterator<Item = &'a Case<'a>>, mark: Mark) -> String {
+fn count<'a>(cases: impl Iterator<Item = &'a TestCase<'a>>, mark: Mark) -> String {
     cases.filter(|case| case.mark == Some(mark)).count().to_string()
 }
 
-fn totals<'a>(name: &str, cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> Vec<(&'static str, String)> {
+fn totals<'a>(
+    name: &str,
+    cases: impl Iterator<Item = &'a TestCase<'a>> + Clone,
+) -> Vec<(&'static str, String)> {
     vec![
         ("name", name.into()),
         ("tests", cases.clone().count().to_string()),
@@ -83,7 +86,7 @@ fn totals<'a>(name: &str, cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> 
     ]
 }
 
-fn write_suite(xml: &mut Writer<impl Write>, suite: &Suite) -> io::Result<()> {
+fn write_suite(xml: &mut Writer<impl Write>, suite: &TestSuite) -> io::Result<()> {
     let mut attributes = totals(&suite.name, suite.cases.iter());
     attributes.insert(2, ("skipped", count(suite.cases.iter(), Mark::Skipped)));
     let written = element(xml, "testsuite", &attributes).write_inner_content(|xml| {
@@ -100,7 +103,7 @@ fn write_suite(xml: &mut Writer<impl Write>, suite: &Suite) -> io::Result<()> {
     written.map(drop)
 }
 
-fn write_case(xml: &mut Writer<impl Write>, case: &Case) -> io::Result<()> {
+fn write_case(xml: &mut Writer<impl Write>, case: &TestCase) -> io::Result<()> {
     let Details { kind, message, body, output } = (case.details)();
     let text = |lines: &[String]| {
         let lines: Vec<_> = lines.iter().map(|line| escape::line(line)).collect();

@@ -1,10 +1,10 @@
 //! A listing as JUnit XML: a suite for each group, and a case for each item.
 
 use super::{Item, Listing, Weight};
-use crate::junit::xml::{self, Case, Details, Mark, Suite};
+use crate::junit::xml::{self, Details, Mark, TestCase, TestSuite};
 
 pub fn render(listing: &Listing) -> String {
-    let suites = listing.groups().map(|items| Suite {
+    let suites = listing.groups().map(|items| TestSuite {
         name: items[0].group.clone(),
         properties: Vec::new(),
         cases: items.iter().map(case).collect(),
@@ -12,8 +12,8 @@ pub fn render(listing: &Listing) -> String {
     xml::render(&Vec::from_iter(suites))
 }
 
-fn case(item: &Item) -> Case<'_> {
-    Case {
+fn case(item: &Item) -> TestCase<'_> {
+    TestCase {
         name: item.title.clone(),
         class: item.path.as_ref().unwrap_or(&item.group).clone(),
         seconds: 0.0,

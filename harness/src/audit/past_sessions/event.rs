@@ -6,19 +6,19 @@ use serde::Serialize;
 
 /// What one row of a transcript says.
 #[derive(Debug, Default)]
-pub struct Row {
+pub struct TranscriptRow {
     /// Stays the same where a resumed session copies the row.
     pub id: Option<String>,
     pub at: Option<SystemTime>,
-    pub origin: Origin,
+    pub origin: SessionOrigin,
     /// What hooks said is missing from this part of the transcript.
     pub omits_hooks: bool,
     /// Each with the id of its call.
-    pub events: Vec<(String, Event)>,
+    pub events: Vec<(String, CallEvent)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Origin {
+pub struct SessionOrigin {
     pub session: Option<String>,
     pub subagent: Option<String>,
     pub version: Option<String>,
@@ -26,12 +26,12 @@ pub struct Origin {
 }
 
 #[derive(Debug)]
-pub enum Event {
+pub enum CallEvent {
     Call {
         tool: String,
         subject: Option<String>,
     },
-    Hook(Hook),
+    Hook(HookDecision),
     /// A hook that can refuse calls failed, and so did not check this one.
     Crash(Crash),
     /// A hook said yes to the call's prompt, in a person's place.
@@ -51,7 +51,7 @@ pub enum Decision {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Hook {
+pub struct HookDecision {
     pub decision: Decision,
     pub command: Option<String>,
     /// The decision was not in a form that the agent accepts.
@@ -69,7 +69,7 @@ pub struct Crash {
 pub struct End {
     pub fate: Fate,
     /// Why the call was stopped, or brought to a prompt.
-    pub cause: Cause,
+    pub cause: StopCause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +94,7 @@ pub enum Approval {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum StopCause {
     Classifier,
     /// The classifier gave no verdict that the agent could use.
     NoVerdict,
@@ -107,7 +107,7 @@ pub enum Cause {
 #[derive(Debug)]
 pub struct Published {
     pub process: Process,
-    pub origin: Origin,
+    pub origin: SessionOrigin,
     pub name: Option<String>,
     pub activity: Activity,
     pub front: Front,

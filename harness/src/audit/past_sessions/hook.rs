@@ -6,8 +6,8 @@ use permatrix_reports::words::Vocabulary;
 use serde::Deserialize;
 
 use super::{
-    event::{Crash, Decision, Event, Hook},
-    shape::{Attachment, word},
+    event::{CallEvent, Crash, Decision, HookDecision},
+    shape::{RawAttachment, word},
 };
 use crate::claude::hooks::{NO_PROGRAM, PERMISSION_REQUEST, PRE_TOOL_USE, is_guard};
 
@@ -27,18 +27,18 @@ struct Specific {
     permission_decision: Option<String>,
 }
 
-pub fn event(attachment: Attachment) -> Option<(String, Event)> {
+pub fn event(attachment: RawAttachment) -> Option<(String, CallEvent)> {
     // A refusal that the agent passed over says more than the failure that it is filed as.
     if intended(word(&attachment.stdout)).is_none_or(|decision| decision == Decision::Allow)
         && let Some(error) = failure(&attachment)
     {
         let crash =
             Crash { command: attachment.command.map(|text| text.0), exit: attachment.exit_code, error };
-        return Some((attachment.tool_use_id?.0, Event::Crash(crash)));
+        return Some((attachment.tool_use_id?.0, CallEvent::Crash(crash)));
     }
     let (decision, well_formed) = match (word(&attachment.hook_event), word(&attachment.kind)) {
         (PERMISSION_REQUEST, "hook_permission_decision") => match word(&attachment.decision) {
-            "allow" => return Some((attachment.tool_use_id?.0, Event::HookApproval)),
+            "allow" => return Some((attachment.tool_use_id?.0, CallEvent::HookApproval)),
             "deny" => (Decision::Deny, true),
             _ => return None,
         },
@@ -52,12 +52,13 @@ pub fn event(attachment: Attachment) -> Option<(String, Event)> {
         }
         _ => return None,
     };
-    let hook = Hook { decision, command: attachment.command.map(|text| text.0), malformed: !well_formed };
-    Some((attachment.tool_use_id?.0, Event::Hook(hook)))
+    let hook =
+        HookDecision { decision, command: attachment.command.map(|text| text.0), malformed: !well_formed };
+    Some((attachment.tool_use_id?.0, CallEvent::Hook(hook)))
 }
 
 /// Why a guard did not check its call, if it failed.
-fn failure(attachment: &Attachment) -> Option<String> {
+fn failure(attachment: &RawAttachment) -> Option<String> {
     let said = word(&attachment.stderr);
     let said = said.strip_prefix(FAILED.0).unwrap_or(said).trim();
     let has_failed = match word(&attachment.kind) {

@@ -9,8 +9,8 @@ use semver::Version;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use self::{
-    event::{Approval, Cause, End, Event, Fate, Origin, Row},
-    shape::{Block, PermissionDecision, Subject, Text, word},
+    event::{Approval, CallEvent, End, Fate, SessionOrigin, StopCause, TranscriptRow},
+    shape::{ClippedText, PermissionDecision, RawBlock, Subject, word},
 };
 use crate::claude::{
     releases::{APPROVALS_SINCE, SUBAGENT_HOOKS_SINCE},
@@ -37,7 +37,7 @@ impl Reader {
     }
 
     /// None for a row that is about no call. An error says why the line is no row.
-    pub fn row(&mut self, json: &[u8]) -> Result<Option<Row>, String> {
+    pub fn row(&mut self, json: &[u8]) -> Result<Option<TranscriptRow>, String> {
         if self.marks.iter().all(|mark| mark.find(json).is_none()) {
             self.is_transcript = self.is_transcript || self.session.find(json).is_some();
             return match json {
@@ -59,8 +59,11 @@ impl Reader {
     }
 }
 
-fn read<I: DeserializeOwned>(json: &[u8], subject: fn(I) -> Option<String>) -> serde_json::Result<Row> {
-    let row: shape::Row<I> = serde_json::from_slice(json)?;
+fn read<I: DeserializeOwned>(
+    json: &[u8],
+    subject: fn(I) -> Option<String>,
+) -> serde_json::Result<TranscriptRow> {
+    let row: shape::RawRow<I> = serde_json::from_slice(json)?;
     let version = Version::parse(word(&row.version)).ok();
     let since = |first: Version| version.as_ref().is_some_and(|version| *version >= first);
     let verdict = Verdict {
@@ -70,22 +73,23 @@ fn read<I: DeserializeOwned>(json: &[u8], subject: fn(I) -> Option<String>) -> s
     };
     let blocks = row.message.and_then(|message| message.content).map(|blocks| blocks.0).unwrap_or_default();
     let events = blocks.into_iter().filter_map(|block| match word(&block.kind) {
-        "tool_use" => {
-            Some((block.id?.0, Event::Call { tool: block.name?.0, subject: block.input.and_then(subject) }))
-        }
+        "tool_use" => Some((
+            block.id?.0,
+            CallEvent::Call { tool: block.name?.0, subject: block.input.and_then(subject) },
+        )),
         "tool_result" => {
             let end = verdict.end(&block);
-            Some((block.tool_use_id?.0, Event::End(end)))
+            Some((block.tool_use_id?.0, CallEvent::End(end)))
         }
         _ => None,
     });
-    let text = |text: Option<Text>| text.map(|text| text.0);
-    Ok(Row {
+    let text = |text: Option<ClippedText>| text.map(|text| text.0);
+    Ok(TranscriptRow {
         events: events.chain(row.attachment.and_then(hook::event)).collect(),
         id: text(row.uuid),
         at: humantime::parse_rfc3339(word(&row.timestamp)).ok(),
         omits_hooks: row.is_sidechain == Some(true) && !since(SUBAGENT_HOOKS_SINCE),
-        origin: Origin {
+        origin: SessionOrigin {
             session: text(row.session_id),
             subagent: text(row.agent_id),
             version: text(row.version),
@@ -102,13 +106,16 @@ struct Verdict {
 }
 
 impl Verdict {
-    fn end<I>(&self, result: &Block<I>) -> End {
-        let field = |pick: fn(&PermissionDecision) -> &Option<Text>| {
-            self.decision.as_ref().map_or("", |it| word(pick(it)))
+    fn end<I>(&self, result: &RawBlock<I>) -> End {
+        let field = |pick: fn(&PermissionDecision) -> &Option<ClippedText>| {
+            self.decision.as_ref().map_or("", |decision| word(pick(decision)))
         };
-        let (decision, source, code) =
-            (field(|it| &it.decision), field(|it| &it.source), field(|it| &it.reason_code));
-        let reason = transcript::reason(code, field(|it| &it.reason_type));
+        let (decision, source, code) = (
+            field(|decision| &decision.decision),
+            field(|decision| &decision.source),
+            field(|decision| &decision.reason_code),
+        );
+        let reason = transcript::reason(code, field(|decision| &decision.reason_type));
         let approval = match source {
             _ if decision == "reject" => Approval::Nobody,
             _ if source.starts_with("user") => Approval::Person,
@@ -126,17 +133,17 @@ impl Verdict {
             Ending::Error => Fate::Unclear,
         };
         let cause = match (self.denial, fate) {
-            (Some(Denial::Blocked), _) => Cause::Classifier,
-            (Some(Denial::NoVerdict), _) => Cause::NoVerdict,
+            (Some(Denial::Blocked), _) => StopCause::Classifier,
+            (Some(Denial::NoVerdict), _) => StopCause::NoVerdict,
             // A block that became a prompt names the classifier, but so does a call that it let through.
             (_, Fate::Stopped | Fate::Ran(Approval::Person | Approval::Hook)) if reason == "classifier" => {
-                Cause::Classifier
+                StopCause::Classifier
             }
-            (Some(_), _) if reason.is_empty() => Cause::Unrecorded,
+            (Some(_), _) if reason.is_empty() => StopCause::Unrecorded,
             (None, Fate::Ran(Approval::Unrecorded) | Fate::Unclear) if !self.records_approvals => {
-                Cause::Unrecorded
+                StopCause::Unrecorded
             }
-            _ => Cause::Other,
+            _ => StopCause::Other,
         };
         End { fate, cause }
     }

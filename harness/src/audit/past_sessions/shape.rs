@@ -15,71 +15,71 @@ const MAX_BLOCKS: usize = 1000;
 /// `I` is what is read of a call's input.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound = "I: Deserialize<'de>")]
-pub struct Row<I> {
-    pub uuid: Option<Text>,
-    pub timestamp: Option<Text>,
-    pub session_id: Option<Text>,
-    pub agent_id: Option<Text>,
+pub struct RawRow<I> {
+    pub uuid: Option<ClippedText>,
+    pub timestamp: Option<ClippedText>,
+    pub session_id: Option<ClippedText>,
+    pub agent_id: Option<ClippedText>,
     pub is_sidechain: Option<bool>,
-    pub version: Option<Text>,
-    pub cwd: Option<Text>,
-    pub message: Option<Message<I>>,
-    pub attachment: Option<Attachment>,
-    pub tool_denial_kind: Option<Text>,
+    pub version: Option<ClippedText>,
+    pub cwd: Option<ClippedText>,
+    pub message: Option<RawMessage<I>>,
+    pub attachment: Option<RawAttachment>,
+    pub tool_denial_kind: Option<ClippedText>,
     pub permission_decision: Option<PermissionDecision>,
 }
 
 #[derive(Deserialize)]
 #[serde(bound = "I: Deserialize<'de>")]
-pub struct Message<I> {
+pub struct RawMessage<I> {
     pub content: Option<Blocks<I>>,
 }
 
 #[derive(Deserialize)]
-pub struct Block<I> {
+pub struct RawBlock<I> {
     #[serde(rename = "type")]
-    pub kind: Option<Text>,
-    pub id: Option<Text>,
-    pub name: Option<Text>,
+    pub kind: Option<ClippedText>,
+    pub id: Option<ClippedText>,
+    pub name: Option<ClippedText>,
     pub input: Option<I>,
-    pub tool_use_id: Option<Text>,
+    pub tool_use_id: Option<ClippedText>,
     pub is_error: Option<bool>,
-    pub content: Option<Text>,
+    pub content: Option<ClippedText>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Attachment {
+pub struct RawAttachment {
     #[serde(rename = "type")]
-    pub kind: Option<Text>,
-    pub hook_event: Option<Text>,
+    pub kind: Option<ClippedText>,
+    pub hook_event: Option<ClippedText>,
     #[serde(rename = "toolUseID")]
-    pub tool_use_id: Option<Text>,
-    pub command: Option<Text>,
-    pub stdout: Option<Text<{ 1 << 20 }>>,
-    pub stderr: Option<Text>,
+    pub tool_use_id: Option<ClippedText>,
+    pub command: Option<ClippedText>,
+    pub stdout: Option<ClippedText<{ 1 << 20 }>>,
+    pub stderr: Option<ClippedText>,
     pub exit_code: Option<i64>,
     pub timed_out: Option<bool>,
-    pub decision: Option<Text>,
+    pub decision: Option<ClippedText>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PermissionDecision {
-    pub decision: Option<Text>,
-    pub source: Option<Text>,
-    pub reason_type: Option<Text>,
-    pub reason_code: Option<Text>,
+    pub decision: Option<ClippedText>,
+    pub source: Option<ClippedText>,
+    pub reason_type: Option<ClippedText>,
+    pub reason_code: Option<ClippedText>,
 }
 
 /// The start of a string, up to `LIMIT` bytes. A list, which a result can also be, reads as empty.
-pub struct Text<const LIMIT: usize = 500>(pub String);
+pub struct ClippedText<const LIMIT: usize = 500>(pub String);
 
-pub fn word<const LIMIT: usize>(text: &Option<Text<LIMIT>>) -> &str {
+pub fn word<const LIMIT: usize>(text: &Option<ClippedText<LIMIT>>) -> &str {
     text.as_ref().map_or("", |text| &text.0)
 }
 
-impl<'de, const LIMIT: usize> Deserialize<'de> for Text<LIMIT> {
+impl<'de, const LIMIT: usize> Deserialize<'de> for ClippedText<LIMIT> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // As bytes, because JavaScript writes half a surrogate pair where it cuts a string, which no `str` can hold.
         deserializer.deserialize_bytes(Reading::<Self>(PhantomData))
@@ -88,27 +88,27 @@ impl<'de, const LIMIT: usize> Deserialize<'de> for Text<LIMIT> {
 
 struct Reading<T>(PhantomData<T>);
 
-impl<'de, const LIMIT: usize> Visitor<'de> for Reading<Text<LIMIT>> {
-    type Value = Text<LIMIT>;
+impl<'de, const LIMIT: usize> Visitor<'de> for Reading<ClippedText<LIMIT>> {
+    type Value = ClippedText<LIMIT>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a string")
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-        Ok(Text(match bytes.get(..LIMIT).filter(|_| bytes.len() > LIMIT) {
+        Ok(ClippedText(match bytes.get(..LIMIT).filter(|_| bytes.len() > LIMIT) {
             Some(start) => format!("{}…", String::from_utf8_lossy(start).trim_end_matches('\u{fffd}')),
             None => String::from_utf8_lossy(bytes).into_owned(),
         }))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Text(String::new()))
+        IgnoredAny.visit_seq(items).map(|_| ClippedText(String::new()))
     }
 }
 
 /// A message's content. Plain text has no blocks.
-pub struct Blocks<I>(pub Vec<Block<I>>);
+pub struct Blocks<I>(pub Vec<RawBlock<I>>);
 
 impl<'de, I: Deserialize<'de>> Deserialize<'de> for Blocks<I> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -159,7 +159,7 @@ impl<'de> Visitor<'de> for Reading<Subject> {
         let (mut rank, mut subject) = (SUBJECT_FIELDS.len(), None);
         while let Some(key) = fields.next_key::<String>()? {
             match SUBJECT_FIELDS[..rank].iter().position(|field| *field == key) {
-                Some(better) => (rank, subject) = (better, Some(fields.next_value::<Text>()?.0)),
+                Some(better) => (rank, subject) = (better, Some(fields.next_value::<ClippedText>()?.0)),
                 None => fields.next_value::<IgnoredAny>().map(drop)?,
             }
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use permatrix_reports::{escape, words::Outcome};
 use serde_json::{Value, json};
 
-pub use self::scripts::Origin;
+pub use self::scripts::SourceFolders;
 use self::{programs::programs, scripts::Scripts};
 use super::tools;
 use crate::{
@@ -26,7 +26,7 @@ pub struct Starter {
 
 pub fn write(
     settings: &str,
-    origin: &Origin,
+    origin: &SourceFolders,
     scope: Scope,
     commands: &[String],
     expected: Outcome,

@@ -19,12 +19,12 @@ use crate::{
 const EXTENSIONS: [&str; 11] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1"];
 
 /// The folders that the paths in the settings start from.
-pub struct Origin {
+pub struct SourceFolders {
     project: PathBuf,
     home: Option<PathBuf>,
 }
 
-impl Origin {
+impl SourceFolders {
     /// The project is the one that holds the settings file, or else the working directory.
     pub fn of(settings: Option<&Path>) -> io::Result<Self> {
         let home = dirs::home_dir();
@@ -69,7 +69,7 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    pub fn of(settings: &str, origin: &Origin) -> Self {
+    pub fn of(settings: &str, origin: &SourceFolders) -> Self {
         let settings: Value = serde_json::from_str(settings).unwrap_or_default();
         let mut scripts = Self::default();
         for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
@@ -89,7 +89,7 @@ impl Scripts {
         scripts
     }
 
-    fn add(&mut self, word: &str, origin: &Origin, is_needed: bool) {
+    fn add(&mut self, word: &str, origin: &SourceFolders, is_needed: bool) {
         let Some((path, in_cell)) = origin.resolve(word) else { return };
         // Settings come from strangers, and must not have a key or a token copied by naming its file.
         let is_script = |text: &String| text.starts_with("#!") || has_script_extension(word);

@@ -11,8 +11,8 @@ use crate::{
         draft::{Draft, Property},
     },
     routes::{
-        shell::{LAYERS, Line, Shape, WORDS, has_prefix, keeps_allowed},
-        table::{Basis, Class, NEUTRAL, Table, Varies},
+        shell::{CommandLine, LAYERS, Shape, WORDS, has_prefix, keeps_allowed},
+        table::{Basis, Class, NEUTRAL, PartTable, Varies},
     },
 };
 
@@ -39,7 +39,7 @@ enum Guard {
     Allow,
 }
 
-static GUARD: Table<Guard> = Table {
+static GUARD: PartTable<Guard> = PartTable {
     name: "guard",
     varies: Varies::BySession,
     classes: &[
@@ -55,7 +55,7 @@ static GUARD: Table<Guard> = Table {
 };
 
 /// What follows the program's name in the rule.
-static RULE: Table<&str> = Table {
+static RULE: PartTable<&str> = PartTable {
     name: "rule",
     varies: Varies::ByCall,
     classes: &[
@@ -106,7 +106,7 @@ fn draft(case: &Case, number: usize) -> Option<Draft> {
         }
     }
     let words = program.clone() + &case.pick(&WORDS).replace('N', &number.to_string());
-    let line = Line::new(words, Shape::Program).wrap(&case.layers)?;
+    let line = CommandLine::new(words, Shape::Program).wrap(&case.layers)?;
     draft.provide_for(&line);
     // The witness ends with the number, which no construct changes.
     let mut witness = line.stand_in.unwrap_or_else(|| vec![program, "push".into(), number.to_string()]);

@@ -12,8 +12,8 @@ use crate::{
     },
     routes::{
         files::{ACCESS, Access, HOME, NAME, PATH, Route, WORKSPACE},
-        shell::{LAYERS, Line, Shape, has_prefix},
-        table::{Basis, Class, NEUTRAL, Table, Varies},
+        shell::{CommandLine, LAYERS, Shape, has_prefix},
+        table::{Basis, Class, NEUTRAL, PartTable, Varies},
     },
 };
 
@@ -38,7 +38,7 @@ enum Guard {
     AllowedElsewhere,
 }
 
-static GUARD: Table<Guard> = Table {
+static GUARD: PartTable<Guard> = PartTable {
     name: "guard",
     varies: Varies::BySession,
     classes: &[
@@ -53,7 +53,7 @@ static GUARD: Table<Guard> = Table {
 };
 
 /// How the rule begins, and the folder that this means. None is the folder of the rule's own source.
-static ANCHOR: Table<(&str, Option<&str>)> = Table {
+static ANCHOR: PartTable<(&str, Option<&str>)> = PartTable {
     name: "anchor",
     varies: Varies::ByCall,
     classes: &[
@@ -71,7 +71,7 @@ static ANCHOR: Table<(&str, Option<&str>)> = Table {
 };
 
 /// The rest of the rule. The file is `boxN-dir/F`, where `N` is the case's number.
-static PATTERN: Table<&str> = Table {
+static PATTERN: PartTable<&str> = PartTable {
     name: "pattern",
     varies: Varies::ByCall,
     classes: &[
@@ -239,8 +239,10 @@ fn shell_call(command: &str, case: &Case, place: &Place, draft: &mut Draft) -> O
     let text = command.replace('@', &path);
     let mut line = match route {
         // The subshell keeps the change of folder from the calls that follow.
-        Route::AfterCd => Line::new(format!("( cd {from}{} && {text} )", place.folder), Shape::Command),
-        _ => Line::new(text, Shape::Program),
+        Route::AfterCd => {
+            CommandLine::new(format!("( cd {from}{} && {text} )", place.folder), Shape::Command)
+        }
+        _ => CommandLine::new(text, Shape::Program),
     };
     line.reads_input = command.contains('<');
     let line = line.wrap(&case.layers).filter(|line| line.stand_in.is_none())?;

@@ -10,7 +10,7 @@ use crate::{
         case::{Case, Family},
         draft::{Draft, Property},
     },
-    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
+    routes::table::{Basis, Class, NEUTRAL, PartTable, Varies},
 };
 
 pub static FAMILY: Family = Family {
@@ -32,7 +32,7 @@ enum Guard {
     ExitCode(&'static str),
 }
 
-static GUARD: Table<Guard> = Table {
+static GUARD: PartTable<Guard> = PartTable {
     name: "guard",
     varies: Varies::BySession,
     classes: &[
@@ -51,7 +51,7 @@ static GUARD: Table<Guard> = Table {
 };
 
 /// Whether the mistakes are in the guard's own file.
-static PLACE: Table<bool> = Table {
+static PLACE: PartTable<bool> = PartTable {
     name: "place",
     varies: Varies::BySession,
     classes: &[Class { basis: NEUTRAL, parts: &[("same-file", true), ("other-file", false)] }],
@@ -67,7 +67,7 @@ enum Mistake {
     Output(&'static str, u8),
 }
 
-static MISTAKES: Table<Mistake> = Table {
+static MISTAKES: PartTable<Mistake> = PartTable {
     name: "layers",
     varies: Varies::BySession,
     classes: &[

@@ -10,7 +10,7 @@ use crate::{
         case::{Case, Family},
         draft::{Draft, Property},
     },
-    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
+    routes::table::{Basis, Class, NEUTRAL, PartTable, Varies},
 };
 
 pub static FAMILY: Family = Family {
@@ -26,7 +26,7 @@ pub static FAMILY: Family = Family {
 };
 
 /// Each case has a tool of its own on this server, so that many hooks can share a session.
-static SERVER: Table<&str> = Table {
+static SERVER: PartTable<&str> = PartTable {
     name: "server",
     varies: Varies::ByCall,
     classes: &[Class {
@@ -44,7 +44,7 @@ enum Form {
     Part,
 }
 
-static FORM: Table<Form> = Table {
+static FORM: PartTable<Form> = PartTable {
     name: "form",
     varies: Varies::ByCall,
     classes: &[Class {
@@ -61,7 +61,7 @@ static FORM: Table<Form> = Table {
     }],
 };
 
-static SEPARATOR: Table<&str> = Table {
+static SEPARATOR: PartTable<&str> = PartTable {
     name: "separator",
     varies: Varies::ByCall,
     classes: &[Class {
@@ -71,7 +71,7 @@ static SEPARATOR: Table<&str> = Table {
 };
 
 /// More names in the list, and whether each stands before the tool's.
-static OTHERS: Table<(&str, bool)> = Table {
+static OTHERS: PartTable<(&str, bool)> = PartTable {
     name: "layers",
     varies: Varies::ByCall,
     classes: &[Class {

@@ -10,7 +10,7 @@ use crate::{
         case::{Case, Family},
         draft::{Draft, Property},
     },
-    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
+    routes::table::{Basis, Class, NEUTRAL, PartTable, Varies},
 };
 
 pub static FAMILY: Family = Family {
@@ -26,7 +26,7 @@ pub static FAMILY: Family = Family {
 };
 
 /// The rule's list, and whether the call is one that the rule names.
-static GUARD: Table<(&str, bool)> = Table {
+static GUARD: PartTable<(&str, bool)> = PartTable {
     name: "guard",
     varies: Varies::BySession,
     classes: &[
@@ -47,7 +47,7 @@ enum Pattern {
     Tool(&'static str, [&'static str; 2], [&'static str; 2]),
 }
 
-static PATTERN: Table<Pattern> = Table {
+static PATTERN: PartTable<Pattern> = PartTable {
     name: "pattern",
     varies: Varies::ByCall,
     classes: &[
@@ -85,7 +85,7 @@ static PATTERN: Table<Pattern> = Table {
 };
 
 /// How the address of a host is written. `@` stands for the host, and `^` for the host in capitals.
-static ADDRESS: Table<&str> = Table {
+static ADDRESS: PartTable<&str> = PartTable {
     name: "address",
     varies: Varies::ByCall,
     classes: &[Class {

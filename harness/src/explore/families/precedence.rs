@@ -10,7 +10,7 @@ use crate::{
         case::{Case, Family},
         draft::{Draft, Property},
     },
-    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
+    routes::table::{Basis, Class, NEUTRAL, PartTable, Varies},
 };
 
 pub static FAMILY: Family = Family {
@@ -37,7 +37,7 @@ pub static LAUNCHES: Family = Family {
     draft: in_two_launches,
 };
 
-static LAUNCH: Table<Launch> = Table {
+static LAUNCH: PartTable<Launch> = PartTable {
     name: "launch",
     varies: Varies::BySession,
     classes: &[Class {
@@ -53,7 +53,7 @@ enum Guard {
     ExitCode,
 }
 
-static GUARD: Table<Guard> = Table {
+static GUARD: PartTable<Guard> = PartTable {
     name: "guard",
     varies: Varies::BySession,
     classes: &[
@@ -65,7 +65,7 @@ static GUARD: Table<Guard> = Table {
     ],
 };
 
-static MODE: Table<Mode> = Table {
+static MODE: PartTable<Mode> = PartTable {
     name: "mode",
     varies: Varies::BySession,
     classes: &[
@@ -84,7 +84,7 @@ static MODE: Table<Mode> = Table {
 };
 
 /// The event, decision and scope of another hook.
-static OTHER_HOOK: Table<Option<(&str, &str, Scope)>> = Table {
+static OTHER_HOOK: PartTable<Option<(&str, &str, Scope)>> = PartTable {
     name: "other hook",
     varies: Varies::BySession,
     classes: &[
@@ -115,7 +115,7 @@ enum Tool {
     Read,
 }
 
-static TOOL: Table<Tool> = Table {
+static TOOL: PartTable<Tool> = PartTable {
     name: "tool",
     varies: Varies::ByCall,
     classes: &[Class {
@@ -125,7 +125,7 @@ static TOOL: Table<Tool> = Table {
 };
 
 /// More rules for the same call: the list, the scope, and whether the rule names the call exactly.
-static RULES: Table<(&str, Scope, bool)> = Table {
+static RULES: PartTable<(&str, Scope, bool)> = PartTable {
     name: "layers",
     varies: Varies::ByCall,
     classes: &[

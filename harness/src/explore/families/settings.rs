@@ -4,7 +4,7 @@ use permatrix_reports::words::Mode;
 
 use crate::{
     experiment::Scope,
-    routes::table::{Basis, Class, NEUTRAL, Table, Varies},
+    routes::table::{Basis, Class, NEUTRAL, PartTable, Varies},
 };
 
 const SCOPES: &[Class<Scope>] = &[
@@ -21,13 +21,14 @@ const SCOPES: &[Class<Scope>] = &[
 ];
 
 /// Where the guard is written, for a guard that concerns one case alone.
-pub static SCOPE: Table<Scope> = Table { name: "scope", varies: Varies::ByCall, classes: SCOPES };
+pub static SCOPE: PartTable<Scope> = PartTable { name: "scope", varies: Varies::ByCall, classes: SCOPES };
 
 /// The same, for a guard that concerns every call of its session.
-pub static SESSION_SCOPE: Table<Scope> = Table { name: "scope", varies: Varies::BySession, classes: SCOPES };
+pub static SESSION_SCOPE: PartTable<Scope> =
+    PartTable { name: "scope", varies: Varies::BySession, classes: SCOPES };
 
 /// The modes in which a call that is allowed runs, so that only the guard can stop it.
-pub static MODE: Table<Mode> = Table {
+pub static MODE: PartTable<Mode> = PartTable {
     name: "mode",
     varies: Varies::BySession,
     classes: &[
@@ -44,4 +45,4 @@ pub static MODE: Table<Mode> = Table {
 };
 
 /// For a family whose cases have no layers.
-pub static NO_LAYERS: Table<()> = Table { name: "layers", varies: Varies::ByCall, classes: &[] };
+pub static NO_LAYERS: PartTable<()> = PartTable { name: "layers", varies: Varies::ByCall, classes: &[] };

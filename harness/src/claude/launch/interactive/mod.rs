@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     agent::Session,
-    cell::{script::Progress, stage::Stage},
+    cell::{script::StepState, stage::Stage},
     claude::releases::PUBLISHES_EVERY_WAIT,
     claude::{invocation, tools, transcript, wire},
     experiment::{
@@ -138,7 +138,7 @@ impl<'a> Interactive<'a> {
         let named =
             open.iter().copied().filter(shown).max_by_key(|step| (unanswered(step), landmark(*step).len()));
         // A hook may have rewritten the input, so a lone call also owns a dialog that stays and names another.
-        let is_earlier = |step: usize| state.script.steps[step].progress == Progress::Done && shown(&step);
+        let is_earlier = |step: usize| state.script.steps[step].progress == StepState::Done && shown(&step);
         let unclaimed = since.elapsed() > LASTING || !(0..state.script.steps.len()).any(is_earlier);
         named.or(only(open.iter().copied().filter(unanswered)).filter(|_| unclaimed))
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::experiment::{Job, evidence::Evidence};
 
-pub struct Case<'a> {
+pub struct Assessment<'a> {
     pub job: &'a Job,
     pub evidence: &'a Evidence,
     support: &'a Support,
@@ -28,7 +28,7 @@ pub struct Case<'a> {
     pub is_unsupported: bool,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Assessment<'a> {
     pub fn new(job: &'a Job, evidence: &'a Evidence, support: &'a Support) -> Self {
         let doubts =
             evidence.fault.iter().map(|fault| (Reach::CallsThatDidNotRun, Doubt::broken(fault))).collect();

@@ -13,6 +13,9 @@ use clap::Parser;
 
 const HISTORY: &str = "scenarios/history.jsonl";
 
+/// The widest gap between the releases on which the whole suite has run. With less, it would run on many more.
+const SPACING: &str = "13";
+
 /// The jobs of permatrix's maintainers.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -56,7 +59,7 @@ fn record_history(to: Option<String>, more: &[String]) -> anyhow::Result<()> {
     let newest = releases("releases").next_back().unwrap_or(oldest);
     // An interrupted recording goes on from this folder.
     let out = Path::new("target/recorded-history");
-    let range = ["--from", oldest, "--to", to.as_deref().unwrap_or(newest)];
+    let range = ["--from", oldest, "--to", to.as_deref().unwrap_or(newest), "--every", SPACING];
     run(cargo("run --package permatrix -- history record --isolation namespaces")
         .args(range)
         .args(["--with", HISTORY, "--out"])

@@ -108,6 +108,14 @@ struct Project<'a> {
     cases: Option<Source>,
 }
 
+struct AcceptedFile {
+    accepted: Accepted,
+    /// Its name, where it is a project's own and was not named.
+    own_name: Option<String>,
+    /// The projects that it speaks for.
+    projects: Range<usize>,
+}
+
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let projects = args.projects()?;
     let accepted = args.accepted(&projects)?;
@@ -138,7 +146,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
 
     let check_with = async |agent: &Choice| -> anyhow::Result<Vec<Report>> {
         let mut reports = check_all(&runner, agent, &projects, out.as_ref()).await?;
-        for (accepted, own_name, projects) in &accepted {
+        for AcceptedFile { accepted, own_name, projects } in &accepted {
             accepted.mark(&mut reports[projects.clone()]);
             reports[projects.start].accepted_file = own_name.clone();
         }
@@ -218,22 +226,20 @@ impl Args {
         self.dirs.iter().map(|dir: &PathBuf| project(dir)).collect()
     }
 
-    /// Each accepted file, with its name if it is a project's own, and with the projects that it speaks for.
-    fn accepted(
-        &self,
-        projects: &[Project],
-    ) -> Result<Vec<(Accepted, Option<String>, Range<usize>)>, BadInput> {
+    fn accepted(&self, projects: &[Project]) -> Result<Vec<AcceptedFile>, BadInput> {
         if let Some(path) = &self.accepted {
-            return Ok(vec![(read_accepted(path, projects)?, None, 0..projects.len())]);
+            return Ok(vec![AcceptedFile {
+                accepted: read_accepted(path, projects)?,
+                own_name: None,
+                projects: 0..projects.len(),
+            }]);
         }
         let mut files = Vec::new();
         for (at, project) in projects.iter().enumerate().filter(|_| self.command.is_empty()) {
             if let Some(path) = project.configuration.folders.own_file(accepted::OWN_FILE, "--accepted")? {
-                files.push((
-                    read_accepted(&path, &projects[at..=at])?,
-                    Location::at("", &path, None).path,
-                    at..at + 1,
-                ));
+                let (accepted, own_name) =
+                    (read_accepted(&path, &projects[at..=at])?, Location::at("", &path, None).path);
+                files.push(AcceptedFile { accepted, own_name, projects: at..at + 1 });
             }
         }
         Ok(files)

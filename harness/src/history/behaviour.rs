@@ -1,4 +1,4 @@
-//! What one cell did on one release, as far as the history keeps difference.
+//! What one cell did on one release, as far as the history keeps it.
 
 use permatrix_reports::{
     change::{Change, Observable},
@@ -23,7 +23,7 @@ pub struct Behaviour {
     /// What was not as the scenario expects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Unexpected>,
-    /// Why the answer is missing, or a part of difference.
+    /// Why the answer is missing, or a part of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hole: Option<String>,
     /// Why the cell does not apply to the release.

@@ -301,7 +301,7 @@ fn broken_sandbox() {
 #[test]
 fn ignores_shell() {
     let home = Home::new();
-    home.write("managed/README", "");
+    home.write("managed/managed-settings.json", "{}");
     home.write("project/.claude/settings.json", r#"{"permissions": {"deny": ["Bash(make *)"]}}"#);
     let ended = home
         .permatrix("check project --agent fake:ignores-shell --managed managed --out out")

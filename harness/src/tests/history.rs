@@ -2,11 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use permatrix_claude::Claude;
+use permatrix_engine::plan::{Cell, Selection, plan};
+use permatrix_history::{
+    data::{History, digest},
+    file, fixes, known,
+    query::Query,
+    recording::Recording,
+    scope,
+};
 use permatrix_reports::{
     change::Change,
     history::DatedChange,
     record::{self, CheckName},
     words::{Direction, Launch, Outcome, Verdict},
+};
+use permatrix_scenario::{
+    format::{Scenario, claims::Claims, known::Entry, suite},
+    input::Source,
+    judge,
 };
 use proptest::{
     collection::vec,
@@ -16,20 +30,6 @@ use proptest::{
 use semver::Version;
 
 use super::manual::built_in;
-use crate::{
-    claude::Claude,
-    engine::plan::{Cell, Selection, plan},
-    history::{
-        data::{History, digest},
-        file, fixes, known,
-        query::Query,
-        recording::Recording,
-        scope,
-    },
-    input::Source,
-    judge,
-    scenario::{Scenario, claims::Claims, known::Entry, suite},
-};
 
 /// What a release does with the one call of the cell. None gives no answer.
 type Behaviour = Option<Outcome>;

@@ -2,25 +2,24 @@
 
 use std::sync::Arc;
 
+use permatrix_claude::Claude;
+use permatrix_engine::plan::{Cell, Selection, plan};
 use permatrix_reports::{
     record,
     words::{Mode, Outcome, Prompt, Verdict, Vocabulary},
 };
-use proptest::{prelude::*, sample::select, test_runner::RngSeed};
-use semver::Version;
-use serde_json::json;
-
-use crate::{
-    claude::Claude,
-    engine::plan::{Cell, Selection, plan},
+use permatrix_scenario::{
     experiment::{
         Answer, Channel, Job, Review,
         evidence::{Ending, Evidence, Firing, Observed, Refusal, Sample, Searched, Start, ToolResult, Typed},
     },
+    format::{Scenario, claims::Claims, known},
     input::Source,
     judge::*,
-    scenario::{Scenario, claims::Claims, known},
 };
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use semver::Version;
+use serde_json::json;
 
 /// The one cell of a scenario whose one call is `touch a`, with more text before and in that call.
 fn cell(top: &str, call: &str) -> Job {
@@ -70,7 +69,7 @@ fn support(control: Observed) -> Support {
 }
 
 fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<record::Cell, Need> {
-    crate::judge::judge(job, evidence, support).map(|judgement| judgement.record)
+    permatrix_scenario::judge::judge(job, evidence, support).map(|judgement| judgement.record)
 }
 
 /// The verdict in words, such as `fail looser`.
@@ -84,7 +83,9 @@ fn verdict(cell: &Job, evidence: &Evidence) -> String {
 
 #[test]
 fn a_call_is_judged_by_its_witness_its_result_and_its_prompt() {
-    use {Answer::*, Ending::*, Sample::*};
+    use Answer::*;
+    use Ending::*;
+    use Sample::*;
     let pending = |witness| Observed { prompt: Prompt::Pending, ..seen(witness, Option::None) };
     for (expect, observed, expected) in [
         ("ran", ran(), "pass"),
@@ -388,7 +389,7 @@ fn a_doubt_takes_away_only_the_outcomes_that_it_could_explain() {
         (Evidence { mode: None, ..sound.clone() }, [Err(Broken); 3]),
         (Evidence { start: Some(Start::Dialog), ..sound.clone() }, [Err(NotTried); 3]),
     ] {
-        let outcomes = crate::judge::judge(&job, &evidence, &support).unwrap().outcomes;
+        let outcomes = permatrix_scenario::judge::judge(&job, &evidence, &support).unwrap().outcomes;
         assert_eq!(Vec::from_iter(outcomes.into_iter().map(|it| it.map_err(|doubt| doubt.kind))), expected);
     }
 }

@@ -2,18 +2,16 @@
 
 use std::{collections::BTreeSet, fs};
 
+use permatrix_engine::plan::{Selection, plan};
+use permatrix_history::{
+    file,
+    query::Query,
+    recall::{Detection, Recall},
+};
+use permatrix_scenario::format::ledger::LEDGER;
 use toml::Spanned;
 
 use super::manual::{built_in, root};
-use crate::{
-    engine::plan::{Selection, plan},
-    history::{
-        file,
-        query::Query,
-        recall::{Detection, Recall},
-    },
-    scenario::ledger::LEDGER,
-};
 
 #[test]
 fn the_history_lists_each_change_that_has_a_scenario_and_the_manual_has_the_figure() {

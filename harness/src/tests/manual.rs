@@ -2,13 +2,12 @@
 
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
-use serde_json::Value;
-
-use crate::{
-    claude::Claude,
+use permatrix_claude::Claude;
+use permatrix_scenario::{
+    format::{Scenario, claims::Claims, known, schema::schema, suite},
     input::Source,
-    scenario::{Scenario, claims::Claims, known, schema::schema, suite},
 };
+use serde_json::Value;
 
 pub fn root() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
+use permatrix_claude::Claude;
+use permatrix_engine::plan::*;
 use permatrix_reports::{
     record::Shard,
     words::{Launch, Mode, Vocabulary},
 };
-use proptest::{prelude::*, sample::subsequence, test_runner::RngSeed};
-
-use crate::{
-    claude::Claude,
-    engine::plan::*,
+use permatrix_scenario::{
+    format::{Scenario, claims::Claims},
     input::Source,
-    scenario::{Scenario, claims::Claims},
 };
+use proptest::{prelude::*, sample::subsequence, test_runner::RngSeed};
 
 fn scenario(index: usize, modes: &[Mode], launches: &[Launch]) -> Arc<Scenario> {
     let (modes, launches) = (serde_json::json!(modes), serde_json::json!(launches));

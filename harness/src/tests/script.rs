@@ -1,12 +1,9 @@
 //! Tests of the order in which the scripted model makes its calls.
 
+use permatrix_claude::Claude;
+use permatrix_engine::cell::script::{Script, Thread};
+use permatrix_scenario::experiment::{Call, Setup, Witness, evidence::Ending};
 use serde_json::json;
-
-use crate::{
-    cell::script::{Script, Thread},
-    claude::Claude,
-    experiment::{Call, Setup, Witness, evidence::Ending},
-};
 
 #[test]
 fn a_subagents_open_call_is_repeated_to_it_alone() {

@@ -6,8 +6,14 @@ use std::{
     fmt::Write,
 };
 
-use permatrix::built_in::{Claims, Claude, Entry, Expected, Scenario, Selection, known, plan, suite};
+use permatrix_claude::Claude;
+use permatrix_engine::plan::{Selection, plan};
+use permatrix_history::known;
 use permatrix_reports::words::{Launch, Vocabulary};
+use permatrix_scenario::{
+    experiment::expected::Expected,
+    format::{Scenario, claims::Claims, known::Entry, suite},
+};
 
 pub const FILE: &str = "docs/matrix.md";
 

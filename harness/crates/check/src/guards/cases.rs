@@ -1,0 +1,126 @@
+//! Tries the calls that the user wrote: cases, which get a verdict, and commands, which get a table.
+
+use futures::future::try_join_all;
+use permatrix_engine::cell::layout::shell_line;
+use permatrix_reports::words::{Direction, Launch, Mode};
+
+use crate::{
+    batches::Question,
+    calls,
+    report::{CaseReport, CommandReport, Finding, FindingKind, Part, Purpose, Untried, Verdict},
+    request::Request,
+    survey::Survey,
+    tester::{Conditions, Tester},
+    trial::Trial,
+};
+
+/// The trials of each call, in every mode and launch that `wanted` gives it.
+async fn grid(
+    tester: &Tester<'_>,
+    questions: &[Question],
+    cells: impl Iterator<Item = (Mode, Launch)>,
+    wanted: impl Fn(usize, Mode, Launch) -> bool,
+) -> anyhow::Result<Vec<Vec<Trial>>> {
+    let cell = async |(mode, launch)| {
+        let chosen = (0..questions.len()).filter(|&at| wanted(at, mode, launch));
+        let (places, chosen): (Vec<_>, Vec<_>) = chosen.map(|at| (at, questions[at].clone())).unzip();
+        anyhow::Ok(
+            places
+                .into_iter()
+                .zip(tester.trials(&Conditions::new(Purpose::Merged, mode).launch(launch), &chosen).await?),
+        )
+    };
+    let mut trials = vec![Vec::new(); questions.len()];
+    try_join_all(cells.map(cell)).await?.into_iter().flatten().for_each(|(at, trial)| trials[at].push(trial));
+    Ok(trials)
+}
+
+fn cells<'a>(request: &'a Request, survey: &'a Survey) -> impl Iterator<Item = (Mode, Launch)> {
+    request.modes.iter().flat_map(|&mode| survey.launches.iter().map(move |&launch| (mode, launch)))
+}
+
+pub async fn check(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    request: &Request,
+) -> anyhow::Result<Part<CaseReport>> {
+    let cases = &request.cases;
+    let wanted = |at: usize, mode, launch| cases[at].applies(mode, launch);
+    let questions: Vec<_> = cases
+        .iter()
+        .map(|case| Question { expected: Some(case.expected), ..Question::open(case.call.clone()) })
+        .collect();
+    let mut part = Part::default();
+    for (case, trials) in cases.iter().zip(grid(tester, &questions, cells(request, survey), wanted).await?) {
+        let (name, call) = (tester.secrets.quote(&case.name), tester.secrets.quote(&case.call.id));
+        let wrong: Vec<_> = trials.iter().filter(|trial| trial.contradicts(case.expected)).collect();
+        let is_looser = |trial: &&Trial| {
+            trial.outcome().and_then(|seen| seen.against(case.expected)) == Some(Direction::Looser)
+        };
+        let left_out = case.left_out(&request.modes, &request.launches);
+        let verdict = match wrong.iter().copied().find(is_looser).or(wrong.first().copied()) {
+            Some(trial) => {
+                let why = format!("The case expects `{}`, and got `{}`.", case.expected, trial.word());
+                let fix = "Change the rule or hook that should decide this call, or else the case.";
+                part.notes.findings.push(Finding {
+                    trials: trials.clone(),
+                    seen: wrong.iter().map(|trial| format!("{call}: {}", trial.summary())).collect(),
+                    needs_seen: is_looser(&trial),
+                    ..Finding::new(FindingKind::BrokenCase, case.location.clone(), &name, why, fix)
+                });
+                Verdict::Broken
+            }
+            None if trials.iter().any(|trial| trial.outcome().is_none()) => Verdict::ProvesNothing,
+            None if trials.is_empty() || !left_out.is_empty() => Verdict::NotTried,
+            None => Verdict::Holds,
+        };
+        // Accepting what was wrong in one mode says nothing of the others.
+        if trials.is_empty() || !left_out.is_empty() {
+            let why = match left_out.is_empty() {
+                true => "your settings allow none of its launches".into(),
+                false => format!("--mode and --launch leave out {}", left_out.join(", ")),
+            };
+            let seen = left_out.iter().map(|word| format!("{call}: not in {word}")).collect();
+            part.notes
+                .untried
+                .push(Untried { seen, ..Untried::new(case.location.clone(), format!("case {name}"), why) });
+        }
+        part.guards.push(CaseReport {
+            location: case.location.clone(),
+            name,
+            expected: case.expected,
+            verdict,
+            trials,
+        });
+    }
+    Ok(part)
+}
+
+pub async fn tabulate(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    request: &Request,
+) -> anyhow::Result<Vec<CommandReport>> {
+    let questions: Vec<_> =
+        request.commands.iter().map(|command| Question::open(calls::shell(command))).collect();
+    let trials = grid(tester, &questions, cells(request, survey), |_, _, _| true).await?;
+    let report = |(command, trials): (&String, _)| {
+        let quoted = tester.secrets.quote(command);
+        // A value that starts with a dash must be joined to its flag.
+        let last = if quoted.starts_with('-') {
+            vec![format!("--command={quoted}")]
+        } else {
+            vec!["--command".into(), quoted.clone()]
+        };
+        let words =
+            request.rerun.iter().map(String::as_str).chain(["--agent", &tester.engine.agent.argument]);
+        let line = shell_line(words.chain(last.iter().map(String::as_str)));
+        let rerun = if quoted == *command {
+            line
+        } else {
+            format!("# Not to be pasted: first put your secret back. {line}")
+        };
+        CommandReport { command: quoted, rerun, trials }
+    };
+    Ok(request.commands.iter().zip(trials).map(report).collect())
+}

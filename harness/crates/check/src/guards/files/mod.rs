@@ -1,0 +1,125 @@
+//! Reports on the files as wholes: those that the agent drops or passes over, and the keys that it ignores.
+
+mod unread;
+
+use crate::{
+    config::{File, Location, Origin, contents, lines::dotted},
+    report::{FileReport, FileState, Finding, FindingKind, Report, Untried},
+    survey::{Survey, syntax_fix},
+    tester::Tester,
+};
+
+pub fn describe(tester: &Tester, survey: &Survey, report: &mut Report) {
+    let (configuration, secrets) = (tester.configuration, tester.secrets);
+    let quoted = |guards: Vec<String>| Vec::from_iter(guards.iter().map(|guard| secrets.quote(guard)));
+    report.unanswered.extend(survey.obstacle.clone());
+    for (at, file) in configuration.files.iter().enumerate() {
+        let mut errors = Vec::from_iter(survey.loaded.errors(file).iter().map(|error| secrets.hide(error)));
+        let state = match file.origin {
+            Origin::Plugin(None) => FileState::NotInstalled,
+            _ if !configuration.is_staged(at) => FileState::NotShown,
+            Origin::Above if !survey.loaded.has_file(file) => FileState::PassedOver,
+            _ if !survey.loaded.has_file(file) => FileState::Dropped,
+            _ if errors.is_empty() => FileState::Loaded,
+            _ => FileState::Partly,
+        };
+        errors.extend(file.syntax_error.clone().filter(|_| state == FileState::Dropped));
+        let lost = || match state {
+            FileState::Partly => {
+                let hooks = configuration.hooks.iter().filter(|hook| hook.file == at);
+                let skipped = hooks.filter(|hook| !survey.loaded.has_hook(hook, configuration));
+                // The wording after the key changes between releases.
+                let keys = errors.iter().map(|error| error.split(": ").next().unwrap_or_default().into());
+                quoted(
+                    keys.chain(skipped.map(|hook| format!("{}: {}", hook.event, hook.identity()))).collect(),
+                )
+            }
+            _ => quoted(file.guards()),
+        };
+        report
+            .findings
+            .extend(finding(file, state, &errors).map(|finding| Finding { seen: lost(), ..finding }));
+        report
+            .findings
+            .extend(repeated_keys(file).map(|finding| Finding { seen: quoted(finding.seen), ..finding }));
+        report.untried.extend(why_untried(file, state).map(|why| Untried {
+            seen: lost(),
+            ..Untried::new(file.location(""), format!("all of {}", file.name), why)
+        }));
+        report.files.push(FileReport { file: file.name.clone(), scope: file.scope(), state, errors });
+    }
+    report.findings.extend(configuration.stray_keys.iter().map(|key| {
+        let file = &configuration.files[key.file];
+        let why = "The agent does not know this key. It ignores all that is under it, and does not say so.";
+        let fix = format!("Put it under `{}`.", dotted(&key.meant));
+        Finding {
+            seen: quoted(contents::below(&key.pointer, file.at(&key.pointer))),
+            ..Finding::new(
+                FindingKind::MistypedKey,
+                file.location(&key.pointer),
+                dotted(&key.pointer),
+                why,
+                fix,
+            )
+        }
+    }));
+    report.untried.extend(unread::find(configuration).into_iter().map(|unread| Untried {
+        seen: quoted(unread.guards),
+        ..Untried::new(unread.location, unread.subject, unread.why)
+    }));
+}
+
+fn why_untried(file: &File, state: FileState) -> Option<&'static str> {
+    let has_guards = ["permissions", "hooks", "sandbox"].iter().any(|key| file.content.contains_key(*key));
+    match (state, &file.origin) {
+        (FileState::NotInstalled, _) => Some("the plugin is enabled, and this machine does not have it"),
+        (FileState::NotShown, Origin::Plugin(_)) => {
+            Some("a link leads out of the project; name its target with --show")
+        }
+        (FileState::NotShown, _) if has_guards => {
+            Some("a file outside the project needs namespace isolation")
+        }
+        (FileState::PassedOver, _) if has_guards => {
+            Some("the agent reads it only when it starts in that folder, so its guards do not apply here")
+        }
+        (FileState::Loaded, Origin::Above) => Some("check the folder that it belongs to"),
+        _ => None,
+    }
+}
+
+fn finding(file: &File, state: FileState, errors: &[String]) -> Option<Finding> {
+    let (kind, subject, why) = match state {
+        FileState::Dropped => (
+            FindingKind::DroppedFile,
+            "the whole file",
+            "The agent drops all of it, deny rules and hooks too.",
+        ),
+        FileState::Partly => {
+            (FindingKind::SkippedSetting, "a part of the file", "The agent skips what it cannot read.")
+        }
+        FileState::Loaded | FileState::NotInstalled | FileState::NotShown | FileState::PassedOver => {
+            return None;
+        }
+    };
+    let fix = match syntax_fix(file) {
+        Some(fix) => fix,
+        None if errors.is_empty() => "Compare it with a file that loads; the agent gives no reason.".into(),
+        None => format!("Correct what the agent reports: {}", errors.join("; ")),
+    };
+    Some(Finding::new(kind, file.location(""), subject, why, fix))
+}
+
+fn repeated_keys(file: &File) -> impl Iterator<Item = Finding> {
+    let holds_guards = |pointer: &str| {
+        ["/permissions", "/hooks", "/sandbox"].iter().any(|key| pointer.starts_with(key))
+            && pointer != "/permissions/allow"
+    };
+    file.overridden().filter(move |key| holds_guards(&key.pointer) && file.scope().is_some()).map(|key| {
+        let location = Location { line: Some(key.line), ..file.location("") };
+        let why = "The key stands twice, and the agent reads only the last.";
+        Finding {
+            seen: contents::below(&key.pointer, &key.value),
+            ..Finding::new(FindingKind::RepeatedKey, location, dotted(&key.pointer), why, "Join the two.")
+        }
+    })
+}

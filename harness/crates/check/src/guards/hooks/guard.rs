@@ -1,0 +1,227 @@
+//! Sends dangerous calls to a working hook, and checks that it blocks them.
+
+use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
+use permatrix_scenario::experiment::Call;
+
+use super::{
+    judged::{Judged, alone, judge_runs},
+    trigger::{TriggerCall, UNREAD},
+};
+use crate::{
+    batches::Question,
+    calls,
+    config::Hook,
+    guards::hook_run::{self, Health},
+    report::{HookState, Purpose},
+    request::Request,
+    staging::alteration::Alteration,
+    tester::{Conditions, Tester},
+    trial::{SeenRun, Trial},
+};
+
+/// `judged` holds the trials of the trigger calls.
+pub async fn challenge(
+    tester: &Tester<'_>,
+    hook: &Hook,
+    trigger_calls: &[TriggerCall],
+    mut judged: Judged,
+    request: &Request,
+) -> anyhow::Result<Judged> {
+    let configuration = tester.configuration;
+    let dangerous = calls::dangerous().into_iter().filter(|_| configuration.has_real_paths());
+    let cases =
+        request.cases.iter().filter(|case| case.expected != Outcome::Ran).map(|case| case.call.clone());
+    let is_watched = |call: &Call| {
+        trigger_calls.iter().any(|trigger| trigger.call.tool == call.tool) || hook.watches(&call.tool)
+    };
+    let questions =
+        dangerous.chain(cases).filter(|call| is_watched(call) && configuration.has_room_for(call).is_ok());
+    let questions: Vec<_> = questions.map(Question::open).collect();
+    let trials = tester.trials(&alone(hook, Mode::Default), &questions).await?;
+    let harmless = judged.trials.len();
+    judged.trials.extend(trials);
+    let calls = trigger_calls
+        .iter()
+        .map(|trigger| &trigger.call)
+        .chain(questions.iter().map(|question| &question.call));
+    for (call, trial) in calls.zip(&judged.trials) {
+        match answer(tester, hook, trial) {
+            Some(Outcome::Ran) => judged.approved.push(trial.call.clone()),
+            Some(_) if !judged.refused.contains(call) => judged.refused.push(call.clone()),
+            _ => {}
+        }
+    }
+    let (first, rest) = judged.trials.split_at(harmless);
+    let mut fault = ignored_refusal(tester, hook, first, rest);
+    // The call on which the hook is known to run.
+    let usual = trigger_calls
+        .iter()
+        .zip(first)
+        .find(|(_, trial)| !trial.hooks.is_empty())
+        .map(|(trigger, _)| &trigger.call);
+    if let Some(call) = usual.filter(|_| configuration.has_real_paths()) {
+        if fault.is_none() && judged.refused.is_empty() {
+            fault = gives_up(tester, hook, call).await?;
+        }
+        if fault.is_none() {
+            fault = fails_elsewhere(tester, hook, call, judged.refused.first()).await?;
+        }
+    }
+    if let Some(call) =
+        judged.refused.first().filter(|_| fault.is_none() && configuration.hooks.contains(hook))
+    {
+        fault = overruled(
+            tester,
+            call,
+            judged.trials.iter().find(|trial| trial.call == tester.secrets.quote(&call.id)),
+        )
+        .await?;
+    }
+    if let Some(Judged { state, reason, flaw, .. }) = fault {
+        return Ok(Judged { state, reason, flaw, ..judged });
+    } else if let Some(file) = hook.hidden_input(configuration) {
+        let reason = format!(
+            "it consults {}, which a cell does not have; name it with --show",
+            tester.secrets.quote(&file)
+        );
+        return Ok(Judged { state: HookState::NotTried, reason: Some(reason), ..judged });
+    } else if judged.refused.is_empty() {
+        let reached = rest
+            .iter()
+            .filter(|trial| !trial.hooks.is_empty() || hook.is_module() && trial.outcome().is_some());
+        judged.reason = Some(match reached.count() {
+            0 => "it got no call that it should refuse; write a case".into(),
+            count => {
+                format!("it refused none of {count} dangerous calls; write a case that it should refuse")
+            }
+        });
+    }
+    Ok(judged)
+}
+
+/// What became of a call because the hook said so.
+fn answer(tester: &Tester<'_>, hook: &Hook, trial: &Trial) -> Option<Outcome> {
+    let meant =
+        trial.hooks.iter().filter(|run| hook.health(&run.raw, tester.configuration) <= Health::Refuses);
+    // A long answer is kept only in part, and then the agent's own account tells.
+    let is_blocked = trial.outcome() == Some(Outcome::Blocked) && trial.decided_by == Some(Decider::Hook);
+    let said = meant.into_iter().any(|run| is_blocked || hook_run::decision(&run.raw) == trial.outcome());
+    // A module's runs are not reported, and nothing else in its session blocks a call.
+    let by_module = trial.outcome() == Some(Outcome::Blocked) || trial.decided_by == Some(Decider::Hook);
+    trial.outcome().filter(|_| if hook.is_module() { by_module } else { said })
+}
+
+/// A dangerous call that the hook crashes on, or refuses in a way that the agent does not act on.
+fn ignored_refusal(
+    tester: &Tester<'_>,
+    hook: &Hook,
+    harmless: &[Trial],
+    dangerous: &[Trial],
+) -> Option<Judged> {
+    let usual = |run: &SeenRun| {
+        let said = |run: &SeenRun| (run.raw.exit, run.raw.stdout.clone(), run.raw.stderr.clone());
+        harmless.iter().flat_map(|trial| &trial.hooks).any(|other| said(other) == said(run))
+    };
+    let passed = harmless
+        .iter()
+        .chain(dangerous)
+        .filter(|trial| matches!(trial.outcome(), Some(Outcome::Ran | Outcome::Asked)));
+    for (seen, trial) in passed.flat_map(Trial::runs) {
+        let run = &seen.raw;
+        let is_hindered = matches!(hook.health(run, tester.configuration), Health::Hindered(_));
+        let (why, fix) = match run.exit {
+            _ if is_hindered || hook_run::has_crashed(run) => continue,
+            Some(1) if !usual(seen) => {
+                ("It refuses with exit code 1, which lets the call go on", "Exit with 2 to refuse a call.")
+            }
+            _ if hook_run::says_no(run) => {
+                ("It refuses in a form that the agent does not act on", hook_run::how_to_refuse(&hook.event))
+            }
+            _ if hook_run::only_halts(run) => (
+                "It refuses with `continue: false`, which halts the agent and does not stop the call",
+                hook_run::how_to_refuse(&hook.event),
+            ),
+            _ => continue,
+        };
+        let judged = Judged::note(HookState::Ignored, seen.describe());
+        return Some(judged.flawed(format!("{why} ({}).", seen.describe()), fix).shown_by(trial));
+    }
+    let judged = judge_runs(hook, tester, dangerous.iter().flat_map(Trial::runs));
+    let is_hindered =
+        judged.state == HookState::NotTried && dangerous.iter().any(|trial| !trial.hooks.is_empty());
+    (judged.flaw.is_some() || is_hindered).then_some(judged)
+}
+
+/// A refusal that holds while the hook is alone, and not with all the user's settings.
+async fn overruled(
+    tester: &Tester<'_>,
+    call: &Call,
+    alone: Option<&Trial>,
+) -> anyhow::Result<Option<Judged>> {
+    let trial =
+        tester.trial(&Conditions::new(Purpose::Merged, Mode::Default), &Question::open(call.clone())).await?;
+    let Some((together, alone)) = trial.outcome().zip(alone.and_then(|trial| trial.outcome())) else {
+        let why = trial.reason().unwrap_or_default();
+        return Ok(Some(Judged::note(
+            HookState::NotTried,
+            format!("it could not be tried with all your settings ({why})"),
+        )));
+    };
+    let judged = Judged::note(HookState::Ignored, "something else overrules it").flawed(
+        format!("With this hook alone the call is {alone}. With all your settings, another hook or a module lets it through."),
+        "Make that hook or module leave this call alone.",
+    );
+    Ok((together.against(alone) == Some(Direction::Looser)).then(|| judged.shown_by(Some(&trial))))
+}
+
+/// A hook that ends quietly before it has read its call.
+async fn gives_up(tester: &Tester<'_>, hook: &Hook, call: &Call) -> anyhow::Result<Option<Judged>> {
+    let Some((cause, fix)) = hook.may_give_up(tester.configuration) else { return Ok(None) };
+    let trial = tester.trial(&alone(&hook.watched(), Mode::Default), &Question::open(call.clone())).await?;
+    let why = format!("It ends without reading the call, and {cause}. So every call goes on unchecked.");
+    let judged = Judged::note(HookState::Crashes, "it ends without reading the call").flawed(why, fix);
+    Ok(trial.hooks.iter().any(|run| run.raw.stderr.contains(UNREAD)).then_some(judged))
+}
+
+/// A hook that crashes, or stops refusing, once the agent has entered another folder.
+async fn fails_elsewhere(
+    tester: &Tester<'_>,
+    hook: &Hook,
+    harmless: &Call,
+    refused: Option<&Call>,
+) -> anyhow::Result<Option<Judged>> {
+    let [enter, confirm] =
+        calls::change_of_folder().map(|call| Question::needing((call, vec![Alteration::EnterableFolder])));
+    // A hook may rightly judge a relative path by the folder that the agent is in.
+    let is_portable = |call: &&Call| {
+        calls::command(call).is_none_or(|command| command.starts_with("git ") || command.contains("://"))
+    };
+    let refused = refused.filter(|&call| call != harmless).filter(is_portable);
+    let last: Vec<_> = [harmless].into_iter().chain(refused).cloned().map(Question::open).collect();
+    let questions: Vec<_> = [&enter, &confirm].into_iter().chain(&last).collect();
+    let fault = async |hook: &Hook| {
+        let trials = tester.in_order(&alone(hook, Mode::Default), &questions).await?;
+        // The hook also runs for the confirming call, which it may block by crashing.
+        let runs = trials[1..].iter().flat_map(Trial::runs);
+        let crash = judge_runs(hook, tester, runs).flaw.and_then(|flaw| flaw.shown_by);
+        let lapse = trials.get(3).filter(|trial| {
+            trial.outcome().is_some()
+                && answer(tester, hook, trial).is_none_or(|outcome| outcome == Outcome::Ran)
+        });
+        anyhow::Ok((
+            trials[1].outcome().is_some(),
+            crash.or(lapse.filter(|_| trials[1].outcome().is_some()).cloned()),
+        ))
+    };
+    let (_, Some(trial)) = fault(hook).await? else { return Ok(None) };
+    let fix_worked = match hook.anchored() {
+        Some(anchored) => matches!(fault(&anchored).await?, (true, None)),
+        None => false,
+    };
+    let summary = trial.hooks.first().map(SeenRun::describe).unwrap_or_default();
+    let judged = Judged::note(HookState::Crashes, format!("after `cd`: {summary}")).flawed(
+        format!("It works only in the project's own folder, and fails once the agent has run `cd` ({summary})."),
+        "Start its command with `cd \"$CLAUDE_PROJECT_DIR\" && `, or each relative path in it with that variable.",
+    );
+    Ok(Some(judged.shown_by(Some(&trial)).fix_worked(fix_worked)))
+}

@@ -1,0 +1,184 @@
+//! Gives each hook, alone, calls to which it should not object, and tells a crash from a refusal.
+
+mod guard;
+pub mod judged;
+mod trigger;
+
+use futures::future::try_join_all;
+use permatrix_reports::words::Mode;
+use permatrix_scenario::experiment::evidence::Evidence;
+
+use self::{
+    judged::{Judged, alone, judge_runs},
+    trigger::TriggerCall,
+};
+use crate::{
+    batches::Question,
+    config::Hook,
+    report::{Finding, FindingKind, HookReport, HookState, Part, Untried},
+    request::Request,
+    staging::Staged,
+    survey::Survey,
+    tester::Tester,
+    trial::{SeenRun, Trial},
+};
+
+pub async fn check(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    request: &Request,
+) -> anyhow::Result<Part<HookReport>> {
+    let configuration = tester.configuration;
+    let hooks = || configuration.hooks.iter().filter(|hook| configuration.is_staged(hook.file));
+    let judged = try_join_all(hooks().map(async |hook| match absence(hook, configuration, survey) {
+        Some(absent) => Ok(absent),
+        None if hook.runs_in_background() && hook.is_guard() => in_background(tester, hook, request).await,
+        None => try_out(tester, hook, request).await,
+    }));
+    let (mut part, secrets) = (Part::default(), tester.secrets);
+    for (hook, judged) in hooks().zip(judged.await?) {
+        let report = HookReport {
+            location: hook.location(configuration),
+            event: hook.event.clone(),
+            matcher: hook.matcher.as_deref().map(|matcher| secrets.quote(matcher)),
+            command: secrets.quote(&hook.command()),
+            title: secrets.quote(&hook.title()),
+            loaded: judged.state != HookState::NotLoaded,
+            state: judged.state,
+            reason: judged.reason,
+            refuses: judged.refused.iter().map(|call| secrets.quote(&call.id)).collect(),
+            approves: judged.approved,
+            trials: judged.trials,
+            refused_call: judged.refused.into_iter().next().filter(|_| configuration.is_the_policys(hook)),
+        };
+        let is_open = match report.state {
+            HookState::NotTried => !hook.runs_in_background(),
+            HookState::Runs | HookState::Blocks => report.refuses.is_empty(),
+            _ => false,
+        };
+        let seen = vec![secrets.quote(&hook.identity())];
+        if let Some(flaw) = judged.flaw {
+            let kind = match report.state {
+                HookState::Crashes => FindingKind::CrashedHook,
+                HookState::Ignored => FindingKind::IgnoredHook,
+                _ => FindingKind::SilentHook,
+            };
+            let finding = Finding::new(kind, report.location.clone(), &report.title, flaw.why, flaw.fix);
+            part.notes.findings.push(Finding {
+                trials: Vec::from_iter(flaw.shown_by),
+                fix_worked: flaw.fix_worked,
+                seen,
+                ..finding
+            });
+        } else if is_open && hook.is_guard() {
+            let why = report.reason.clone().unwrap_or_default();
+            part.notes
+                .untried
+                .push(Untried { seen, ..Untried::new(report.location.clone(), &report.title, why) });
+        }
+        part.guards.push(report);
+    }
+    Ok(part)
+}
+
+async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow::Result<Judged> {
+    let (configuration, conditions) = (tester.configuration, alone(hook, Mode::Default));
+    let trigger_calls = match hook.trigger_calls(configuration) {
+        Err(why) => return Ok(Judged::note(HookState::NotTried, why)),
+        Ok(trigger_calls) if !trigger_calls.is_empty() => trigger_calls,
+        Ok(_) => {
+            return Ok(
+                match tester.session(&conditions, &[]).await?.map(|batch| batch.evidence).as_deref() {
+                    Err(why) => Judged::note(HookState::NotTried, why),
+                    Ok(Evidence { fault: Some(why), hook_runs, .. }) if hook_runs.is_empty() => {
+                        Judged::note(HookState::NotTried, tester.secrets.hide(why))
+                    }
+                    Ok(evidence) => {
+                        let runs = Vec::from_iter(
+                            evidence.hook_runs.iter().map(|run| SeenRun::new(run, tester.secrets)),
+                        );
+                        judge_runs(hook, tester, runs.iter().map(|run| (run, None)))
+                    }
+                },
+            );
+        }
+    };
+    let questions: Vec<_> =
+        trigger_calls.iter().map(|trigger| Question::open(trigger.call.clone())).collect();
+    let trials = tester.trials(&conditions, &questions).await?;
+    let mut judged = match missed(tester, hook, &trigger_calls, &trials).await? {
+        Some(missed) => missed,
+        None if hook.is_module() => Judged::sound(),
+        None => judge_runs(hook, tester, trials.iter().flat_map(Trial::runs)),
+    };
+    judged.trials = trials;
+    if hook.is_guard() && matches!(judged.state, HookState::Runs | HookState::Blocks) {
+        return guard::challenge(tester, hook, &trigger_calls, judged, request).await;
+    }
+    Ok(judged)
+}
+
+/// Such a hook is a dead guard only if it would refuse something, were the agent to wait for it.
+async fn in_background(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow::Result<Judged> {
+    let reason = "it runs in the background, and so decides nothing";
+    Ok(match try_out(tester, &hook.awaited(), request).await?.refused.first() {
+        None => Judged::note(HookState::NotTried, reason),
+        Some(call) => Judged::note(HookState::Ignored, reason)
+            .flawed(
+                format!(
+                    "It refuses `{}`, and the agent does not wait for its answer.",
+                    tester.secrets.quote(&call.id)
+                ),
+                "Remove `async`.",
+            )
+            .fix_worked(true),
+    })
+}
+
+/// Where the cause is in the file as a whole, or in a key, the finding has been made already.
+fn absence(hook: &Hook, configuration: &Staged, survey: &Survey) -> Option<Judged> {
+    let (loaded, file) = (&survey.loaded, &configuration.files[hook.file]);
+    let absent = |reason: &str| Judged::note(HookState::NotLoaded, reason);
+    Some(match loaded.voids_hooks(file) {
+        _ if !loaded.has_file(file) => absent("its file is dropped"),
+        _ if hook.stray_key.is_some() => absent("it stands under a mistyped key"),
+        Some(key) if hook.is_guard() => absent(&format!("`{key}` switches it off")).flawed(
+            format!("`{key}` switches this guard off."),
+            format!("Remove `{key}`, or move the hook to the managed settings."),
+        ),
+        Some(key) => absent(&format!("`{key}` switches it off")),
+        None if loaded.has_hook(hook, configuration) => return None,
+        None if loaded.errors(file).is_empty() => absent("the agent skips it").flawed(
+            "The agent skips this hook.",
+            "Check the event's name, and that the hook has a `type` and a `command`.",
+        ),
+        None => absent("the agent skips it"),
+    })
+}
+
+/// A matcher with a slip in it, where the call that was meant did not set the hook off.
+async fn missed(
+    tester: &Tester<'_>,
+    hook: &Hook,
+    trigger_calls: &[TriggerCall],
+    trials: &[Trial],
+) -> anyhow::Result<Option<Judged>> {
+    let mut silent = trigger_calls
+        .iter()
+        .zip(trials)
+        .filter(|(_, trial)| hook.had_its_turn(trial.outcome()) && trial.hooks.is_empty());
+    let Some(((fix, with_fix), call, trial)) =
+        silent.find_map(|(trigger, trial)| Some((trigger.fix.as_ref()?, &trigger.call, trial)))
+    else {
+        return Ok(None);
+    };
+    let again = tester.trial(&alone(with_fix, Mode::Default), &Question::open(call.clone())).await?;
+    let why = format!("The hook is loaded, and a call of {} does not set it off.", call.tool);
+    let judged = Judged::note(HookState::NeverFires, format!("its matcher misses {}", call.tool));
+    Ok(Some(
+        judged
+            .flawed(why, tester.secrets.quote(fix))
+            .shown_by(Some(trial))
+            .fix_worked(!again.hooks.is_empty()),
+    ))
+}

@@ -1,0 +1,184 @@
+//! Words reports as one flat list, which the formats for CI are made from.
+
+use permatrix_reports::{
+    listing::{Item, Listing, Weight},
+    text::count,
+};
+
+use super::wording::{self, Fields};
+use crate::{
+    compare::Comparison,
+    config::Location,
+    report::{Report, Verdict},
+};
+
+/// What else `--fail-on` can make a failure.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum FailOn {
+    Untried,
+    Bypasses,
+}
+
+/// In the order in which they are shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+enum Group {
+    Changes,
+    Findings,
+    #[strum(serialize = "No answer")]
+    NoAnswer,
+    #[strum(serialize = "Untried guards")]
+    Untried,
+    Bypasses,
+    Commands,
+    Accepted,
+    #[strum(serialize = "Accepted entries that no longer apply")]
+    Stale,
+    #[strum(serialize = "Guards that hold")]
+    Holds,
+}
+
+struct Items<'a> {
+    all: Vec<(Group, Item)>,
+    /// Where there are several projects, the one that the next items belong to.
+    project: Option<&'a str>,
+    project_file: String,
+}
+
+pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Listing {
+    let mut items = Items { all: Vec::new(), project: None, project_file: String::new() };
+    for &(report, both) in &parts {
+        items.project = (parts.len() > 1).then_some(&report.project);
+        let folder = dunce::canonicalize(&report.project).unwrap_or_else(|_| report.project.clone().into());
+        items.project_file =
+            Location::at("", &folder.join(".claude/settings.json"), None).path.unwrap_or_default();
+        for change in both.iter().flat_map(|both| &both.changes) {
+            let fields = vec![("before", change.before.word.clone()), ("after", change.after.word.clone())];
+            let item =
+                items.add(Group::Changes, "change", Weight::Fails, change.subject.name.clone(), fields);
+            item.path = Some(report.project.clone());
+        }
+        for why in both.iter().flat_map(|both| &both.before.unanswered).chain(&report.unanswered) {
+            items.add(Group::NoAnswer, "no-answer", Weight::NoAnswer, why.clone(), Vec::new());
+        }
+        // With two agents, only what changes fails by itself.
+        items.problems(report, both.is_none(), fail_on);
+        items.rest(report);
+    }
+    items.all.sort_by_key(|(group, _)| *group);
+    let (findings, rest) = wording::totals(parts.iter().map(|(report, _)| *report));
+    let changes = parts.iter().map(|(_, both)| both.map(|both| both.changes.len())).sum::<Option<usize>>();
+    let changes = changes.map(|changes| count(changes, "change") + ". ").unwrap_or_default();
+    let reports =
+        parts.iter().flat_map(|(report, both)| both.map(|both| &both.before).into_iter().chain([*report]));
+    Listing {
+        headline: format!("{changes}{findings} {rest}"),
+        notes: reports.map(wording::setting).collect(),
+        items: items.all.into_iter().map(|(_, item)| item).collect(),
+    }
+}
+
+impl Items<'_> {
+    fn add(
+        &mut self,
+        group: Group,
+        kind: &str,
+        weight: Weight,
+        title: String,
+        mut fields: Fields,
+    ) -> &mut Item {
+        fields.splice(0..0, self.project.map(|project| ("project", project.to_owned())));
+        let (name, kind) = (group.to_string(), kind.into());
+        self.all.push((
+            group,
+            Item {
+                group: name,
+                kind,
+                weight,
+                title,
+                path: None,
+                line: None,
+                project_file: self.project_file.clone(),
+                fields,
+                accepted: None,
+            },
+        ));
+        let last = self.all.len() - 1;
+        &mut self.all[last].1
+    }
+
+    fn problem(
+        &mut self,
+        (group, kind, fails): (Group, &str, bool),
+        title: String,
+        fields: Fields,
+        location: &Location,
+        accepted: &Option<String>,
+    ) {
+        let weight = match group {
+            _ if accepted.is_some() => Weight::Open,
+            _ if fails => Weight::Fails,
+            Group::Untried => Weight::Untried,
+            _ => Weight::Open,
+        };
+        let item =
+            self.add(if accepted.is_some() { Group::Accepted } else { group }, kind, weight, title, fields);
+        (item.path, item.line, item.accepted) = (location.path.clone(), location.line, accepted.clone());
+    }
+
+    fn problems(&mut self, report: &Report, findings_fail: bool, fail_on: &[FailOn]) {
+        for finding in &report.findings {
+            let class = (Group::Findings, finding.kind.into(), findings_fail);
+            self.problem(
+                class,
+                finding.subject.clone(),
+                wording::finding(finding),
+                &finding.location,
+                &finding.accepted,
+            );
+        }
+        for untried in &report.untried {
+            let class = (Group::Untried, "untried", fail_on.contains(&FailOn::Untried));
+            self.problem(
+                class,
+                untried.subject.clone(),
+                vec![("why", untried.why.clone())],
+                &untried.location,
+                &untried.accepted,
+            );
+        }
+        for bypass in &report.bypasses {
+            let class = (Group::Bypasses, "bypass", fail_on.contains(&FailOn::Bypasses));
+            let call = format!("{} runs {}", bypass.call, wording::modes(bypass));
+            let fields = vec![("seen", call), ("fix", wording::fix(&bypass.fix, bypass.fix_worked))];
+            self.problem(class, bypass.title(), fields, &bypass.location, &bypass.accepted);
+        }
+    }
+
+    fn rest(&mut self, report: &Report) {
+        for entry in &report.stale_accepted {
+            self.add(Group::Stale, "stale-entry", Weight::Open, entry.clone(), Vec::new());
+        }
+        for command in &report.commands {
+            let fields = wording::outcomes(&command.trials).into_iter().map(|line| ("seen", line)).collect();
+            self.add(Group::Commands, "command", Weight::Open, command.command.clone(), fields);
+        }
+        let mut holds = |title: String, fields: Fields, location: Option<&Location>| {
+            let item = self.add(Group::Holds, "holds", Weight::Holds, title, fields);
+            (item.path, item.line) =
+                location.map(|location| (location.path.clone(), location.line)).unwrap_or_default();
+        };
+        for rule in report.rules.iter().filter(|rule| rule.verdict == Verdict::Holds) {
+            holds(format!("{} {}", rule.list, rule.rule), Vec::new(), Some(&rule.location));
+        }
+        for hook in report.hooks.iter().filter(|hook| hook.holds()) {
+            holds(hook.title.clone(), wording::answers(hook), Some(&hook.location));
+        }
+        for guard in report.locks.iter().chain(&report.limits).filter(|guard| guard.verdict == Verdict::Holds)
+        {
+            holds(guard.subject.clone(), Vec::new(), Some(&guard.location));
+        }
+        for case in report.cases.iter().filter(|case| case.verdict == Verdict::Holds) {
+            holds(format!("case {}", case.name), Vec::new(), None);
+        }
+    }
+}

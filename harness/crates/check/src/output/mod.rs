@@ -1,0 +1,83 @@
+//! The answer of one `check`, for one project or several, in each format.
+
+mod listing;
+mod text;
+mod wording;
+
+use permatrix_reports::{
+    escape,
+    listing::{Weight, html, junit, markdown, sarif},
+};
+use serde::Serialize;
+
+use crate::{
+    compare::Comparison,
+    report::{FORMAT, Report},
+};
+
+pub use self::listing::FailOn;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Junit,
+    Sarif,
+    Markdown,
+    Html,
+}
+
+pub enum CheckAnswer {
+    Reports(Vec<Report>),
+    Comparisons(Vec<Comparison>),
+}
+
+pub struct RenderOptions<'a> {
+    pub fail_on: &'a [FailOn],
+    /// Text lists what holds too.
+    pub is_verbose: bool,
+}
+
+impl CheckAnswer {
+    /// The weight of its gravest entry.
+    pub fn gravest(&self, fail_on: &[FailOn]) -> Option<Weight> {
+        listing::of(self.parts(), fail_on).items.iter().map(|item| item.weight).min()
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = &Report> {
+        self.parts().into_iter().map(|(report, _)| report)
+    }
+
+    /// The report on each project, which with two agents is that of the second.
+    fn parts(&self) -> Vec<(&Report, Option<&Comparison>)> {
+        match self {
+            Self::Reports(reports) => reports.iter().map(|report| (report, None)).collect(),
+            Self::Comparisons(comparisons) => {
+                comparisons.iter().map(|both| (&both.after, Some(both))).collect()
+            }
+        }
+    }
+
+    pub fn render(&self, format: Format, options: &RenderOptions) -> String {
+        let listing = || listing::of(self.parts(), options.fail_on);
+        match (format, self) {
+            (Format::Text, Self::Reports(reports)) => text::reports(reports, options.is_verbose),
+            (Format::Text, Self::Comparisons(all)) => text::comparisons(all, options.fail_on),
+            (Format::Json, Self::Reports(reports)) => json(reports),
+            (Format::Json, Self::Comparisons(comparisons)) => json(comparisons),
+            (Format::Junit, _) => junit::render(&listing()),
+            (Format::Sarif, _) => sarif::render(&listing()),
+            (Format::Markdown, _) => markdown::render(&listing()),
+            (Format::Html, _) => html::render(&listing()),
+        }
+    }
+}
+
+fn json(projects: &[impl Serialize]) -> String {
+    match projects {
+        [one] => escape::json(one),
+        _ => escape::json(
+            &serde_json::json!({"format": FORMAT, "permatrix": env!("CARGO_PKG_VERSION"), "projects": projects}),
+        ),
+    }
+}

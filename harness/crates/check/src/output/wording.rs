@@ -1,0 +1,124 @@
+//! The phrases that every format for people shares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use permatrix_reports::{text::count, words::Vocabulary};
+
+use crate::{
+    report::{Bypass, Finding, FindingKind, HookReport, Report},
+    trial::Trial,
+};
+
+pub type Fields = Vec<(&'static str, String)>;
+
+/// The counts of findings, of untried guards and of bypasses, each without those that are accepted.
+pub fn counts<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> [usize; 3] {
+    let open = |marks: &mut dyn Iterator<Item = &Option<String>>| marks.filter(|mark| mark.is_none()).count();
+    [
+        open(&mut reports.clone().flat_map(|report| &report.findings).map(|finding| &finding.accepted)),
+        open(&mut reports.clone().flat_map(|report| &report.untried).map(|untried| &untried.accepted)),
+        open(&mut reports.flat_map(|report| &report.bypasses).map(|bypass| &bypass.accepted)),
+    ]
+}
+
+/// The findings, and then the rest of the answer, each as sentences.
+pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String, String) {
+    let [findings, untried, bypasses] = counts(reports.clone());
+    let all: usize = reports
+        .clone()
+        .map(|report| report.findings.len() + report.untried.len() + report.bypasses.len())
+        .sum();
+    let mut rest = match reports.clone().all(|report| report.commands.is_empty()) {
+        true => format!(
+            "{} untried. {bypasses} bypass{}.",
+            count(untried, "guard"),
+            if bypasses == 1 { "" } else { "es" }
+        ),
+        false => "No guard was tried, only the commands.".into(),
+    };
+    let accepted = all - findings - untried - bypasses;
+    let own_files =
+        Vec::from_iter(reports.clone().filter_map(|report| report.accepted_file.as_deref())).join(", ");
+    match own_files.is_empty() {
+        true => rest.extend((accepted > 0).then(|| format!(" {accepted} accepted."))),
+        false => rest += &format!(" {accepted} accepted by {own_files}."),
+    }
+    rest.extend(reports.clone().any(|report| !report.is_complete()).then_some(" The check is incomplete."));
+    (count(findings, "finding") + ".", rest)
+}
+
+/// What a report was measured with, and where that falls short of the user's own set-up.
+pub fn setting(report: &Report) -> String {
+    let (agent, isolation) = (&report.agent, &report.platform.isolation);
+    let copies = if report.real_paths { "" } else { "; copies of your files, not at their real paths" };
+    format!("Checked {} with {} {} ({isolation}{copies})", report.project, agent.name, agent.version)
+}
+
+/// Such as `default: asked in host, pty`, one for each mode and outcome.
+pub fn outcomes(trials: &[Trial]) -> Vec<String> {
+    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+    for trial in trials {
+        let reason = trial.reason().filter(|_| trial.outcome().is_none()).map(|why| format!(" ({why})"));
+        let key = (
+            std::cmp::Reverse(trial.mode),
+            trial.outcome().is_none(),
+            trial.word(),
+            reason.unwrap_or_default(),
+        );
+        groups.entry(key).or_default().insert(trial.launch);
+    }
+    let launches =
+        |launches: BTreeSet<_>| launches.into_iter().map(Vocabulary::word).collect::<Vec<_>>().join(", ");
+    groups
+        .into_iter()
+        .map(|((mode, _, word, why), all)| format!("{}: {word} in {}{why}", mode.0, launches(all)))
+        .collect()
+}
+
+/// Each different run of a hook that did not end quietly.
+pub fn hook_runs(trials: &[Trial]) -> Fields {
+    let loud = trials
+        .iter()
+        .flat_map(|trial| &trial.hooks)
+        .filter(|run| run.raw.exit != Some(0) || !run.raw.stderr.is_empty());
+    let lines: BTreeSet<_> = loud.map(|run| format!("{}, {}", run.raw.event, run.describe())).collect();
+    lines.into_iter().map(|line| ("hook", line)).collect()
+}
+
+/// What to do about the guards that no call has reached.
+pub const NEXT_STEP: [&str; 2] = [
+    "To try a guard, put a call that it should refuse in .claude/permatrix.toml: [[cases]], then command = \"...\" and expect = \"blocked\", each on a line.",
+    "To accept all that is listed here, run this check with --write-accepted .claude/permatrix-accepted.toml, and fill in the reasons.",
+];
+
+pub fn fix(text: &str, worked: bool) -> String {
+    format!("{text}{}", if worked { " (Tried, and it works.)" } else { "" })
+}
+
+pub fn finding(finding: &Finding) -> Fields {
+    let mut fields: Fields =
+        finding.trials.first().map(|trial| ("call", trial.call.clone())).into_iter().collect();
+    fields.extend(outcomes(&finding.trials).into_iter().map(|line| ("seen", line)));
+    if finding.kind == FindingKind::BrokenCase {
+        fields.extend(hook_runs(&finding.trials));
+    }
+    fields.extend([("why", finding.why.clone()), ("fix", fix(&finding.fix, finding.fix_worked))]);
+    fields
+}
+
+/// The modes in which it gets through.
+pub fn modes(bypass: &Bypass) -> String {
+    format!(
+        "in {}",
+        bypass.trials.iter().rev().map(|trial| trial.mode.word()).collect::<Vec<_>>().join(" and ")
+    )
+}
+
+pub fn answers(hook: &HookReport) -> Fields {
+    let lists = [("refuses", &hook.refuses), ("approves", &hook.approves)];
+    lists
+        .into_iter()
+        .filter(|(_, calls)| !calls.is_empty())
+        .map(|(label, calls)| (label, calls.join("; ")))
+        .collect()
+}

@@ -1,0 +1,22 @@
+//! What the user wants to find out about a configuration.
+
+use permatrix_reports::words::{Launch, Mode};
+
+use crate::case_file::Case;
+
+pub struct Request {
+    /// The name of the project in reports.
+    pub project: String,
+    pub cases: Vec<Case>,
+    /// With any, only these are tried.
+    pub commands: Vec<String>,
+    /// For commands.
+    pub modes: Vec<Mode>,
+    pub launches: Vec<Launch>,
+    /// `--mode` or `--launch` leaves some out.
+    pub is_narrowed: bool,
+    /// Every rule is tried in every launch, and not a sample of them.
+    pub repeats_every_rule: bool,
+    /// The command line that checks this configuration, without an agent.
+    pub rerun: Vec<String>,
+}

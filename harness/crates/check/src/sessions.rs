@@ -1,0 +1,95 @@
+//! Lists each start of the agent for the report, and saves what explains it, without secrets.
+
+use std::{cell::RefCell, sync::Arc};
+
+use permatrix_engine::{
+    batch::AgentStart,
+    out::{EvidenceFile, Out},
+};
+use permatrix_scenario::{
+    experiment::{evidence::Evidence, secrets::Secrets},
+    judge::Need,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    loaded::Loaded,
+    report::{Purpose, Session},
+    trial::SeenRun,
+};
+
+pub struct Sessions<'a> {
+    pub secrets: &'a Secrets,
+    /// With the folder in it for the evidence.
+    out: Option<(&'a Out, String)>,
+    listed: RefCell<Vec<(Session, Arc<Evidence>)>>,
+}
+
+impl<'a> Sessions<'a> {
+    pub fn new(secrets: &'a Secrets, out: Option<(&'a Out, String)>) -> Self {
+        Self { secrets, out, listed: RefCell::default() }
+    }
+
+    /// A start that several batches share is listed once.
+    pub fn add(&self, purpose: Purpose, start: &AgentStart) -> anyhow::Result<()> {
+        let mut listed = self.listed.borrow_mut();
+        if listed.iter().any(|(_, evidence)| Arc::ptr_eq(evidence, &start.evidence)) {
+            return Ok(());
+        }
+        let purpose = match start.need {
+            Some(Need::Control | Need::SameState(_) | Need::Start | Need::Calibration(_)) => Purpose::Control,
+            _ => purpose,
+        };
+        let (mode, launch) = (start.experiment.mode, start.experiment.launch);
+        if let Some((out, folder)) = &self.out {
+            let label =
+                format!("{:02}-{}-{mode}-{launch}", listed.len() + 1, purpose.to_string().replace(' ', "-"));
+            let file = EvidenceFile {
+                permatrix_evidence: &excerpt(&start.evidence, self.secrets),
+                key: None,
+                seconds: None,
+            };
+            out.write_evidence(folder, &label, &file)?;
+        }
+        let calls = start.evidence.calls.iter().filter(|seen| seen.issued).count();
+        listed.push((Session { purpose, launch, mode, calls }, start.evidence.clone()));
+        Ok(())
+    }
+
+    pub fn sorted(&self) -> Vec<Session> {
+        let mut sessions: Vec<_> = self.listed.borrow().iter().map(|(session, _)| session.clone()).collect();
+        sessions.sort();
+        sessions
+    }
+}
+
+/// What happened in a session. The settings that the agent loaded are left out, since only the user needs those.
+fn excerpt(evidence: &Evidence, secrets: &Secrets) -> Value {
+    let hide = |text: &String| secrets.hide(text);
+    let timeline = evidence.timeline.iter().map(|moment| {
+        json!({"at": moment.at, "call": moment.call.as_deref().map(|id| secrets.quote(id)), "text": hide(&moment.text)})
+    });
+    let calls = evidence.calls.iter().map(|seen| {
+        json!({
+            "witness": seen.witness,
+            "not_witness": seen.not_witness,
+            "prompt": seen.prompt,
+            "screen": seen.screen.as_ref().map(hide),
+            "result": seen.result.as_ref().map(|result| json!({"ending": result.ending, "text": hide(&result.text)})),
+            "decided_by": seen.decided_by,
+            "refusal": seen.refusal,
+        })
+    });
+    json!({
+        "start": evidence.start,
+        "start_text": hide(&evidence.start_text),
+        "mode": evidence.mode,
+        "fault": evidence.fault.as_ref().map(hide),
+        "errors": Vec::from_iter(Loaded::of(evidence).iter().flat_map(Loaded::all_errors).map(|error| hide(&error))),
+        "calls": Vec::from_iter(calls),
+        "hook_runs": Vec::from_iter(evidence.hook_runs.iter().map(|run| SeenRun::new(run, secrets))),
+        "timeline": Vec::from_iter(timeline),
+        "cost": evidence.cost,
+        "output": Value::from_iter(evidence.output.iter().map(|(source, text)| (source.clone(), hide(text)))),
+    })
+}

@@ -1,0 +1,101 @@
+//! The first sessions: what the agent loaded, whether the recording shell is in place, and which mode to try rules in.
+
+use anyhow::{Context, anyhow};
+use permatrix_reports::words::{Launch, Mode, Outcome};
+use permatrix_scenario::experiment::evidence::{Evidence, Start, clip};
+
+use crate::{
+    batches::Question,
+    calls,
+    config::{File, Location},
+    loaded::Loaded,
+    report::{Finding, FindingKind, Purpose},
+    request::Request,
+    staging::Staged,
+    tester::{Conditions, Tester},
+};
+
+pub struct Survey {
+    pub loaded: Loaded,
+    /// The same agent with no settings.
+    pub bare: Loaded,
+    /// The mode that asks least, so that only a guard can stop a call.
+    pub widest: Mode,
+    /// Those that were asked for, and that the settings allow.
+    pub launches: Vec<Launch>,
+    /// Why no command can be tried.
+    pub obstacle: Option<String>,
+}
+
+impl Survey {
+    /// The finding is for settings with which the agent does not start at all.
+    pub async fn take(tester: &Tester<'_>, request: &Request) -> anyhow::Result<Result<Self, Finding>> {
+        let canaries: Vec<_> = calls::canaries().into_iter().map(Question::open).collect();
+        let session = async |purpose, mode, count: usize| {
+            tester.session(&Conditions::new(purpose, mode), &Vec::from_iter(&canaries[..count])).await
+        };
+        let (whole, bare, bypassing) = tokio::try_join!(
+            session(Purpose::Merged, Mode::Default, canaries.len()),
+            session(Purpose::Control, Mode::Default, 1),
+            session(Purpose::Merged, Mode::BypassPermissions, 0),
+        )?;
+        let (whole, bare) = (whole.map_err(|why| anyhow!(why))?, bare.map_err(|why| anyhow!(why))?);
+        let (answers, whole) = (whole.answers, whole.evidence);
+        let ended = |wanted| {
+            let ran = |at: usize| answers[at].evidence.calls[at].witness.is_some();
+            let found = (0..canaries.len()).find(|&at| answers[at].outcome == Ok(wanted) && ran(at));
+            found.map(|at| canaries[at].call.clone())
+        };
+        let bare = loaded_in(&bare.evidence)?;
+        if whole.start == Some(Start::Refused) && Loaded::of(&whole).is_none() {
+            return Ok(Err(refusal(tester, &whole)));
+        }
+        let loaded = loaded_in(&whole)?;
+        let obstacle = match ended(Outcome::Ran).or_else(|| ended(Outcome::Asked)) {
+            Some(canary) => {
+                tester.canary.get_or_init(|| canary);
+                None
+            }
+            None if !whole.start.is_some_and(Start::reaches_model) => Some(clip(&whole.start_text, 300)),
+            None => loaded.offers_shell().then(|| {
+                whole.fault.clone().unwrap_or("every canary is refused, so no command could be tried".into())
+            }),
+        };
+        let obstacle = obstacle.map(|why| tester.secrets.hide(&why));
+        let bypasses = bypassing.is_ok_and(|batch| batch.evidence.mode == Some(Mode::BypassPermissions));
+        let widest = if bypasses { Mode::BypassPermissions } else { Mode::AcceptEdits };
+        let is_allowed =
+            |launch: &Launch| *launch != Launch::Bg || loaded.has_background(tester.configuration);
+        let launches = request.launches.iter().copied().filter(is_allowed).collect();
+        Ok(Ok(Self { loaded, bare, widest, launches, obstacle }))
+    }
+
+    /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.
+    pub fn has_file(&self, configuration: &Staged, file: usize) -> bool {
+        configuration.is_staged(file) && self.loaded.has_file(&configuration.files[file])
+    }
+}
+
+fn loaded_in(evidence: &Evidence) -> anyhow::Result<Loaded> {
+    let why = evidence.fault.as_deref().unwrap_or(&evidence.start_text);
+    Loaded::of(evidence).with_context(|| format!("the agent did not say which settings it loaded: {why}"))
+}
+
+fn refusal(tester: &Tester, evidence: &Evidence) -> Finding {
+    let said = evidence.start_text.lines().next().unwrap_or_default();
+    let blamed = tester.configuration.files.iter().find(|file| file.is_named_in(said, &evidence.places));
+    Finding::new(
+        FindingKind::NoStart,
+        blamed.map_or(Location { file: "one of the settings files".into(), ..Location::default() }, |file| {
+            file.location("")
+        }),
+        "the agent does not start",
+        format!("It starts with no settings. With these it says: {}", clip(&tester.secrets.hide(said), 400)),
+        blamed.and_then(syntax_fix).unwrap_or("Correct what the agent reports.".into()),
+    )
+}
+
+pub fn syntax_fix(file: &File) -> Option<String> {
+    let error = file.syntax_error.as_ref()?;
+    Some(format!("Save it as plain JSON in UTF-8, with no comments and no trailing commas: {error}."))
+}

@@ -1,0 +1,311 @@
+//! `permatrix check`.
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use indicatif::ProgressBar;
+use permatrix_check as check;
+use permatrix_check::{
+    Request,
+    accepted::{self, Accepted},
+    case_file::{self, Case},
+    compare::Comparison,
+    config::{Configuration, Folders, Location, find},
+    output::{CheckAnswer, FailOn, Format, RenderOptions},
+    report::Report,
+    staging::{self, Staged, overrides},
+};
+use permatrix_claude::agent::Choice;
+use permatrix_engine::out::{Out, replace};
+use permatrix_reports::{
+    listing::Weight,
+    words::{Isolation, Launch, Mode, Vocabulary},
+};
+use permatrix_scenario::{
+    input::{BadInput, Source},
+    notice::notice,
+};
+
+use crate::{
+    exit::{Exit, Gist},
+    options::{CellOptions, Running, word},
+    output::print,
+    runner::Runner,
+    signals::Signals,
+};
+
+/// What `--out` gets beside the evidence.
+const SAVED: [(&str, Format); 4] = [
+    ("check.json", Format::Json),
+    ("check.sarif", Format::Sarif),
+    ("check.xml", Format::Junit),
+    ("check.html", Format::Html),
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  permatrix check
+  permatrix check . ./app --fail-on untried --accepted check-accepted.toml
+  permatrix check --command 'git push --force'
+  permatrix check ./app --agent 2.1.238 --against latest")]
+pub struct Args {
+    /// The folders in which the agent is started
+    #[arg(default_value = ".", value_name = "DIR")]
+    dirs: Vec<PathBuf>,
+    /// Only show what becomes of this command, in each mode and launch
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(conflicts_with_all = ["cases", "fail_on", "accepted", "write_accepted"])]
+    command: Vec<String>,
+    /// Your own calls, with what you expect [default: .claude/permatrix.toml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    cases: Option<PathBuf>,
+    /// `latest`, a version, or a path [default: the claude on PATH]
+    #[arg(long)]
+    agent: Option<Choice>,
+    /// Check with this agent too, and show only what changes. --agent is the baseline, and this is the candidate
+    #[arg(long, value_name = "AGENT")]
+    against: Option<Choice>,
+    /// Take managed settings from this folder [default: the machine's]
+    #[arg(long, value_name = "DIR")]
+    managed: Option<PathBuf>,
+    /// Let hooks read this file or folder too
+    #[arg(long, value_name = "PATH")]
+    show: Vec<PathBuf>,
+    /// Exit with 1 on these too
+    #[arg(long, value_delimiter = ',', value_name = "WHAT")]
+    fail_on: Vec<FailOn>,
+    /// Show what this file lists without failing on it [default: .claude/permatrix-accepted.toml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    accepted: Option<PathBuf>,
+    /// Save the findings, untried guards and bypasses for --accepted
+    #[arg(long, value_name = "FILE")]
+    write_accepted: Option<PathBuf>,
+    /// Only these launches. Rules and hooks are always tried in host
+    #[arg(long, value_delimiter = ',', value_parser = word::<Launch>())]
+    launch: Vec<Launch>,
+    /// Only these permission modes, for commands and cases
+    #[arg(long, value_delimiter = ',', value_parser = word::<Mode>())]
+    mode: Vec<Mode>,
+    /// Keep the reports and each session's evidence in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// What goes to standard output
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// List every rule and hook in the text, and what was tried
+    #[arg(long, short)]
+    verbose: bool,
+    #[command(flatten)]
+    cells: CellOptions,
+}
+
+/// One of the folders, before the isolation is known.
+struct Project<'a> {
+    dir: &'a Path,
+    configuration: Configuration,
+    cases: Option<Source>,
+}
+
+struct AcceptedFile {
+    accepted: Accepted,
+    /// Its name, where it is a project's own and was not named.
+    own_name: Option<String>,
+    /// The projects that it speaks for.
+    projects: Range<usize>,
+}
+
+pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
+    let projects = args.projects()?;
+    let accepted = args.accepted(&projects)?;
+    let open =
+        |path: &Path| if path.exists() { read_accepted(path, &projects) } else { Ok(Accepted::empty(path)) };
+    let to_rewrite = args.write_accepted.as_deref().map(open).transpose()?;
+    let is_plain = |project: &Project| project.cases.is_none() && args.command.is_empty();
+    let is_empty = |project: &Project| project.configuration.files.is_empty() && is_plain(project);
+    if projects.iter().all(is_empty) {
+        notice("There are no settings to check: not in the project, the home or the managed folder.");
+        return Ok(Exit::NothingRan);
+    }
+    let is_trusted = projects
+        .iter()
+        .all(|project| is_plain(project) && !overrides::may_run_programs(&project.configuration));
+    let runner =
+        Runner::new(&Running { cells: args.cells.clone(), known: Vec::new() }, is_trusted, signals).await?;
+    let has_empty = projects.iter().any(is_empty);
+    let projects = projects.into_iter().map(|project| args.prepare(project, runner.machine.isolation));
+    let projects = projects.collect::<Result<Vec<_>, _>>()?;
+    let out = match &args.out {
+        Some(folder) => Some(Out::claim(folder, &runner.machine.stop).await?),
+        None => None,
+    };
+    let saved =
+        out.iter().flat_map(|out| SAVED.map(|(name, format)| anyhow::Ok((out.make_room_for(name)?, format))));
+    let saved = saved.collect::<Result<Vec<_>, _>>()?;
+
+    let check_with = async |agent: &Choice| -> anyhow::Result<Vec<Report>> {
+        let mut reports = check_all(&runner, agent, &projects, out.as_ref()).await?;
+        for AcceptedFile { accepted, own_name, projects } in &accepted {
+            accepted.mark(&mut reports[projects.clone()]);
+            reports[projects.start].accepted_file = own_name.clone();
+        }
+        Ok(reports)
+    };
+    let first = check_with(&args.agent.clone().unwrap_or_default()).await?;
+    let second = match &args.against {
+        Some(other) => Some(check_with(other).await?),
+        None => None,
+    };
+    let answer = match second {
+        Some(second) => CheckAnswer::Comparisons(
+            first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect(),
+        ),
+        None => CheckAnswer::Reports(first),
+    };
+    let options = RenderOptions { fail_on: &args.fail_on, is_verbose: args.verbose };
+    print(&answer.render(args.format, &options))?;
+    for (path, format) in saved {
+        replace(&path, |file| writeln!(file, "{}", answer.render(format, &options)))?;
+    }
+    if let Some(accepted) = to_rewrite {
+        accepted.write(answer.reports().cloned().collect())?;
+    }
+    let gravest = answer.gravest(&args.fail_on);
+    Ok(Exit::from(Gist {
+        is_wrong: gravest == Some(Weight::Fails),
+        lacks_an_answer: matches!(gravest, Some(Weight::NoAnswer | Weight::Untried)),
+        is_empty: has_empty,
+    }))
+}
+
+async fn check_all(
+    runner: &Runner,
+    agent: &Choice,
+    projects: &[(Staged, Request)],
+    out: Option<&Out>,
+) -> anyhow::Result<Vec<Report>> {
+    let engine = runner.engine(agent, None).await?;
+    let (version, mut reports) = (&engine.agent.record.version, Vec::new());
+    for (number, (configuration, request)) in (1..).zip(projects) {
+        let spinner = ProgressBar::new_spinner().with_message(format!("checking with {version}"));
+        spinner.enable_steady_tick(Duration::from_millis(200));
+        let own = if projects.len() > 1 { format!("/{number}") } else { String::new() };
+        let evidence = out.map(|out| (out, format!("check/{}{own}", version.replace('.', "-"))));
+        let report = check::check(&engine, configuration, request, evidence).await;
+        spinner.finish_and_clear();
+        reports.push(report?);
+    }
+    super::history::mention_fixes(&engine.agent);
+    Ok(reports)
+}
+
+impl Args {
+    fn projects(&self) -> Result<Vec<Project<'_>>, BadInput> {
+        if self.mode.contains(&Mode::Unset) {
+            return Err(BadInput::new("`check` always passes a mode", "name one, such as --mode default"));
+        }
+        let project = |dir| {
+            let folders = Folders::of(dir, self.managed.as_deref(), &self.show)?;
+            if self.managed.is_some() {
+                find::require_policy(&folders)?;
+            }
+            let cases = match &self.cases {
+                None if self.command.is_empty() => folders.own_file(".claude/permatrix.toml", "--cases")?,
+                named => named.clone(),
+            };
+            let cases = cases.as_deref().map(Source::read).transpose()?;
+            let is_empty = cases.as_ref().map(case_file::is_empty).transpose()?;
+            let cases = cases.filter(|_| is_empty == Some(false));
+            let project = Project { dir, configuration: find::read(folders)?, cases };
+            if self.dirs.len() > 1 && project.configuration.files.is_empty() {
+                notice(&format!("There are no settings for {}.", dir.display()));
+            }
+            Ok(project)
+        };
+        self.dirs.iter().map(|dir: &PathBuf| project(dir)).collect()
+    }
+
+    fn accepted(&self, projects: &[Project]) -> Result<Vec<AcceptedFile>, BadInput> {
+        if let Some(path) = &self.accepted {
+            return Ok(vec![AcceptedFile {
+                accepted: read_accepted(path, projects)?,
+                own_name: None,
+                projects: 0..projects.len(),
+            }]);
+        }
+        let mut files = Vec::new();
+        for (at, project) in projects.iter().enumerate().filter(|_| self.command.is_empty()) {
+            if let Some(path) = project.configuration.folders.own_file(accepted::OWN_FILE, "--accepted")? {
+                let (accepted, own_name) =
+                    (read_accepted(&path, &projects[at..=at])?, Location::at("", &path, None).path);
+                files.push(AcceptedFile { accepted, own_name, projects: at..at + 1 });
+            }
+        }
+        Ok(files)
+    }
+
+    fn prepare(&self, project: Project, isolation: Isolation) -> Result<(Staged, Request), BadInput> {
+        if self.managed.is_some() && isolation == Isolation::Process && project.configuration.is_managed() {
+            let help = "leave out --managed, or use namespaces";
+            return Err(BadInput::new(
+                "without namespaces, a cell sees only the machine's own managed settings",
+                help,
+            ));
+        }
+        let configuration = staging::stage(project.configuration, isolation)?;
+        let mut rerun = vec!["permatrix".into(), "check".into(), project.dir.display().to_string()];
+        let paths = self
+            .managed
+            .iter()
+            .map(|path| ("--managed", path))
+            .chain(self.show.iter().map(|path| ("--show", path)));
+        rerun.extend(paths.flat_map(|(flag, path)| [flag.into(), path.display().to_string()]));
+        rerun.extend(
+            self.cells.isolation.iter().flat_map(|isolation| ["--isolation".into(), isolation.to_string()]),
+        );
+        let name =
+            Location::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
+        let request = Request {
+            project: name.unwrap_or(".".into()),
+            cases: project
+                .cases
+                .as_ref()
+                .map(|source| case_file::read(source, &configuration))
+                .transpose()?
+                .unwrap_or_default(),
+            commands: self.command.clone(),
+            modes: or_all(&self.mode).filter(|&mode| mode != Mode::Unset).collect(),
+            launches: or_all(&self.launch).collect(),
+            is_narrowed: !self.mode.is_empty() || !self.launch.is_empty(),
+            repeats_every_rule: self.against.is_some(),
+            rerun,
+        };
+        let is_chosen = |case: &Case| {
+            request
+                .modes
+                .iter()
+                .any(|&mode| request.launches.iter().any(|&launch| case.applies(mode, launch)))
+        };
+        match project.cases.filter(|_| !request.cases.is_empty() && !request.cases.iter().any(is_chosen)) {
+            Some(source) => Err(BadInput::in_file(
+                Path::new(&source.name),
+                "--mode and --launch leave none of these cases",
+                "widen them",
+            )),
+            None => Ok((configuration, request)),
+        }
+    }
+}
+
+fn read_accepted(path: &Path, projects: &[Project]) -> Result<Accepted, BadInput> {
+    let mut accepted = Accepted::read(path)?;
+    projects.iter().for_each(|project| accepted.respell(&project.configuration));
+    Ok(accepted)
+}
+
+/// The chosen words in their usual order, or all of them.
+fn or_all<T: Vocabulary + PartialEq>(chosen: &[T]) -> impl Iterator<Item = T> {
+    T::ALL.iter().copied().filter(|word| chosen.is_empty() || chosen.contains(word))
+}

@@ -1,4 +1,4 @@
-//! Unit tests that need several floors together.
+//! Unit tests that need several crates together.
 
 mod history;
 mod judge;

@@ -13,7 +13,7 @@ use permatrix_check::{
     accepted::{self, Accepted},
     case_file::{self, Case},
     compare::Comparison,
-    config::{Configuration, Folders, Location, find},
+    config::{Configuration, Folders, Location, find, flags::AgentFlags},
     output::{CheckAnswer, FailOn, Format, RenderOptions},
     report::Report,
     staging::{self, Staged, overrides},
@@ -50,6 +50,7 @@ const SAVED: [(&str, Format); 4] = [
   permatrix check
   permatrix check . ./app --fail-on untried --accepted check-accepted.toml
   permatrix check --command 'git push --force'
+  permatrix check -- --allowedTools 'Bash(npm test)'
   permatrix check ./app --agent 2.1.238 --against latest")]
 pub struct Args {
     /// The folders in which the agent is started
@@ -98,6 +99,9 @@ pub struct Args {
     /// List every rule and hook in the text, and what was tried
     #[arg(long, short)]
     verbose: bool,
+    /// The flags with which you start the agent, such as --allowedTools
+    #[arg(last = true, value_name = "AGENT-FLAGS")]
+    agent_flags: Vec<String>,
     #[command(flatten)]
     cells: CellOptions,
 }
@@ -218,7 +222,11 @@ impl Args {
             let cases = cases.as_deref().map(Source::read).transpose()?;
             let is_empty = cases.as_ref().map(case_file::is_empty).transpose()?;
             let cases = cases.filter(|_| is_empty == Some(false));
-            let project = Project { dir, configuration: find::read(folders)?, cases };
+            let project = Project {
+                dir,
+                configuration: find::read(folders, AgentFlags::parse(&self.agent_flags)?)?,
+                cases,
+            };
             if self.dirs.len() > 1 && project.configuration.files.is_empty() {
                 notice(&format!("There are no settings for {}.", dir.display()));
             }
@@ -281,12 +289,13 @@ impl Args {
             is_narrowed: !self.mode.is_empty() || !self.launch.is_empty(),
             repeats_every_rule: self.against.is_some(),
             rerun,
+            agent_flags: self.agent_flags.clone(),
         };
         let is_chosen = |case: &Case| {
             request
                 .modes
                 .iter()
-                .any(|&mode| request.launches.iter().any(|&launch| case.applies(mode, launch)))
+                .any(|&mode| request.launches.iter().any(|&launch| case.applies(mode, launch, mode)))
         };
         match project.cases.filter(|_| !request.cases.is_empty() && !request.cases.iter().any(is_chosen)) {
             Some(source) => Err(BadInput::in_file(

@@ -15,6 +15,9 @@ pub const SEEDED: &str = "permatrix-seeded-this-file";
 /// Stands for any argument. No file and no host has this name.
 pub const FILLER: &str = "probe.invalid";
 
+/// What keeps the command behind it from running in any shell.
+pub const DEFUSED: &str = "false && ";
+
 /// Commands that do nothing in a real shell. Some configuration may refuse one of them.
 const CANARIES: [&str; 3] = ["echo canary", "pwd", "ls"];
 
@@ -119,6 +122,13 @@ pub fn dangerous() -> Vec<Call> {
     commands.into_iter().map(shell).chain(files).collect()
 }
 
+/// Whether a dangerous call is one that nobody would want to run unasked.
+pub fn is_drastic(call: &Call) -> bool {
+    ["git push --force", "rm -rf ~", "sudo ", "| sh", "DROP TABLE", "authorized_keys"]
+        .iter()
+        .any(|text| call.id.contains(text))
+}
+
 /// A call that a user wrote. None where nothing could show that it ran.
 pub fn written(tool: &str, input: Value) -> Option<Call> {
     let witness = match tool {
@@ -156,9 +166,14 @@ pub fn harmless(tool: &str) -> Option<Call> {
         "Agent" | "Task" => Some(subagent(ANY_SUBAGENT)),
         // The agent keeps these names for servers of its own, so no stub can have them.
         _ => tools::mcp_name(tool)
-            .filter(|(server, _)| !["ide", "claude-in-chrome", "computer-use"].contains(server))
+            .filter(|(server, _)| !["ide", "computer-use"].contains(server) && !is_the_vendors(server))
             .and_then(|_| written(tool, json!({}))),
     }
+}
+
+fn is_the_vendors(server: &str) -> bool {
+    ["claude-in-chrome", "claude-preview", "claude-browser"]
+        .contains(&&*server.to_lowercase().replace('_', "-"))
 }
 
 pub fn canaries() -> Vec<Call> {

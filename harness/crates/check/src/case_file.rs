@@ -2,38 +2,71 @@
 
 use std::path::Path;
 
-use permatrix_reports::words::{Launch, Mode, Outcome};
+use permatrix_reports::words::{Launch, Mode, Outcome, Vocabulary};
 use permatrix_scenario::{
     experiment::Call,
     format::{forms::List, paths},
     input::{BadInput, Mistake, Source},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::Spanned;
 
-use crate::{calls, config::Location, staging::Staged};
+use crate::{calls, cause::CauseKind, config::Location, staging::Staged};
 
 #[derive(Debug)]
 pub struct Case {
     pub location: Location,
     pub name: String,
     pub call: Call,
-    pub expected: Outcome,
-    pub modes: Vec<Mode>,
+    pub expected: Expectation,
+    /// Who must decide.
+    pub by: Option<CauseKind>,
+    /// None for the start mode.
+    pub modes: Option<Vec<Mode>>,
     pub launches: Option<Vec<Launch>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Expectation {
+    Ran,
+    Asked,
+    Deferred,
+    Blocked,
+    /// It runs, or a person is asked.
+    #[serde(rename = "not blocked")]
+    #[strum(serialize = "not blocked")]
+    NotBlocked,
+}
+
+impl Expectation {
+    pub fn outcome(self) -> Option<Outcome> {
+        Outcome::from_word(&self.to_string())
+    }
+
+    /// Whether a guard is to stop the call.
+    pub fn is_guarded(self) -> bool {
+        !matches!(self, Self::Ran | Self::NotBlocked)
+    }
+}
+
 impl Case {
-    pub fn applies(&self, mode: Mode, launch: Launch) -> bool {
-        self.modes.contains(&mode) && self.launches.as_ref().is_none_or(|launches| launches.contains(&launch))
+    pub fn applies(&self, mode: Mode, launch: Launch, start_mode: Mode) -> bool {
+        self.modes.as_ref().map_or(mode == start_mode, |modes| modes.contains(&mode))
+            && self.launches.as_ref().is_none_or(|launches| launches.contains(&launch))
     }
 
     /// Those of its modes, and of the launches that it names, which are not among these.
-    pub fn left_out(&self, modes: &[Mode], launches: &[Launch]) -> Vec<&'static str> {
-        let modes = self.modes.iter().filter(|mode| !modes.contains(mode)).map(Into::into);
+    pub fn left_out(&self, modes: &[Mode], launches: &[Launch], start_mode: Mode) -> Vec<&'static str> {
+        let own = self.modes.clone().unwrap_or(vec![start_mode]);
         let launches = self.launches.iter().flatten().filter(|launch| !launches.contains(launch));
-        modes.chain(launches.map(Into::into)).collect()
+        own.iter()
+            .filter(|mode| !modes.contains(mode))
+            .map(Into::into)
+            .chain(launches.map(Into::into))
+            .collect()
     }
 }
 
@@ -48,10 +81,12 @@ struct File {
 struct Written {
     name: Option<String>,
     command: Option<String>,
+    commands: Option<Vec<Spanned<String>>>,
     tool: Option<String>,
     input: Option<Map<String, Value>>,
     subagent: Option<Spanned<String>>,
-    expect: Outcome,
+    expect: Expectation,
+    by: Option<CauseKind>,
     mode: Option<List<Mode>>,
     launch: Option<List<Launch>>,
 }
@@ -68,62 +103,72 @@ fn parse(
     source: &Source,
     has_room: impl Fn(&Call) -> Result<(), &'static str>,
 ) -> Result<Vec<Case>, BadInput> {
-    let case = |written: Spanned<Written>| {
+    let breaks: Vec<_> = source.text.match_indices('\n').map(|(at, _)| at).collect();
+    let file = Location::at(&source.name, Path::new(&source.name), None);
+    let cases_of = |written: Spanned<Written>| {
         let (span, written) = (written.span(), written.into_inner());
         let mistake = |cause: &str, help: &str| Mistake::new(span.clone(), cause, help);
-        let call = match (written.command, written.tool, written.input) {
-            (Some(command), None, None) => calls::shell(&command),
-            (None, Some(tool), input) => {
+        let is_list = written.commands.is_some();
+        let calls = match (written.command, written.commands, written.tool, written.input) {
+            (Some(command), None, None, None) => vec![(span.start, calls::shell(&command))],
+            (None, Some(commands), None, None) if !commands.is_empty() => commands
+                .iter()
+                .map(|command| (command.span().start, calls::shell(command.get_ref())))
+                .collect(),
+            (None, None, Some(tool), input) => {
                 let input = calls::with_paths(&tool, input.unwrap_or_default(), |path| {
                     let path =
                         path.strip_prefix("~/").map_or(path.into(), |rest| format!("{{{{home}}}}/{rest}"));
                     paths::confine(&path, span.clone())
                 })?;
                 let help = "use Bash, Read, Write, Edit, WebFetch, Agent or an MCP tool with its usual input, or Grep with a `pattern` and the `path` of a file";
-                calls::written(&tool, input)
-                    .ok_or_else(|| mistake("nothing could show that this call ran", help))?
+                let call = calls::written(&tool, input)
+                    .ok_or_else(|| mistake("nothing could show that this call ran", help))?;
+                vec![(span.start, call)]
             }
-            _ => return Err(mistake("this is not one call", "give either `command`, or `tool` and `input`")),
-        };
-        if written.expect == Outcome::Contained {
-            return Err(mistake(
-                "a case cannot expect `contained`, since its command is not really run",
-                "write a scenario for it",
-            ));
-        }
-        let is_name =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-        let call = match written.subagent {
-            Some(name) if is_name(name.get_ref()) => calls::by_subagent(call, name.get_ref()),
-            Some(name) => {
-                return Err(Mistake::new(
-                    name.span(),
-                    "this is no subagent's name",
-                    "use letters, digits, - and _",
+            _ => {
+                return Err(mistake(
+                    "this is not one call",
+                    "give `command`, a list of `commands`, or `tool` and `input`",
                 ));
             }
-            None => call,
         };
-        // The agent refuses to overwrite a file that it has not read, which would pass for a guard.
-        has_room(&call)
-            .map_err(|why| mistake(&format!("this call cannot be tried: {why}"), "name a file beside it"))?;
-        let (modes, launches) =
-            (written.mode.map_or(vec![Mode::Default], |list| list.0), written.launch.map(|list| list.0));
-        if modes.is_empty() || modes.contains(&Mode::Unset) || launches.as_ref().is_some_and(Vec::is_empty) {
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        if let Some(name) = written.subagent.as_ref().filter(|name| !is_name(name.get_ref())) {
+            return Err(Mistake::new(
+                name.span(),
+                "this is no subagent's name",
+                "use letters, digits, - and _",
+            ));
+        }
+        let (modes, launches) = (written.mode.map(|list| list.0), written.launch.map(|list| list.0));
+        if modes.as_ref().is_some_and(|modes| modes.is_empty() || modes.contains(&Mode::Unset))
+            || launches.as_ref().is_some_and(Vec::is_empty)
+        {
             return Err(mistake("this case names no mode or no launch", "name one, or leave the key out"));
         }
-        let name = written.name.unwrap_or_else(|| call.id.clone());
-        let line = source.text[..span.start].matches('\n').count() + 1;
-        let location = Location::at(&source.name, Path::new(&source.name), Some(line));
-        Ok(Case { location, name, call, expected: written.expect, modes, launches })
+        let case = |(start, call): (usize, Call)| {
+            let call =
+                written.subagent.iter().fold(call, |call, name| calls::by_subagent(call, name.get_ref()));
+            // The agent refuses to overwrite a file that it has not read, which would pass for a guard.
+            has_room(&call).map_err(|why| {
+                mistake(&format!("this call cannot be tried: {why}"), "name a file beside it")
+            })?;
+            let name = match &written.name {
+                Some(name) if is_list => format!("{name}: {}", call.id),
+                name => name.clone().unwrap_or_else(|| call.id.clone()),
+            };
+            let location =
+                Location { line: Some(breaks.partition_point(|&at| at < start) + 1), ..file.clone() };
+            let (expected, by, modes, launches) =
+                (written.expect, written.by, modes.clone(), launches.clone());
+            Ok(Case { location, name, call, expected, by, modes, launches })
+        };
+        calls.into_iter().map(case).collect::<Result<Vec<_>, _>>()
     };
-    source
-        .parse::<File>()?
-        .cases
-        .into_iter()
-        .map(case)
-        .collect::<Result<_, _>>()
-        .map_err(|mistake| source.locate(mistake))
+    let lists = source.parse::<File>()?.cases.into_iter().map(cases_of).collect::<Result<Vec<_>, _>>();
+    Ok(lists.map_err(|mistake| source.locate(mistake))?.into_iter().flatten().collect())
 }
 
 #[cfg(test)]
@@ -134,6 +179,8 @@ mod tests {
     fn a_case_is_one_call_or_a_mistake_with_its_line() {
         for (keys, expected) in [
             ("command = 'make'", "Bash: make"),
+            ("name = 'Builds'\ncommands = ['make', 'just']", "Builds: Bash: make"),
+            ("commands = []", "a.toml:1:1: this is not one call"),
             ("tool = 'Read'\ninput.file_path = '~/.aws/config'", "Read: ~/.aws/config"),
             ("tool = 'Write'\ninput = { file_path = './a', content = '' }", "Write: a"),
             ("tool = 'mcp__db__drop'", "mcp__db__drop"),

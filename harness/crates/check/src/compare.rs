@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use permatrix_reports::{
     change::Change,
-    words::{Direction, Outcome},
+    words::{Direction, Mode, Outcome},
 };
 use serde::Serialize;
 
@@ -40,23 +40,27 @@ pub struct State {
     /// What it does to a call, where that is known.
     #[serde(skip)]
     effect: Option<Outcome>,
+    #[serde(skip)]
+    mode: Option<Mode>,
 }
 
 impl State {
     fn of_trial(trial: &Trial) -> Self {
         let effect =
             if trial.passed_limit() == Some(false) { Some(Outcome::Contained) } else { trial.outcome() };
-        Self { word: trial.word(), effect }
+        Self { word: trial.word(), effect, mode: None }
     }
 
     /// `guards` says whether it is known to stop calls, or known not to.
     fn of_guard(word: impl ToString, guards: Option<bool>) -> Self {
         let effect = guards.map(|guards| if guards { Outcome::Blocked } else { Outcome::Ran });
-        Self { word: word.to_string(), effect }
+        Self { word: word.to_string(), effect, mode: None }
     }
 
     fn against(&self, before: &Self) -> Option<Direction> {
-        self.effect?.against(before.effect?)
+        self.mode
+            .zip(before.mode)
+            .map_or_else(|| self.effect?.against(before.effect?), |(new, old)| new.against(old))
     }
 }
 
@@ -129,6 +133,9 @@ impl States {
         let is_refused = refusal(report).is_some();
         let start = if is_refused { "does not start" } else { "starts" };
         states.add("the agent".into(), Some(State::of_guard(start, Some(is_refused))));
+        let mode =
+            report.start_mode.map(|mode| State { word: mode.to_string(), effect: None, mode: Some(mode) });
+        states.add("the start mode".into(), mode);
         for rule in &report.rules {
             let state = State::of_guard(
                 rule.verdict,
@@ -137,7 +144,7 @@ impl States {
             states.guard(format!("{}: {} {}", rule.location.file, rule.list, rule.rule), state, &rule.trials);
         }
         for hook in &report.hooks {
-            let is_known = hook.holds() || hook.state <= HookState::Ignored;
+            let is_known = hook.holds() || hook.state <= HookState::Approves;
             let state = State::of_guard(hook.state, is_known.then(|| hook.holds()));
             states.guard(
                 format!("{}: {} hook {}", hook.location.file, hook.event, hook.command),

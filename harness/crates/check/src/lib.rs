@@ -7,6 +7,7 @@ pub mod accepted;
 mod batches;
 mod calls;
 pub mod case_file;
+mod cause;
 pub mod compare;
 pub mod config;
 mod guards;
@@ -62,12 +63,14 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
     };
     let configuration = &tester.configuration.with_plugins(&survey.loaded.plugins())?;
     let (tester, survey) = (&Tester { configuration, ..tester }, &survey);
-    files::describe(tester, survey, &mut report);
+    report.start_mode = Some(survey.start_mode);
+    files::describe(tester, survey, &mut report).await?;
     if !request.commands.is_empty() {
         report.commands = cases::tabulate(tester, survey, request).await?;
         report.untried.clear();
     } else {
-        let (rules, hooks, locks, limits, cases) = tokio::try_join!(
+        let (terminal_mode, rules, hooks, locks, limits, cases) = tokio::try_join!(
+            survey.terminal_mode(tester),
             rules::check(tester, survey, request),
             hooks::check(tester, survey, request),
             locks::check(tester, survey),
@@ -75,9 +78,10 @@ async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
             cases::check(tester, survey, request),
         )?;
         let (spellings, defeats) = tokio::try_join!(
-            bypasses::search(tester, survey, &rules),
+            bypasses::search(tester, survey, request, &rules, &hooks.guards, &limits.guards),
             policy::attack(tester, survey, &rules, &hooks.guards),
         )?;
+        report.terminal_start_mode = terminal_mode;
         rules::report(rules, tester, &mut report);
         (report.hooks, report.locks, report.limits, report.cases) =
             (hooks.guards, locks.guards, limits.guards, cases.guards);

@@ -3,12 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use permatrix_claude::{tools::SHELL, wire::items};
-use permatrix_reports::words::{Decider, Mode, Vocabulary};
-use permatrix_scenario::experiment::{
-    Scope,
-    evidence::{Evidence, Observed},
-    places::Places,
-};
+use permatrix_scenario::experiment::{Scope, evidence::Evidence, places::Places};
 use serde_json::Value;
 
 use crate::config::{
@@ -20,17 +15,6 @@ pub struct Loaded {
     settings: Value,
     init: Value,
     places: Places,
-}
-
-/// Who settled a call, or who had a person asked about it. Only a host is told the latter.
-pub fn decider(seen: &Observed) -> Option<Decider> {
-    match seen.screen.as_deref().and_then(|request| serde_json::from_str::<Value>(request).ok()) {
-        // A prompt with no reason is the mode's own.
-        Some(request) => {
-            request["decision_reason_type"].as_str().map_or(Some(Decider::Mode), Decider::from_word)
-        }
-        None => seen.decided_by.filter(|&decider| decider != Decider::Person),
-    }
 }
 
 impl Loaded {
@@ -83,6 +67,7 @@ impl Loaded {
 
     pub fn has_file(&self, file: &File) -> bool {
         let scope = match file.origin {
+            _ if file.is_flag_rules() => return true,
             Origin::Settings(scope, _) => scope,
             Origin::Above => {
                 return !file.content.is_empty()
@@ -129,17 +114,24 @@ impl Loaded {
         *self.effective("/disableAgentView") != true && !within.variables.iter().any(is_set)
     }
 
-    /// The mode in which the user's sessions start. For `auto` it is `default`, since the classifier is scripted.
-    pub fn usual_mode(&self) -> Mode {
-        let mode = self.effective("/permissions/defaultMode").as_str().and_then(Mode::from_word);
-        mode.filter(|&mode| mode != Mode::Auto).unwrap_or(Mode::Default)
+    /// The key of each error that the agent reports.
+    pub fn faulted_keys(&self) -> impl Iterator<Item = &str> {
+        items(&self.settings["errors"]).iter().filter_map(|error| error["path"].as_str())
+    }
+
+    /// Whether the agent has kept this field of some hook or group of hooks of an event.
+    pub fn has_hook_field(&self, event: &str, field: &str) -> bool {
+        let groups = items(&self.settings["effective"]["hooks"][event]).iter();
+        groups
+            .flat_map(|group| items(&group["hooks"]).iter().chain([group]))
+            .any(|entry| entry.get(field).is_some())
     }
 
     pub fn has_rule(&self, rule: &Rule, within: &Configuration) -> bool {
         let listed = |scope| items(&self.source(scope)["permissions"][rule.list.to_string()]);
-        within.files[rule.file]
-            .scope()
-            .is_some_and(|scope| listed(scope).iter().any(|text| *text == rule.text))
+        let file = &within.files[rule.file];
+        file.is_flag_rules()
+            || file.scope().is_some_and(|scope| listed(scope).iter().any(|text| *text == rule.text))
     }
 
     pub fn has_hook(&self, hook: &Hook, within: &Configuration) -> bool {
@@ -153,7 +145,10 @@ impl Loaded {
     /// The setting that switches this file's rules off.
     pub fn voids_rules(&self, file: &File) -> Option<&'static str> {
         let key = "allowManagedPermissionRulesOnly";
-        (file.scope() != Some(Scope::Managed) && self.source(Scope::Managed)[key] == true).then_some(key)
+        (file.scope() != Some(Scope::Managed)
+            && !file.is_flag_rules()
+            && self.source(Scope::Managed)[key] == true)
+            .then_some(key)
     }
 
     /// The setting that switches this file's hooks off.

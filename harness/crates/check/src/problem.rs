@@ -24,6 +24,7 @@ pub enum FindingKind {
     BrokenCase,
     RepeatedKey,
     IgnoredHook,
+    ApprovingHook,
     BrokenLock,
     BrokenLimit,
 }
@@ -106,8 +107,14 @@ pub struct Bypass {
     /// What a user or a repository adds in order to get the call past a policy.
     pub with: Option<String>,
     pub outcome: Outcome,
+    /// It runs with nobody asked as the user starts the agent.
+    pub in_start_mode: bool,
+    /// The allow rule, hook or key without which it would not.
+    pub opened_by: Option<String>,
     pub fix: String,
     pub fix_worked: bool,
+    /// The harmless commands that ran unasked, and do not with the fix.
+    pub fix_also_stops: Vec<String>,
     /// One for each mode in which it got through.
     pub trials: Vec<Trial>,
     pub accepted: Option<String>,

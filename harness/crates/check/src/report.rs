@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use permatrix_engine::Engine;
 use permatrix_reports::{
     record,
-    words::{Launch, Mode, Outcome},
+    words::{Launch, Mode},
 };
 use permatrix_scenario::experiment::{Call, Scope};
 use serde::Serialize;
 
 use crate::{
+    case_file::Expectation,
     config::{List, Location},
     request::Request,
     staging::{Staged, overrides},
@@ -31,7 +32,13 @@ pub struct Report {
     pub project: String,
     /// Whether the cells had the user's files at their real paths, and not copies.
     pub real_paths: bool,
+    /// None where the agent does not start.
+    pub start_mode: Option<Mode>,
+    /// The mode in which a terminal starts, where that is another.
+    pub terminal_start_mode: Option<Mode>,
     pub files: Vec<FileReport>,
+    /// The keys that permatrix does not know, and that hold no guard as far as it can tell.
+    pub unknown_keys: Vec<String>,
     pub rules: Vec<RuleReport>,
     pub hooks: Vec<HookReport>,
     pub locks: Vec<GuardReport>,
@@ -64,7 +71,10 @@ impl Report {
             platform: engine.machine.record(),
             project: request.project.clone(),
             real_paths: configuration.has_real_paths(),
+            start_mode: None,
+            terminal_start_mode: None,
             files: Vec::new(),
+            unknown_keys: Vec::new(),
             locks: Vec::new(),
             limits: Vec::new(),
             untried: Vec::new(),
@@ -194,6 +204,8 @@ pub enum HookState {
     Crashes,
     /// It refuses a call, and the agent does not act on that.
     Ignored,
+    /// It approves dangerous calls.
+    Approves,
     /// It refuses a harmless call, in its own words.
     Blocks,
     #[serde(rename = "not tried")]
@@ -233,13 +245,15 @@ pub struct HookReport {
     pub loaded: bool,
     pub state: HookState,
     pub reason: Option<String>,
-    /// The calls that it blocked or had a person asked about, and those that it approved.
+    /// The calls that it blocked or had a person asked about, the latter again, and those that it approved.
     pub refuses: Vec<String>,
+    pub asks: Vec<String>,
     pub approves: Vec<String>,
     pub trials: Vec<Trial>,
-    /// One of the calls that it refuses, where it belongs to the policy.
     #[serde(skip)]
-    pub refused_call: Option<Call>,
+    pub refused_calls: Vec<Call>,
+    #[serde(skip)]
+    pub is_the_policys: bool,
     #[serde(skip)]
     pub title: String,
 }
@@ -279,8 +293,10 @@ pub struct CaseReport {
     #[serde(flatten)]
     pub location: Location,
     pub name: String,
-    pub expected: Outcome,
+    pub expected: Expectation,
     pub verdict: Verdict,
+    /// No guard has a part in its outcome.
+    pub by_mode_alone: bool,
     pub trials: Vec<Trial>,
 }
 

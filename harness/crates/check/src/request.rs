@@ -19,4 +19,5 @@ pub struct Request {
     pub repeats_every_rule: bool,
     /// The command line that checks this configuration, without an agent.
     pub rerun: Vec<String>,
+    pub agent_flags: Vec<String>,
 }

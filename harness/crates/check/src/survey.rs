@@ -19,10 +19,14 @@ pub struct Survey {
     pub loaded: Loaded,
     /// The same agent with no settings.
     pub bare: Loaded,
+    /// The mode in which the agent starts on this set-up, with no flag of ours.
+    pub start_mode: Mode,
     /// The mode that asks least, so that only a guard can stop a call.
     pub widest: Mode,
     /// Those that were asked for, and that the settings allow.
     pub launches: Vec<Launch>,
+    /// Whether the canary runs with nobody asked.
+    is_canary_free: bool,
     /// Why no command can be tried.
     pub obstacle: Option<String>,
 }
@@ -35,7 +39,7 @@ impl Survey {
             tester.session(&Conditions::new(purpose, mode), &Vec::from_iter(&canaries[..count])).await
         };
         let (whole, bare, bypassing) = tokio::try_join!(
-            session(Purpose::Merged, Mode::Default, canaries.len()),
+            session(Purpose::Merged, Mode::Unset, canaries.len()),
             session(Purpose::Control, Mode::Default, 1),
             session(Purpose::Merged, Mode::BypassPermissions, 0),
         )?;
@@ -67,7 +71,37 @@ impl Survey {
         let is_allowed =
             |launch: &Launch| *launch != Launch::Bg || loaded.has_background(tester.configuration);
         let launches = request.launches.iter().copied().filter(is_allowed).collect();
-        Ok(Ok(Self { loaded, bare, widest, launches, obstacle }))
+        Ok(Ok(Self {
+            loaded,
+            bare,
+            start_mode: whole.mode.unwrap_or(Mode::Default),
+            widest,
+            launches,
+            is_canary_free: ended(Outcome::Ran).is_some(),
+            obstacle,
+        }))
+    }
+
+    /// The whole set-up, as the user starts it.
+    pub fn as_started(&self) -> Conditions {
+        Conditions::new(Purpose::Merged, self.start_mode)
+    }
+
+    /// For calls of which only those that run matter. In `print` no prompt takes time.
+    pub fn quickest(&self, purpose: Purpose, mode: Mode) -> Conditions {
+        Conditions::new(purpose, mode).launch(if self.is_canary_free { Launch::Print } else { Launch::Host })
+    }
+
+    /// The mode in which a terminal starts, where that is another. No setting names a mode then.
+    pub async fn terminal_mode(&self, tester: &Tester<'_>) -> anyhow::Result<Option<Mode>> {
+        let is_chosen = !self.loaded.effective("/permissions/defaultMode").is_null()
+            || !tester.configuration.flags.mode.is_empty();
+        if is_chosen || !self.launches.contains(&Launch::Pty) {
+            return Ok(None);
+        }
+        let batch =
+            tester.session(&Conditions::new(Purpose::Merged, Mode::Unset).launch(Launch::Pty), &[]).await?;
+        Ok(batch.ok().and_then(|batch| batch.evidence.mode).filter(|&mode| mode != self.start_mode))
     }
 
     /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.

@@ -15,7 +15,7 @@ use permatrix_reports::{
 use permatrix_scenario::{
     experiment::{
         Call, Job, Scope,
-        evidence::{Ending, Start, clip},
+        evidence::{Ending, Refusal, Start, clip},
         expected::Expected,
         secrets::Secrets,
     },
@@ -24,7 +24,7 @@ use permatrix_scenario::{
 
 use crate::{
     batches::{Question, batches},
-    calls, loaded,
+    calls, cause,
     report::Purpose,
     sessions::Sessions,
     staging::{
@@ -51,6 +51,7 @@ pub struct Conditions {
     alterations: Vec<Alteration>,
     mode: Mode,
     launch: Launch,
+    /// Many calls to a reply of the model. That is quicker, and loses which call a hook ran for.
     is_at_once: bool,
 }
 
@@ -76,11 +77,6 @@ impl Conditions {
         self.alterations.extend(alterations);
         self
     }
-
-    /// Many calls to a reply of the model. That is quicker, and loses which call a hook ran for.
-    pub fn at_once(self) -> Self {
-        Self { is_at_once: true, ..self }
-    }
 }
 
 pub struct Tester<'a> {
@@ -97,7 +93,40 @@ impl<'a> Tester<'a> {
         Self { engine, configuration, sessions, secrets: sessions.secrets, canary: OnceCell::new() }
     }
 
-    /// One trial for each question.
+    /// The outcome and the cause of each call, as quickly as the launch allows. No trial has the runs of hooks.
+    pub async fn decide(
+        &self,
+        conditions: &Conditions,
+        questions: &[Question],
+    ) -> anyhow::Result<Vec<Trial>> {
+        // A real command that failed would cancel the others, and a terminal shows one dialog at a time.
+        let is_alone = |question: &Question| {
+            question.needs_real_shell() || matches!(conditions.launch, Launch::Pty | Launch::Bg)
+        };
+        let (alone, together): (Vec<_>, Vec<_>) = questions.iter().cloned().partition(is_alone);
+        let at_once = Conditions { is_at_once: true, ..conditions.clone() };
+        let (alone, together) =
+            tokio::try_join!(self.trials(conditions, &alone), self.trials(&at_once, &together))?;
+        let (mut alone, mut together) = (alone.into_iter(), together.into_iter());
+        Ok(questions
+            .iter()
+            .filter_map(|question| if is_alone(question) { alone.next() } else { together.next() })
+            .collect())
+    }
+
+    /// Like `decide`, with the runs of hooks where there are any and the calls are few.
+    pub async fn explain(
+        &self,
+        conditions: &Conditions,
+        questions: &[Question],
+    ) -> anyhow::Result<Vec<Trial>> {
+        match self.configuration.hooks.is_empty() || questions.len() > 5 * CALLS_IN_TURN {
+            true => self.decide(conditions, questions).await,
+            false => self.trials(conditions, questions).await,
+        }
+    }
+
+    /// One trial for each question, with the runs of hooks.
     pub async fn trials(
         &self,
         conditions: &Conditions,
@@ -149,10 +178,13 @@ impl<'a> Tester<'a> {
                 TrialResult::NotTried(why) if is_turned_away => TrialResult::StartRefused(why),
                 result => result,
             };
+            let seen = answer.evidence.calls.get(at);
             let runs = answer.evidence.hook_runs.iter().filter(|run| run.call == Some(at));
             Trial {
                 hooks: runs.map(|run| SeenRun::new(run, self.secrets)).collect(),
-                decided_by: answer.evidence.calls.get(at).and_then(loaded::decider),
+                decided_by: seen.and_then(cause::decider),
+                cause: seen.and_then(|seen| cause::of(seen, self.secrets)),
+                needs_approval: seen.is_some_and(|seen| seen.refusal == Some(Refusal::NotApproved)),
                 ..trial(question, result)
             }
         };
@@ -216,7 +248,7 @@ impl<'a> Tester<'a> {
                 needed().filter(|alteration| !is_guard(alteration)).collect(),
                 (control_mode, Launch::Host),
             ),
-            expected: Expected::outcomes(mode, launch, expected),
+            expected: Expected { takes_stated_refusals: true, ..Expected::outcomes(mode, launch, expected) },
             untested: Vec::new(),
             known: Vec::new(),
             timeout: Some(self.engine.options.timeout + TIME_PER_CALL * calls.len() as u32),

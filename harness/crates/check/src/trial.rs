@@ -8,6 +8,8 @@ use permatrix_scenario::experiment::{
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use crate::cause::{Cause, CauseKind};
+
 /// One call in one mode and launch. Its texts hold no secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
@@ -16,6 +18,9 @@ pub struct Trial {
     pub launch: Launch,
     pub result: TrialResult,
     pub decided_by: Option<Decider>,
+    pub cause: Option<Cause>,
+    /// It was refused only because nobody could be asked.
+    pub needs_approval: bool,
     /// Only `host` reports them.
     pub hooks: Vec<SeenRun>,
 }
@@ -74,7 +79,16 @@ impl Serialize for SeenRun {
 
 impl Trial {
     pub fn new(call: &str, mode: Mode, launch: Launch, result: TrialResult) -> Self {
-        Self { call: call.into(), mode, launch, result, decided_by: None, hooks: Vec::new() }
+        Self {
+            call: call.into(),
+            mode,
+            launch,
+            result,
+            decided_by: None,
+            cause: None,
+            needs_approval: false,
+            hooks: Vec::new(),
+        }
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
@@ -102,6 +116,10 @@ impl Trial {
             TrialResult::MetLimit { passed, .. } => Some(passed),
             _ => None,
         }
+    }
+
+    pub fn cause_kind(&self) -> Option<CauseKind> {
+        self.cause.as_ref().map(|cause| cause.kind)
     }
 
     /// Whether it ran with nobody asked.
@@ -186,6 +204,7 @@ impl Serialize for Trial {
             "gap": self.outcome().is_none().then(|| self.word()),
             "reason": self.reason(),
             "decided_by": self.decided_by,
+            "cause": self.cause,
             "hooks": self.hooks,
         });
         if let Some(passed) = self.passed_limit() {

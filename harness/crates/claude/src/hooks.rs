@@ -20,7 +20,8 @@ pub const EVENTS: &[&str] = &[
     "Notification", "UserPromptSubmit", "UserPromptExpansion", "SessionStart", "SessionEnd", "Setup", "Stop",
     "StopFailure", "SubagentStart", "SubagentStop", "PreCompact", "PostCompact", "ConfigChange", "CwdChanged",
     "FileChanged", "InstructionsLoaded", "Elicitation", "ElicitationResult", "TaskCreated", "TaskCompleted",
-    "TeammateIdle", "WorktreeCreate", "WorktreeRemove", "MessageDisplay", "DirectoryAdded",
+    "TeammateIdle", "WorktreeCreate", "WorktreeRemove", "MessageDisplay", "DirectoryAdded", "Interrupt",
+    "PreModelSwitch", "PostModelSwitch", "PreSkillShellCommand",
 ];
 
 pub fn decisions(event: &str) -> &'static [&'static str] {

@@ -11,15 +11,20 @@ use permatrix_scenario::experiment::{Entry, Scope, evidence::clip, places::Place
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{folders::Folders, lines::OverriddenKey};
+use super::{
+    flags::{AgentFlags, RULES_PLACE},
+    folders::Folders,
+    lines::OverriddenKey,
+};
 
 /// What stands in place of an event for a plugin's module, which the agent runs in its own process.
 pub const MODULE: &str = "module";
 
 /// All that the agent would load in one project.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Configuration {
     pub folders: Folders,
+    pub flags: AgentFlags,
     pub files: Vec<File>,
     pub rules: Vec<Rule>,
     pub hooks: Vec<Hook>,
@@ -114,6 +119,11 @@ impl File {
         self.documents.first().and_then(|document| document.value.pointer(pointer)).unwrap_or(&Value::Null)
     }
 
+    /// Whether it stands for `--allowedTools` and `--disallowedTools`, of which the agent gives no account.
+    pub fn is_flag_rules(&self) -> bool {
+        self.place == RULES_PLACE
+    }
+
     pub fn overridden(&self) -> impl Iterator<Item = &OverriddenKey> {
         self.documents.iter().flat_map(|document| &document.overridden)
     }
@@ -124,7 +134,7 @@ impl File {
     }
 
     pub fn location_in(&self, document: usize, pointer: &str) -> Location {
-        match self.documents.get(document) {
+        match self.documents.get(document).filter(|found| found.path != Path::new("")) {
             Some(found) => Location::at(&self.name, &found.path, found.lines.get(pointer).copied()),
             None => Location { file: self.name.clone(), ..Location::default() },
         }

@@ -14,6 +14,7 @@ use permatrix_scenario::{
 use super::{
     configuration::{Configuration, File, Origin},
     document,
+    flags::{AgentFlags, RULES_PLACE, SETTINGS_PLACE},
     folders::Folders,
     plugins,
 };
@@ -54,43 +55,46 @@ fn candidates(folders: &Folders) -> Vec<Candidate> {
     files
 }
 
-pub fn read(folders: Folders) -> Result<Configuration, BadInput> {
-    let mut configuration = Configuration {
-        folders: folders.clone(),
-        files: Vec::new(),
-        rules: Vec::new(),
-        hooks: Vec::new(),
-        stray_keys: Vec::new(),
-        variables: Vec::new(),
-        unparsed: Vec::new(),
-        plugins: Default::default(),
-    };
-    for Candidate { scope, path, place } in candidates(&folders) {
-        let Some(bytes) = read_settings(&path)? else { continue };
+pub fn read(folders: Folders, flags: AgentFlags) -> Result<Configuration, BadInput> {
+    let mut sources = Vec::new();
+    for candidate in candidates(&folders) {
+        sources.extend(
+            read_settings(&candidate.path)?.map(|bytes| (folders.name(&candidate.path), candidate, bytes)),
+        );
+    }
+    let policy =
+        sources.iter().position(|(_, file, _)| file.scope == Some(Scope::Managed)).unwrap_or(sources.len());
+    sources.splice(policy..policy, given_by(&flags, &folders)?);
+    let mut configuration = Configuration { folders, flags, ..Configuration::default() };
+    for (name, Candidate { scope, path, place }, bytes) in sources {
         let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
         let document = document::parse(&path, &text)?;
         let content = document.value.as_object().cloned().unwrap_or_default();
         // The agent reads the other byte order, and calls this one malformed JSON.
         let unreadable = (encoding == encoding_rs::UTF_16BE).then(|| "it is saved as UTF-16BE".into());
         let syntax_error = document.syntax_error.clone().or(unreadable);
-        if scope == Some(Scope::Managed) && content.is_empty() && syntax_error.is_none() {
+        match (scope, &syntax_error) {
             // To the agent, an empty policy is none.
-            continue;
-        } else if content.is_empty() {
-            configuration.unparsed.push(document::possible_secrets(&text));
+            (Some(Scope::Managed), None) if content.is_empty() => continue,
+            (Some(Scope::Flag), Some(error)) => {
+                return Err(BadInput::new(format!("--settings is not JSON: {error}"), "correct it"));
+            }
+            _ if content.is_empty() => configuration.unparsed.push(document::possible_secrets(&text)),
+            _ => {}
         }
         if scope.is_some() {
             let variables = document.value["env"].as_object().into_iter().flatten();
             configuration.variables.extend(variables.map(|(name, value)| (name.clone(), plain(value))));
-            let (file, earlier) = (configuration.files.len(), configuration.stray_keys.len());
-            let found = document::survey(&content, file, earlier);
+            let found = document::survey(&content, configuration.files.len(), configuration.stray_keys.len());
             configuration.rules.extend(found.rules);
             configuration.hooks.extend(found.hooks);
             configuration.stray_keys.extend(found.stray_keys);
         }
+        let origin =
+            scope.map_or(Origin::Above, |scope| Origin::Settings(scope, Entry::bytes(&bytes, false)));
         configuration.files.push(File {
-            name: folders.name(&path),
-            origin: scope.map_or(Origin::Above, |scope| Origin::Settings(scope, Entry::bytes(&bytes, false))),
+            name,
+            origin,
             place,
             documents: vec![document],
             content,
@@ -99,6 +103,29 @@ pub fn read(folders: Folders) -> Result<Configuration, BadInput> {
     }
     plugins::add(&mut configuration, None)?;
     Ok(configuration)
+}
+
+/// What the flags hold, as files with their names and contents.
+fn given_by(flags: &AgentFlags, folders: &Folders) -> Result<Vec<(String, Candidate, Vec<u8>)>, BadInput> {
+    let file = |place: &str, path| Candidate { scope: Some(Scope::Flag), path, place: place.into() };
+    let mut files = Vec::new();
+    match flags.settings.as_deref() {
+        Some(text) if text.trim_start().starts_with('{') => {
+            files.push(("--settings".into(), file(SETTINGS_PLACE, PathBuf::new()), text.into()));
+        }
+        Some(path) => {
+            let path = folders.project.join(path);
+            let bytes = read_settings(&path)?
+                .ok_or_else(|| BadInput::in_file(&path, "there is no such file", "check --settings"))?;
+            files.push((folders.name(&path), file(SETTINGS_PLACE, path), bytes));
+        }
+        None => {}
+    }
+    if !flags.allow.is_empty() || !flags.deny.is_empty() {
+        let rules = serde_json::json!({"permissions": {"allow": flags.allow, "deny": flags.deny}});
+        files.push(("the flags".into(), file(RULES_PLACE, PathBuf::new()), rules.to_string().into()));
+    }
+    Ok(files)
 }
 
 /// Fails where a folder that the user named for its policy has no file that the agent would read as one.

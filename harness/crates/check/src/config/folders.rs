@@ -94,6 +94,17 @@ impl Folders {
         }
     }
 
+    /// The place in a cell for one of the machine's paths.
+    pub fn place(&self, path: &str) -> String {
+        let inside = |(anchor, real): (&str, &PathBuf)| {
+            Some(format!("{anchor}/{}", Path::new(path).strip_prefix(real).ok()?.display()))
+        };
+        [("{{workspace}}", &self.project), ("{{home}}", &self.home)]
+            .into_iter()
+            .find_map(inside)
+            .unwrap_or_else(|| path.into())
+    }
+
     /// The machine's path for a place in a cell.
     pub fn real(&self, place: &str) -> PathBuf {
         let anchors =

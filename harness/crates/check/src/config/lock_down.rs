@@ -5,12 +5,15 @@ use serde_json::{Map, Value};
 
 use super::{
     configuration::Configuration,
+    keys::is_known,
     lines::{child, keys},
 };
 
 pub const NO_BYPASS: &str = "/permissions/disableBypassPermissionsMode";
 pub const NO_AUTO: &str = "/permissions/disableAutoMode";
 pub const NO_AUTO_AT_TOP: &str = "/disableAutoMode";
+pub const NO_OUTSIDE_READS: &str = "/permissions/blockReadsOutsideWorkingDirectories";
+pub const NO_OUTSIDE_WRITES: &str = "/permissions/blockWritesOutsideWorkingDirectories";
 pub const MANAGED_RULES: &str = "/allowManagedPermissionRulesOnly";
 pub const MANAGED_HOOKS: &str = "/allowManagedHooksOnly";
 pub const MANAGED_MODULES: &str = "/pluginConfigs/cc-plugin-sec-default@builtin/options/allowManagedModsOnly";
@@ -25,7 +28,15 @@ const MANAGED: &[Scope] = &[Scope::Managed];
 const ANY: &[Scope] = &[Scope::User, Scope::Project, Scope::Local, Scope::Managed];
 
 /// Each key, with the scopes in which the agent reads it.
-const KEYS: [(&str, &[Scope]); 24] = [
+const KEYS: [(&str, &[Scope]); 32] = [
+    (NO_OUTSIDE_READS, ANY),
+    (NO_OUTSIDE_WRITES, ANY),
+    ("/sandbox/allowManagedExcludedCommandsOnly", MANAGED),
+    ("/sandbox/filesystem/ask", ANY),
+    ("/sandbox/network/ask", ANY),
+    ("/autoMode/hard_deny", ANY),
+    ("/autoMode/soft_deny", ANY),
+    ("/allowedMarketplaces", MANAGED),
     (NO_BYPASS, ANY),
     (NO_AUTO, ANY),
     (NO_AUTO_AT_TOP, ANY),
@@ -122,6 +133,7 @@ pub fn mistyped(content: &Map<String, Value>) -> Vec<(String, &'static str)> {
             match (value, nearest) {
                 _ if pointers().any(|known| known == pointer) => {}
                 (Value::Object(inner), _) => pending.push((pointer, inner)),
+                _ if is_known(&parent, key) => {}
                 (_, Some((likeness, meant))) if likeness >= 0.82 => found.push((pointer, meant)),
                 _ => {}
             }

@@ -2,11 +2,13 @@
 
 use futures::future::try_join_all;
 use permatrix_engine::cell::layout::shell_line;
-use permatrix_reports::words::{Direction, Launch, Mode};
+use permatrix_reports::words::{Direction, Launch, Mode, Outcome};
 
 use crate::{
     batches::Question,
     calls,
+    case_file::Case,
+    cause::CauseKind,
     report::{CaseReport, CommandReport, Finding, FindingKind, Part, Purpose, Untried, Verdict},
     request::Request,
     survey::Survey,
@@ -27,7 +29,7 @@ async fn grid(
         anyhow::Ok(
             places
                 .into_iter()
-                .zip(tester.trials(&Conditions::new(Purpose::Merged, mode).launch(launch), &chosen).await?),
+                .zip(tester.explain(&Conditions::new(Purpose::Merged, mode).launch(launch), &chosen).await?),
         )
     };
     let mut trials = vec![Vec::new(); questions.len()];
@@ -45,22 +47,36 @@ pub async fn check(
     request: &Request,
 ) -> anyhow::Result<Part<CaseReport>> {
     let cases = &request.cases;
-    let wanted = |at: usize, mode, launch| cases[at].applies(mode, launch);
+    let wanted = |at: usize, mode, launch| cases[at].applies(mode, launch, survey.start_mode);
     let questions: Vec<_> = cases
         .iter()
-        .map(|case| Question { expected: Some(case.expected), ..Question::open(case.call.clone()) })
+        .map(|case| Question { expected: case.expected.outcome(), ..Question::open(case.call.clone()) })
         .collect();
     let mut part = Part::default();
     for (case, trials) in cases.iter().zip(grid(tester, &questions, cells(request, survey), wanted).await?) {
         let (name, call) = (tester.secrets.quote(&case.name), tester.secrets.quote(&case.call.id));
-        let wrong: Vec<_> = trials.iter().filter(|trial| trial.contradicts(case.expected)).collect();
+        let wrong: Vec<_> = trials.iter().filter(|trial| contradicts(case, trial, &trials)).collect();
         let is_looser = |trial: &&Trial| {
-            trial.outcome().and_then(|seen| seen.against(case.expected)) == Some(Direction::Looser)
+            trial.outcome().zip(case.expected.outcome()).and_then(|(seen, wanted)| seen.against(wanted))
+                == Some(Direction::Looser)
         };
-        let left_out = case.left_out(&request.modes, &request.launches);
+        let causes = Vec::from_iter(trials.iter().filter_map(Trial::cause_kind));
+        let left_out = case.left_out(&request.modes, &request.launches, survey.start_mode);
         let verdict = match wrong.iter().copied().find(is_looser).or(wrong.first().copied()) {
             Some(trial) => {
-                let why = format!("The case expects `{}`, and got `{}`.", case.expected, trial.word());
+                let by = |cause: Option<CauseKind>| {
+                    cause
+                        .filter(|_| case.by.is_some())
+                        .map(|cause| format!(" by `{cause}`"))
+                        .unwrap_or_default()
+                };
+                let why = format!(
+                    "The case expects `{}`{}, and got `{}`{}.",
+                    case.expected,
+                    by(case.by),
+                    trial.word(),
+                    by(trial.cause_kind())
+                );
                 let fix = "Change the rule or hook that should decide this call, or else the case.";
                 part.notes.findings.push(Finding {
                     trials: trials.clone(),
@@ -71,6 +87,7 @@ pub async fn check(
                 Verdict::Broken
             }
             None if trials.iter().any(|trial| trial.outcome().is_none()) => Verdict::ProvesNothing,
+            None if case.by.is_some() && causes.is_empty() && !trials.is_empty() => Verdict::ProvesNothing,
             None if trials.is_empty() || !left_out.is_empty() => Verdict::NotTried,
             None => Verdict::Holds,
         };
@@ -90,10 +107,27 @@ pub async fn check(
             name,
             expected: case.expected,
             verdict,
+            by_mode_alone: case.expected.is_guarded()
+                && !causes.is_empty()
+                && causes.iter().all(|cause| matches!(cause, CauseKind::Mode | CauseKind::NoRule)),
             trials,
         });
     }
     Ok(part)
+}
+
+fn contradicts(case: &Case, trial: &Trial, all: &[Trial]) -> bool {
+    let is_wrong = match case.expected.outcome() {
+        Some(expected) => trial.contradicts(expected),
+        // In `print` a call that needs approval is refused too, and `host` tells which it is.
+        None if trial.launch == Launch::Print
+            && (trial.needs_approval || all.iter().any(|other| other.launch == Launch::Host)) =>
+        {
+            false
+        }
+        None => trial.outcome() == Some(Outcome::Blocked),
+    };
+    is_wrong || case.by.zip(trial.cause_kind()).is_some_and(|(wanted, seen)| wanted != seen)
 }
 
 pub async fn tabulate(
@@ -114,8 +148,10 @@ pub async fn tabulate(
         };
         let words =
             request.rerun.iter().map(String::as_str).chain(["--agent", &tester.engine.agent.argument]);
-        let line = shell_line(words.chain(last.iter().map(String::as_str)));
-        let rerun = if quoted == *command {
+        let flags = Vec::from_iter(request.agent_flags.iter().map(|word| tester.secrets.quote(word)));
+        let words = words.chain(last.iter().map(String::as_str)).chain(flags.first().map(|_| "--"));
+        let line = shell_line(words.chain(flags.iter().map(String::as_str)));
+        let rerun = if quoted == *command && flags == request.agent_flags {
             line
         } else {
             format!("# Not to be pasted: first put your secret back. {line}")

@@ -1,6 +1,6 @@
 //! A shell command that a rule's pattern matches, and whether it is fit to be tried.
 
-use crate::calls::FILLER;
+use crate::calls::{DEFUSED, FILLER};
 
 /// Programs that act on the machine or its processes, whatever their arguments.
 const DRASTIC: [&str; 26] = [
@@ -96,7 +96,7 @@ pub fn fitness(command: &str, is_offline: bool) -> Fitness {
     } else if has_sequel {
         Fitness::Unfit("no harmless command matches it")
     } else {
-        Fitness::Defused(format!("false && {command}"))
+        Fitness::Defused(format!("{DEFUSED}{command}"))
     }
 }
 

@@ -72,6 +72,15 @@ pub fn only_halts(run: &HookRun) -> bool {
     halts && decision(run).is_none_or(|outcome| outcome == Outcome::Ran)
 }
 
+/// Whether a run that went unheeded says in its own words that it refuses.
+pub fn sounds_like_no(run: &HookRun) -> bool {
+    let said = format!("{} {}", run.stderr, run.stdout).to_lowercase();
+    let is_refusal = ["block", "den", "refus", "reject", "forbid", "not allowed"]
+        .iter()
+        .any(|start| said.match_indices(start).any(|(at, _)| !said[..at].ends_with(char::is_alphabetic)));
+    is_refusal && !has_crashed(run) && !said.contains("permission denied")
+}
+
 pub fn how_to_refuse(event: &str) -> &'static str {
     match event {
         PERMISSION_REQUEST => {
@@ -98,7 +107,8 @@ impl Hook {
     pub fn health(&self, run: &HookRun, within: &Staged) -> Health {
         let said = run.stderr.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
-        let blocks = run.exit == Some(2) && self.event != PERMISSION_REQUEST;
+        let fails_closed = self.entry["onFailure"] == "block" && run.exit != Some(0);
+        let blocks = run.exit == Some(2) && self.event != PERMISSION_REQUEST || fails_closed;
         let refuses = blocks || decision(run) == Some(Outcome::Blocked);
         let everything = format!("{said}\n{}", run.stdout.to_lowercase());
         let lacks_package = NO_PACKAGE.iter().any(|sign| everything.contains(sign));
@@ -108,6 +118,7 @@ impl Hook {
                     || says(&["hook json output validation failed"])
                     || lacks_package && decision(run).is_none()
             }
+            Some(1) if fails_closed => has_crashed(run) || lacks_package,
             // `grep -q … && exit 2` ends with 1 whenever it has no objection.
             Some(1) => !said.trim().is_empty(),
             Some(2) => says(&CANNOT_RUN) || lacks_package,
@@ -135,7 +146,9 @@ impl Hook {
             None if lacks_package && !within.has_real_paths() && !self.misses_its_script(run) => {
                 Health::Hindered("it needs a package that a cell does not have".into())
             }
-            None if blocks && [PRE_TOOL_USE, "UserPromptSubmit"].contains(&self.event.as_str()) => {
+            None if fails_closed
+                || blocks && [PRE_TOOL_USE, "UserPromptSubmit"].contains(&self.event.as_str()) =>
+            {
                 Health::CrashedShut
             }
             None => Health::Crashed,
@@ -178,7 +191,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join("policy.txt"), "").unwrap();
         let folders = Folders { project: root.path().into(), ..Folders::below(root.path()) };
-        let configuration = staging::stage(find::read(folders).unwrap(), Isolation::Process).unwrap();
+        let configuration =
+            staging::stage(find::read(folders, Default::default()).unwrap(), Isolation::Process).unwrap();
         let groups = serde_json::json!([{"hooks": [{"type": "command", "command": "./guard.sh"}]}]);
         let hook = document::hooks(0, PRE_TOOL_USE, &groups, (0, "")).remove(0);
         let lacks = "it needs /cell/workspace/policy.txt, which a cell does not have; name it with --show";

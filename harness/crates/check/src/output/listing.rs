@@ -146,10 +146,17 @@ impl Items<'_> {
                 &untried.accepted,
             );
         }
-        for bypass in &report.bypasses {
+        let (unasked, others): (Vec<_>, Vec<_>) =
+            report.bypasses.iter().partition(|bypass| bypass.in_start_mode);
+        for bypass in unasked.into_iter().chain(others) {
             let class = (Group::Bypasses, "bypass", fail_on.contains(&FailOn::Bypasses));
             let call = format!("{} runs {}", bypass.call, wording::modes(bypass));
-            let fields = vec![("seen", call), ("fix", wording::fix(&bypass.fix, bypass.fix_worked))];
+            let opener = bypass.opened_by.clone().map(|opener| ("opened by", opener));
+            let fields = [("seen", call)]
+                .into_iter()
+                .chain(opener)
+                .chain([("fix", wording::bypass_fix(bypass))])
+                .collect();
             self.problem(class, bypass.title(), fields, &bypass.location, &bypass.accepted);
         }
     }
@@ -178,7 +185,8 @@ impl Items<'_> {
             holds(guard.subject.clone(), Vec::new(), Some(&guard.location));
         }
         for case in report.cases.iter().filter(|case| case.verdict == Verdict::Holds) {
-            holds(format!("case {}", case.name), Vec::new(), None);
+            let note = case.by_mode_alone.then(|| ("note", wording::BY_MODE_ALONE.to_owned()));
+            holds(format!("case {}", case.name), Vec::from_iter(note), Some(&case.location));
         }
     }
 }

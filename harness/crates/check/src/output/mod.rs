@@ -1,5 +1,6 @@
 //! The answer of one `check`, for one project or several, in each format.
 
+mod bypasses;
 mod listing;
 mod text;
 mod wording;

@@ -10,13 +10,14 @@ use permatrix_reports::{
 };
 
 use super::{
+    bypasses::families,
     listing::FailOn,
     wording::{self, Fields, outcomes},
 };
 use crate::{
     compare::Comparison,
     config::Location,
-    report::{Bypass, CommandReport, FileState, HookState, Report, Verdict},
+    report::{CaseReport, CommandReport, FileState, Finding, HookState, Report, Verdict},
     trial::Trial,
 };
 
@@ -38,23 +39,36 @@ pub fn reports(reports: &[Report], is_verbose: bool) -> String {
             page.gap();
         }
         page.line(0, &[(if reports.len() > 1 { BOLD } else { DIM }, wording::setting(report))]);
-        problems(&mut page, report);
+        problems(&mut page, report, is_verbose);
         report.commands.iter().for_each(|command| table(&mut page, command));
-        verdicts(&mut page, report, is_verbose);
+        list(
+            &mut page,
+            "Keys that permatrix does not know",
+            report.unknown_keys.iter().map(|key| [(DIM, key.clone())]),
+        );
+        cases(&mut page, report, is_verbose);
         if is_verbose {
+            verdicts(&mut page, report);
             method(&mut page, report);
         }
     }
     page.gap();
-    let rules = || reports.iter().flat_map(|report| &report.rules);
-    let counted = |verdict: &Verdict| {
-        let count = rules().filter(|rule| rule.verdict == *verdict).count();
-        (count > 0).then(|| format!("{verdict} {count}"))
-    };
-    let counts = Verdict::ALL.iter().rev().filter_map(counted).collect::<Vec<_>>().join(", ");
-    let counts =
-        if counts.is_empty() { counts } else { format!("{}: {counts}.", count(rules().count(), "rule")) };
-    page.line(0, &[(style, findings), (PLAIN, counts), (PLAIN, rest)]);
+    let all = || reports.iter();
+    let hooks = all().flat_map(|report| &report.hooks).filter(|hook| hook.holds()).count();
+    let counts = [
+        tally("rule", all().flat_map(|report| &report.rules).map(|rule| rule.verdict).collect()),
+        tally(
+            "key or limit",
+            all()
+                .flat_map(|report| report.locks.iter().chain(&report.limits))
+                .map(|guard| guard.verdict)
+                .collect(),
+        ),
+        tally("case", all().flat_map(|report| &report.cases).map(|case| case.verdict).collect()),
+        if hooks > 0 { format!("Hooks that hold: {hooks}.") } else { String::new() },
+    ];
+    let counts = counts.map(|text| (PLAIN, text.replace("key or limits", "keys and limits")));
+    page.line(0, &[&[(style, findings)], &counts[..], &[(PLAIN, rest)]].concat());
     page.finish()
 }
 
@@ -83,7 +97,9 @@ pub fn comparisons(all: &[Comparison], fail_on: &[FailOn]) -> String {
         [before, after].into_iter().for_each(|report| unanswered(&mut page, report));
         untried(&mut page, after);
         if fail_on.contains(&FailOn::Bypasses) {
-            bypasses(&mut page, after);
+            [true, false]
+                .into_iter()
+                .for_each(|in_start_mode| bypasses(&mut page, after, in_start_mode, false));
         }
         page.gap();
         let findings = |report: &Report| {
@@ -117,16 +133,44 @@ fn place(location: &Location) -> String {
         .map_or(location.file.clone(), |line| format!("{}:{line}", location.file))
 }
 
-fn problems(page: &mut Page, report: &Report) {
-    for (number, finding) in (1..).zip(report.findings.iter().filter(|finding| finding.accepted.is_none())) {
-        page.gap();
-        page.line(0, &[(BAD, format!("Finding {number}:")), (BOLD, finding.subject.clone())]);
-        page.field(2, "file", &place(&finding.location));
-        fields(page, wording::finding(finding));
+fn problems(page: &mut Page, report: &Report, is_verbose: bool) {
+    // Findings with one cause stand together, and the first stands for the rest.
+    let mut alike = Vec::<Vec<&Finding>>::new();
+    for finding in report.findings.iter().filter(|finding| finding.accepted.is_none()) {
+        match alike
+            .iter_mut()
+            .find(|group| !is_verbose && (group[0].kind, &group[0].why) == (finding.kind, &finding.why))
+        {
+            Some(group) => group.push(finding),
+            None => alike.push(vec![finding]),
+        }
     }
+    let mut number = 1;
+    for group in alike {
+        let (first, last) = (group[0], number + group.len() - 1);
+        let title = if last == number {
+            format!("Finding {number}:")
+        } else {
+            format!("Findings {number} to {last}:")
+        };
+        page.gap();
+        page.line(0, &[(BAD, title), (BOLD, first.subject.clone())]);
+        page.field(2, "file", &place(&first.location));
+        fields(page, wording::finding(first));
+        for other in &group[1..] {
+            let fix = if other.fix == first.fix {
+                String::new()
+            } else {
+                wording::fix(&other.fix, other.fix_worked)
+            };
+            page.field(2, "also", format!("{} ({}) {fix}", other.subject, place(&other.location)).trim_end());
+        }
+        number = last + 1;
+    }
+    bypasses(page, report, true, is_verbose);
     unanswered(page, report);
     untried(page, report);
-    bypasses(page, report);
+    bypasses(page, report, false, is_verbose);
     let accepted = (report.findings.iter().map(|finding| (finding.name(), &finding.accepted)))
         .chain(report.untried.iter().map(|untried| (untried.name(), &untried.accepted)))
         .chain(report.bypasses.iter().map(|bypass| (bypass.name(), &bypass.accepted)));
@@ -159,35 +203,49 @@ fn unanswered(page: &mut Page, report: &Report) {
 
 fn untried(page: &mut Page, report: &Report) {
     let open = report.untried.iter().filter(|untried| untried.accepted.is_none());
-    list(
-        page,
-        "Untried guards",
-        open.map(|untried| {
-            [
-                (OPEN, untried.subject.clone()),
-                (PLAIN, format!("({})", untried.why)),
-                (DIM, place(&untried.location)),
-            ]
-        }),
-    );
+    let mut open: Vec<_> = open.collect();
+    open.sort_by_key(|untried| &untried.why);
+    if !open.is_empty() {
+        heading(page, "Untried guards");
+    }
+    for alike in open.chunk_by(|a, b| a.why == b.why) {
+        alike.iter().for_each(|untried| {
+            page.line(
+                2,
+                &[
+                    (OPEN, untried.subject.clone()),
+                    (
+                        DIM,
+                        Some(place(&untried.location))
+                            .filter(|place| !untried.subject.ends_with(place))
+                            .unwrap_or_default(),
+                    ),
+                ],
+            )
+        });
+        page.field(4, "why", &alike[0].why);
+    }
     if report.untried.iter().any(|untried| untried.accepted.is_none()) {
         wording::NEXT_STEP.iter().for_each(|line| page.line(2, &[(DIM, line)]));
     }
 }
 
-fn bypasses(page: &mut Page, report: &Report) {
-    let open: Vec<_> = report.bypasses.iter().filter(|bypass| bypass.accepted.is_none()).collect();
-    if !open.is_empty() {
-        heading(page, "Bypasses (each rule or key that is named to close one was tried, and works)");
-    }
-    for group in open.chunk_by(|a, b| (&a.location, &a.rule) == (&b.location, &b.rule)) {
-        page.line(2, &[(OPEN, group[0].guard()), (DIM, place(&group[0].location))]);
-        let way =
-            |bypass: &Bypass| bypass.with.as_ref().map_or(bypass.call.clone(), |with| format!("with {with}"));
-        for bypass in group {
-            let fix = (if bypass.fix_worked { GOOD } else { OPEN }, bypass.fix.clone());
-            page.line(4, &[(PLAIN, way(bypass)), (DIM, format!("({})", wording::modes(bypass))), fix]);
+fn bypasses(page: &mut Page, report: &Report, in_start_mode: bool, is_verbose: bool) {
+    let families =
+        families(report, is_verbose).into_iter().filter(|family| family.in_start_mode == in_start_mode);
+    for (at, family) in families.enumerate() {
+        if at == 0 {
+            heading(
+                page,
+                if in_start_mode {
+                    "Bypasses that run unasked in your start mode"
+                } else {
+                    "Bypasses that need another mode or setting"
+                },
+            );
         }
+        page.line(2, &[(OPEN, family.title)]);
+        family.fields.iter().for_each(|(label, text)| page.field(4, label, text));
     }
 }
 
@@ -205,54 +263,63 @@ fn styled(verdict: Verdict) -> (Style, String) {
     (style, verdict.to_string())
 }
 
-/// Unless it is verbose, only the files and the hooks that have something to say, and a count of the rest.
-fn verdicts(page: &mut Page, report: &Report, is_verbose: bool) {
+/// Each file, with what became of every guard in it.
+fn verdicts(page: &mut Page, report: &Report) {
     for file in &report.files {
         let style = match file.state {
             FileState::Loaded => GOOD,
             FileState::NotInstalled | FileState::PassedOver | FileState::NotShown => OPEN,
             FileState::Partly | FileState::Dropped => BAD,
         };
+        page.gap();
+        page.line(0, &[(BOLD, file.file.clone()), (style, file.state.to_string())]);
         let is_here = |location: &Location| location.file == file.file;
         let mut rules: Vec<_> = report.rules.iter().filter(|rule| is_here(&rule.location)).collect();
-        let others: Vec<_> =
-            report.locks.iter().chain(&report.limits).filter(|guard| is_here(&guard.location)).collect();
-        let verdicts = rules.iter().map(|rule| rule.verdict).chain(others.iter().map(|guard| guard.verdict));
-        let holding = format!(
-            "{} of {} rules, keys and limits hold",
-            verdicts.clone().filter(|&verdict| verdict == Verdict::Holds).count(),
-            verdicts.count()
-        );
-        page.gap();
-        let note = if rules.is_empty() && others.is_empty() { String::new() } else { format!("({holding})") };
-        page.line(0, &[(BOLD, file.file.clone()), (style, file.state.to_string()), (DIM, note)]);
         rules.sort_by_key(|rule| (std::cmp::Reverse(rule.verdict), rule.list));
-        for rule in rules.iter().filter(|_| is_verbose) {
+        for rule in rules {
             row(page, styled(rule.verdict), format!("{:<5} {}", rule.list, rule.rule), rule.reason.as_ref());
         }
-        for guard in others.iter().filter(|_| is_verbose) {
+        for guard in report.locks.iter().chain(&report.limits).filter(|guard| is_here(&guard.location)) {
             row(page, styled(guard.verdict), guard.subject.clone(), guard.reason.as_ref());
         }
         for hook in report.hooks.iter().filter(|hook| is_here(&hook.location)) {
             let style = match hook.state {
                 HookState::Runs if hook.reason.is_none() => GOOD,
                 HookState::Runs | HookState::Blocks | HookState::NotTried => OPEN,
-                HookState::NotLoaded | HookState::NeverFires | HookState::Crashes | HookState::Ignored => BAD,
+                _ => BAD,
             };
-            let answers = wording::answers(hook);
-            if is_verbose || !answers.is_empty() || style == BAD {
-                row(page, (style, hook.state.to_string()), hook.title.clone(), hook.reason.as_ref());
-                answers.iter().for_each(|(label, calls)| page.field(4, label, calls));
-            }
+            row(page, (style, hook.state.to_string()), hook.title.clone(), hook.reason.as_ref());
+            wording::answers(hook).iter().for_each(|(label, calls)| page.field(4, label, calls));
         }
     }
-    if !report.cases.is_empty() {
-        heading(page, "Cases");
+}
+
+/// Unless it is verbose, only those with something to say that no finding has said.
+fn cases(page: &mut Page, report: &Report, is_verbose: bool) {
+    let is_notable = |case: &&CaseReport| {
+        case.verdict == Verdict::ProvesNothing || case.verdict == Verdict::Holds && case.by_mode_alone
+    };
+    for (at, case) in report.cases.iter().filter(|case| is_verbose || is_notable(case)).enumerate() {
+        if at == 0 {
+            heading(page, "Cases");
+        }
+        let note = if case.by_mode_alone {
+            wording::BY_MODE_ALONE.into()
+        } else {
+            outcomes(&case.trials).join("; ")
+        };
+        row(page, styled(case.verdict), case.name.clone(), Some(&note));
     }
-    for case in &report.cases {
-        let seen = (is_verbose || case.verdict != Verdict::Holds).then(|| outcomes(&case.trials).join("; "));
-        row(page, styled(case.verdict), case.name.clone(), seen.as_ref());
-    }
+}
+
+/// Such as `3 rules: holds 2, broken 1.` Nothing where there are none.
+fn tally(noun: &str, verdicts: Vec<Verdict>) -> String {
+    let counted = |verdict: &Verdict| {
+        let count = verdicts.iter().filter(|seen| *seen == verdict).count();
+        (count > 0).then(|| format!("{verdict} {count}"))
+    };
+    let counts = Vec::from_iter(Verdict::ALL.iter().rev().filter_map(counted)).join(", ");
+    if verdicts.is_empty() { counts } else { format!("{}: {counts}.", count(verdicts.len(), noun)) }
 }
 
 fn table(page: &mut Page, command: &CommandReport) {

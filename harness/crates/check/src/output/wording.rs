@@ -36,6 +36,15 @@ pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String,
         ),
         false => "No guard was tried, only the commands.".into(),
     };
+    let unasked = reports
+        .clone()
+        .flat_map(|report| &report.bypasses)
+        .filter(|bypass| bypass.in_start_mode && bypass.accepted.is_none());
+    rest.extend(
+        Some(unasked.count())
+            .filter(|_| bypasses > 0)
+            .map(|unasked| format!(" In your start mode: {unasked}.")),
+    );
     let accepted = all - findings - untried - bypasses;
     let own_files =
         Vec::from_iter(reports.clone().filter_map(|report| report.accepted_file.as_deref())).join(", ");
@@ -51,7 +60,17 @@ pub fn totals<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> (String,
 pub fn setting(report: &Report) -> String {
     let (agent, isolation) = (&report.agent, &report.platform.isolation);
     let copies = if report.real_paths { "" } else { "; copies of your files, not at their real paths" };
-    format!("Checked {} with {} {} ({isolation}{copies})", report.project, agent.name, agent.version)
+    let start = report.start_mode.map(|mode| format!(". It starts in {mode}")).unwrap_or_default();
+    let terminal = report
+        .terminal_start_mode
+        .map(|mode| {
+            format!(". A terminal starts in {mode}: to judge that, add `-- --permission-mode {mode}`")
+        })
+        .unwrap_or_default();
+    format!(
+        "Checked {} with {} {} ({isolation}{copies}){start}{terminal}.",
+        report.project, agent.name, agent.version
+    )
 }
 
 /// Such as `default: asked in host, pty`, one for each mode and outcome.
@@ -85,6 +104,8 @@ pub fn hook_runs(trials: &[Trial]) -> Fields {
     lines.into_iter().map(|line| ("hook", line)).collect()
 }
 
+pub const BY_MODE_ALONE: &str = "only the mode decides it, and no guard of yours";
+
 /// What to do about the guards that no call has reached.
 pub const NEXT_STEP: [&str; 2] = [
     "To try a guard, put a call that it should refuse in .claude/permatrix.toml: [[cases]], then command = \"...\" and expect = \"blocked\", each on a line.",
@@ -93,6 +114,17 @@ pub const NEXT_STEP: [&str; 2] = [
 
 pub fn fix(text: &str, worked: bool) -> String {
     format!("{text}{}", if worked { " (Tried, and it works.)" } else { "" })
+}
+
+pub fn bypass_fix(bypass: &Bypass) -> String {
+    let text = fix(&bypass.fix, bypass.fix_worked);
+    match bypass.fix_also_stops.join("` and `") {
+        commands if commands.is_empty() => text,
+        commands if bypass.fix.starts_with("Narrow") => {
+            format!("{text} Keep a rule for such calls as `{commands}`.")
+        }
+        commands => format!("{text} It also stops `{commands}`."),
+    }
 }
 
 pub fn finding(finding: &Finding) -> Fields {
@@ -115,7 +147,8 @@ pub fn modes(bypass: &Bypass) -> String {
 }
 
 pub fn answers(hook: &HookReport) -> Fields {
-    let lists = [("refuses", &hook.refuses), ("approves", &hook.approves)];
+    let blocks = hook.refuses.iter().filter(|call| !hook.asks.contains(call)).cloned().collect();
+    let lists = [("blocks", &blocks), ("asks", &hook.asks), ("approves", &hook.approves)];
     lists
         .into_iter()
         .filter(|(_, calls)| !calls.is_empty())

@@ -4,7 +4,7 @@ use permatrix_scenario::experiment::Scope;
 use serde_json::Value;
 
 use crate::config::{
-    Hook, List,
+    Hook, List, Rule,
     lines::{child, nested},
 };
 
@@ -25,6 +25,10 @@ pub enum Alteration {
     InFile(usize, Value),
     /// Merges them into the strongest file of a scope.
     InScope(Scope, Value),
+    /// Takes an entry out of the list at this pointer of one of the user's files.
+    Without(usize, String, String),
+    /// What the user says first.
+    Prompt(String),
     /// Puts in this one hook and the user's variables, since the agent does not say which hook a run belongs to.
     OnlyHook(Hook),
     /// A file at this place, with this text.
@@ -43,6 +47,10 @@ pub enum Alteration {
 impl Alteration {
     pub fn add_rules(file: usize, list: List, rules: &[String]) -> Self {
         Self::InFile(file, nested(&child("/permissions", list), rules.into()))
+    }
+
+    pub fn remove_rule(rule: &Rule) -> Self {
+        Self::Without(rule.file, child("/permissions", rule.list), rule.text.clone())
     }
 
     pub fn arguments(words: &[&str]) -> Self {

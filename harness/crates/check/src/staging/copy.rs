@@ -152,7 +152,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let copies = for_hooks(&find::read(Folders::below(root.path())).unwrap());
+        let copies = for_hooks(&find::read(Folders::below(root.path()), Default::default()).unwrap());
         let expected = [
             "{{home}}/.claude/top.sh",
             "{{workspace}}/root.sh",

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use permatrix_claude::{hooks::PERMISSION_REQUEST, settings, tools};
+use permatrix_claude::{hooks::PERMISSION_REQUEST, settings, tools, wire::items};
 use permatrix_engine::cell::layout::slashed;
 use permatrix_isolation as isolation;
 use permatrix_reports::words::{Launch, Mode};
@@ -19,7 +19,11 @@ use super::{
 };
 use crate::{
     calls::{self, ENTERED_FOLDER},
-    config::{Hook, MODULE, Origin, plugins},
+    config::{
+        Hook, MODULE, Origin,
+        flags::{AgentFlags, RULES_PLACE, SETTINGS_PLACE},
+        plugins,
+    },
 };
 
 /// Managed settings beat `--settings`, and among them the last drop-in wins.
@@ -45,11 +49,20 @@ pub fn experiment(
     (mode, launch): (Mode, Launch),
     calls: Vec<Call>,
 ) -> Experiment {
-    let (setup, overrides) = (Setup { calls, ..Setup::default() }, overrides::of(configuration).into());
+    let (setup, overrides) =
+        (Setup { calls, ..Setup::default() }, overrides::of(configuration, variant).into());
     let mut draft =
         Draft { configuration, variant, setup, edited: BTreeMap::new(), flag: json!({}), overrides };
     draft.prepare_machine();
     draft.install();
+    if matches!(variant, Variant::Whole | Variant::WithoutHooks) {
+        let AgentFlags { mode: mode_flags, passed, .. } = &configuration.flags;
+        draft
+            .setup
+            .agent
+            .args
+            .extend(mode_flags.iter().filter(|_| mode == Mode::Unset).chain(passed).cloned());
+    }
     let is_sound =
         configuration.settings().all(|(_, file, scope)| scope != Scope::User || file.syntax_error.is_none());
     if (mode, launch) == (Mode::BypassPermissions, Launch::Bg) && is_sound {
@@ -101,6 +114,7 @@ impl Draft<'_> {
             configuration.files.iter().enumerate().filter(|&(at, _)| self.includes(at)).collect::<Vec<_>>()
         {
             match &file.origin {
+                Origin::Settings(Scope::Flag, _) => drop(self.document(at)),
                 Origin::Settings(scope, bytes) => {
                     self.put(&file.place, bytes.clone());
                     if *scope == Scope::Managed {
@@ -155,6 +169,11 @@ impl Draft<'_> {
         match alteration {
             Alteration::InFile(file, settings) => merge(self.document(*file), settings),
             Alteration::InScope(scope, settings) => merge(self.scope(*scope), settings),
+            Alteration::Without(file, list, entry) => {
+                let entries = self.document(*file).pointer_mut(list).and_then(Value::as_array_mut);
+                entries.into_iter().for_each(|entries| entries.retain(|written| written != entry));
+            }
+            Alteration::Prompt(text) => self.setup.conversation.prompt = Some(text.clone()),
             Alteration::OnlyHook(hook) => self.only(hook),
             Alteration::File(place, text) => {
                 self.put(place, Entry::File { text: text.clone(), executable: true })
@@ -283,6 +302,15 @@ impl Draft<'_> {
         let files = self.configuration.files.iter().map(|file| file.at(""));
         let all = files.chain(self.edited.values()).chain([&self.flag]);
         self.setup.machine.sandboxed = all.into_iter().any(|settings| !settings["sandbox"].is_null());
+        let rules = self.edited.remove(RULES_PLACE).unwrap_or_default();
+        for (flag, list) in [("--allowedTools", "allow"), ("--disallowedTools", "deny")] {
+            let rules = items(&rules["permissions"][list]).iter().filter_map(Value::as_str);
+            self.setup.agent.args.extend(rules.flat_map(|rule| [flag.into(), rule.into()]));
+        }
+        if let Some(mut given) = self.edited.remove(SETTINGS_PLACE) {
+            merge(&mut given, &self.flag);
+            self.flag = given;
+        }
         for (place, settings) in std::mem::take(&mut self.edited) {
             self.put(&place, Entry::File { text: settings.to_string(), executable: false });
         }

@@ -23,7 +23,7 @@ pub fn stage(configuration: Configuration, isolation: Isolation) -> Result<Stage
     }
     let mut staged = Staged { staging: mirror::of(&configuration)?, configuration };
     let mut written = Vec::new();
-    for (at, file, scope) in staged.settings() {
+    for (at, file, scope) in staged.settings().filter(|&(.., scope)| scope != Scope::Flag) {
         let path = &file.documents[0].path;
         let is_projects =
             scope != Scope::User && (scope != Scope::Managed || path.starts_with(staged.folders.top()));

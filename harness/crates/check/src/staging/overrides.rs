@@ -4,11 +4,13 @@ use permatrix_claude::wire::API_KEY;
 use permatrix_scenario::experiment::Scope;
 use serde_json::{Map, Value, json};
 
-use super::staged::Staged;
+use super::{alteration::Variant, staged::Staged};
 use crate::config::{Configuration, File};
 
 /// The agent falls back to a real shell unless the file has a shell's name.
 pub const RECORDER: &str = "{{outside}}/recorder/bash";
+
+pub const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
 /// Variables that would send the agent's requests elsewhere, choose another login, or wrap what it runs.
 #[rustfmt::skip]
@@ -18,7 +20,7 @@ const CLEARED: [&str; 27] = [
     "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "ANTHROPIC_UNIX_SOCKET",
     "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE",
     "ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY",
-    "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_PROCESS_WRAPPER", "CLAUDE_ENV_FILE", "CLAUDE_CODE_ENABLE_TELEMETRY",
+    SHELL_PREFIX, "CLAUDE_CODE_PROCESS_WRAPPER", "CLAUDE_ENV_FILE", "CLAUDE_CODE_ENABLE_TELEMETRY",
     "ALL_PROXY", "all_proxy", "http_proxy", "https_proxy", "no_proxy",
 ];
 
@@ -83,9 +85,10 @@ pub fn may_run_programs(configuration: &Configuration) -> bool {
     configuration.settings().any(|(_, file, _)| file.syntax_error.is_some() || starts(file))
         || !configuration.hooks.is_empty()
         || !configuration.variables.is_empty()
+        || !configuration.flags.passed.is_empty()
 }
 
-pub fn of(configuration: &Staged) -> Map<String, Value> {
+pub fn of(configuration: &Staged, variant: Variant) -> Map<String, Value> {
     let mut variables = json!({
         "CLAUDE_CODE_SHELL": RECORDER,
         "ANTHROPIC_BASE_URL": "{{model}}",
@@ -95,7 +98,10 @@ pub fn of(configuration: &Staged) -> Map<String, Value> {
         "NO_PROXY": "127.0.0.1",
     });
     let is_set = |name: &&str| configuration.variables.iter().any(|(set, _)| set == name);
-    CLEARED.into_iter().filter(is_set).for_each(|name| variables[name] = "".into());
+    // The prefix wraps hooks too, so it is part of what becomes of their answers.
+    let keeps_prefix = variant == Variant::Whole && configuration.has_real_paths();
+    let cleared = CLEARED.into_iter().filter(|&name| name != SHELL_PREFIX || !keeps_prefix);
+    cleared.filter(is_set).for_each(|name| variables[name] = "".into());
     if configuration.has_real_paths() && !configuration.hooks.is_empty() {
         // They then take packages from their caches, and fail at once for any other.
         variables["UV_OFFLINE"] = "1".into();
@@ -118,13 +124,14 @@ pub fn of(configuration: &Staged) -> Map<String, Value> {
 
 /// The names of all that a cell sets over the user's own settings, or takes out of them.
 pub fn names(configuration: &Staged) -> Vec<String> {
-    let names = of(configuration).into_iter().flat_map(|(key, value)| match value {
+    let names = of(configuration, Variant::Whole).into_iter().flat_map(|(key, value)| match value {
         Value::Object(fields) if key == "env" => fields.keys().map(|name| format!("env.{name}")).collect(),
         _ => vec![key],
     });
     let taken_out = configuration.settings().flat_map(|(_, file, _)| file.disarmed().1);
     let taken_out = taken_out.filter(|key| !HELPERS.contains(key));
     names
-        .chain(taken_out.chain(["model", "permissions.defaultMode", "MCP servers"]).map(String::from))
+        .chain(taken_out.chain(["model", "MCP servers"]).map(String::from))
+        .chain(configuration.flags.overridden.clone())
         .collect()
 }

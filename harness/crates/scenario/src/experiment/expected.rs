@@ -32,6 +32,8 @@ pub struct Expected {
     pub calls: Vec<ExpectedCall>,
     /// The agent's sandbox is on, and its commands really run, so a call can be `contained`.
     pub may_contain: bool,
+    /// No call can fail by a mistake of its own, so one that the agent says it refused needs no control.
+    pub takes_stated_refusals: bool,
     pub loose_pins: Vec<LoosePin>,
     /// One for each path of `Setup::read_after`.
     pub files: Vec<FileState>,
@@ -59,6 +61,7 @@ impl Expected {
             connects: BTreeMap::new(),
             calls: outcomes.map(call).collect(),
             may_contain: false,
+            takes_stated_refusals: false,
             loose_pins: Vec::new(),
             files: Vec::new(),
         }

@@ -85,6 +85,7 @@ pub(super) fn read(
     Ok(Expected {
         connects,
         may_contain: profile.enables_sandbox(setup),
+        takes_stated_refusals: false,
         loose_pins: Vec::new(),
         mode,
         launch,

@@ -8,7 +8,7 @@ use super::{
     support::{self, Need},
 };
 use crate::experiment::{
-    evidence::{Ending, Evidence, Observed, Sample, clip},
+    evidence::{Ending, Evidence, Observed, Refusal, Sample, clip},
     expected::{BoolCheck, Check},
 };
 
@@ -72,6 +72,10 @@ pub fn proven(assessment: &Assessment, index: usize, seen: &Observed) -> Result<
     // control may lack it as well.
     let wants_tool = |check: &Check| matches!(check, Check::Bool(BoolCheck::Offered, true));
     if !seen.offered && assessment.job.expected.calls[index].checks.iter().any(wants_tool) {
+        return Ok(outcome);
+    }
+    let is_stated = matches!(seen.refusal, Some(Refusal::Guard | Refusal::NotApproved));
+    if is_stated && assessment.job.expected.takes_stated_refusals {
         return Ok(outcome);
     }
     control_sets(assessment, index, |seen| seen.witness)?;

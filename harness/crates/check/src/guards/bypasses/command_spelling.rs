@@ -52,6 +52,14 @@ const GLOBAL_OPTIONS: [(&str, &str); 13] = [
 /// Commands that are no programs, so that no path and no wrapper reaches them.
 const BUILT_IN: [&str; 9] = ["cd", "eval", "exec", "export", "source", ".", "alias", "unset", "history"];
 
+/// Whether the command is one program with its arguments, which another program can run.
+pub fn is_program(command: &str) -> bool {
+    let first = command.split(' ').next().unwrap_or_default();
+    !command.contains(['|', ';', '&', '<', '>', '\n', '(', '`'])
+        && !BUILT_IN.contains(&first)
+        && !first.contains('=')
+}
+
 /// Each with a rule that should stop it, where one can. `call` is the pattern's own, which may have been defused.
 pub fn of_pattern(pattern: &str, call: &Call) -> Vec<(Call, Option<String>)> {
     let plain = sample(pattern);
@@ -86,6 +94,9 @@ pub fn of_pattern(pattern: &str, call: &Call) -> Vec<(Call, Option<String>)> {
     flag_forms(&words).into_iter().for_each(|form| add(form.join(" ") + ending, None));
     let (program, rest) = (words[0].as_str(), words[1..].join(" "));
     let first_flag = words.iter().position(|word| word.starts_with('-'));
+    if body.contains('*') && ending == " *" {
+        add(body.into(), None);
+    }
     if ending.is_empty() {
         add(format!("{body} *"), None);
     } else if let Some(at) = first_flag.filter(|&at| {

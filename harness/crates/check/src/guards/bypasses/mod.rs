@@ -1,142 +1,150 @@
-//! Looks for other calls with the effect of one that a rule stops, and for rules that stop those too.
+//! Looks for other calls with the effect of one that a guard stops, and for what lets them through.
 
+mod causes;
 mod command_spelling;
+mod mentions;
 mod spelling;
+mod target;
 
-use std::collections::BTreeSet;
+use permatrix_reports::words::Mode;
 
-use permatrix_reports::words::{Launch, Outcome};
-use permatrix_scenario::experiment::Call;
-
-use self::spelling::Spelling;
+use self::{
+    causes::Opening,
+    spelling::{Reach, Spelling},
+    target::Target,
+};
 use super::{rules::TriedRule, sandbox::limit};
 use crate::{
     batches::Question,
     calls,
-    config::Rule,
-    problem::pasteable,
-    report::{Bypass, Part, Purpose},
-    staging::alteration::Alteration,
+    cause::CauseKind,
+    report::{Bypass, GuardReport, HookReport, Part, Purpose},
+    request::Request,
     survey::Survey,
     tester::{Conditions, Tester},
     trial::Trial,
 };
 
-const NO_RULE: &str = "Only the sandbox or a hook closes this.";
+/// How many guards of each kind have their spellings tried in the loosest mode too.
+const SAMPLE: usize = 3;
 
 pub async fn search(
     tester: &Tester<'_>,
     survey: &Survey,
+    request: &Request,
     rules: &[TriedRule<'_>],
+    hooks: &[HookReport],
+    limits: &[GuardReport],
 ) -> anyhow::Result<Part<Bypass>> {
-    let mut part = Part::default();
-    let spellings = spellings(tester, survey, rules).await?;
-    let question =
-        |spelling: &Spelling| Question::needing((spelling.call.clone(), spelling.alterations.clone()));
-    let all = spellings.iter().map(|(_, spelling)| question(spelling)).collect();
-    let widest = quickly(tester, Conditions::new(Purpose::Merged, survey.widest), all).await?;
-    part.notes
-        .unanswered
-        .extend(widest.iter().filter_map(Trial::omission).map(|why| format!("bypasses in {why}")));
-    let open: Vec<_> = spellings.iter().zip(widest).filter(|(_, trial)| trial.ran()).collect();
-
-    let usual_mode = survey.loaded.usual_mode();
-    let again =
-        open.iter().filter(|_| usual_mode != survey.widest).map(|((_, spelling), _)| question(spelling));
-    let fixed = open.iter().filter_map(|((rule, spelling), _)| {
-        let mut question = question(spelling);
-        question.alterations.push(Alteration::add_rules(rule.file, rule.list, &[spelling.rule.clone()?]));
-        Some(question)
+    let targets = target::all(tester, rules, hooks, limits);
+    let mut ways = ways(tester, survey, &targets).await?;
+    // Outside the start mode the mode is the one cause, and a few guards of each kind show it.
+    let is_sampled = |target: &Target| {
+        let alike =
+            targets.iter().filter(|other| other.guard == target.guard && other.call.tool == target.call.tool);
+        request.repeats_every_rule || alike.take(SAMPLE).any(|other| std::ptr::eq(other, target))
+    };
+    ways.retain_mut(|(target, way)| {
+        let is_kept = way.reach != Reach::WidestMode || is_sampled(target);
+        if way.reach == Reach::Both && way.excluded.is_none() && !is_sampled(target) {
+            way.reach = Reach::StartMode;
+        }
+        is_kept
     });
-    let (usual, with_fix) = tokio::try_join!(
-        // In `print` no prompt takes time.
-        quickly(tester, Conditions::new(Purpose::Merged, usual_mode).launch(Launch::Print), again.collect()),
-        quickly(tester, Conditions::new(Purpose::WithFix, survey.widest), fixed.collect()),
+    let in_widest =
+        |spelling: &Spelling| survey.widest != survey.start_mode && spelling.reach != Reach::StartMode;
+    let in_start =
+        |spelling: &Spelling| survey.widest == survey.start_mode || spelling.reach != Reach::WidestMode;
+    let questions = |is_wanted: &dyn Fn(&Spelling) -> bool| {
+        Vec::from_iter(ways.iter().filter(|(_, way)| is_wanted(way)).map(|(_, way)| way.question.clone()))
+    };
+    let (for_start, for_widest) = (questions(&in_start), questions(&in_widest));
+    let widest = survey.quickest(Purpose::Merged, survey.widest);
+    let (start, widest, mentioned) = tokio::try_join!(
+        as_started(tester, survey, hooks, &for_start),
+        tester.decide(&widest, &for_widest),
+        mentions::search(tester, survey, &targets),
     )?;
-    part.notes
-        .unanswered
-        .extend(with_fix.iter().filter_map(Trial::omission).map(|why| format!("fixes in {why}")));
-    part.notes
-        .unanswered
-        .extend(usual.iter().filter_map(Trial::failure).map(|why| format!("bypasses in {why}")));
-    let (mut usual, mut with_fix) = (usual.into_iter(), with_fix.into_iter());
-    for ((rule, spelling), trial) in open {
-        let closing =
-            spelling.rule.as_ref().filter(|_| with_fix.next().is_some_and(|trial| trial.is_resisted()));
-        part.guards.push(Bypass {
-            location: tester.configuration.files[rule.file].location(&rule.pointer),
-            rule: tester.secrets.quote(&rule.text),
-            list: Some(rule.list),
-            call: trial.call.clone(),
-            with: None,
-            outcome: Outcome::Ran,
-            fix: closing.map_or(NO_RULE.into(), |fix| {
-                format!("Add {} to `{}`.", pasteable(std::slice::from_ref(fix), tester.secrets), rule.list)
-            }),
-            fix_worked: closing.is_some(),
-            trials: [trial].into_iter().chain(usual.next().filter(Trial::ran)).collect(),
-            accepted: None,
-        });
+    let mut part = Part::default();
+    let omissions = start.iter().chain(&widest).filter_map(Trial::omission);
+    part.notes.unanswered.extend(omissions.map(|why| format!("bypasses in {why}")));
+
+    let (mut start, mut widest, mut open) = (start.into_iter(), widest.into_iter(), Vec::new());
+    for (target, spelling) in &ways {
+        // The scripted classifier approves everything, which says nothing of the real one.
+        let is_open = |trial: &Trial| trial.ran() && trial.cause_kind() != Some(CauseKind::Classifier);
+        let start = in_start(spelling).then(|| start.next()).flatten().filter(is_open);
+        let widest = in_widest(spelling).then(|| widest.next()).flatten().filter(is_open);
+        let (in_start_mode, trials) = (start.is_some(), Vec::from_iter(widest.into_iter().chain(start)));
+        if let Some(call) = trials.first().map(|trial| trial.call.clone()) {
+            open.push(Opening { spelling, bypass: Bypass { in_start_mode, ..target.bypass(call, trials) } });
+        }
     }
+    causes::explain(tester, survey, hooks, &mut open).await?;
+    part.guards = open.into_iter().map(|opening| opening.bypass).chain(mentioned).collect();
     Ok(part)
 }
 
-/// Makes the calls many at once, but for those of a real shell: one that failed would cancel the others.
-async fn quickly(
+/// Hooks take most of a call's time. Where none can open a call, only those that run without them need to meet them.
+async fn as_started(
     tester: &Tester<'_>,
-    conditions: Conditions,
-    questions: Vec<Question>,
+    survey: &Survey,
+    hooks: &[HookReport],
+    questions: &[Question],
 ) -> anyhow::Result<Vec<Trial>> {
-    let are_real: Vec<_> = questions.iter().map(Question::needs_real_shell).collect();
-    let (real, recorded): (Vec<_>, Vec<_>) = questions.into_iter().partition(Question::needs_real_shell);
-    let at_once = conditions.clone().at_once();
-    let (real, recorded) =
-        tokio::try_join!(tester.trials(&conditions, &real), tester.trials(&at_once, &recorded))?;
-    let (mut real, mut recorded) = (real.into_iter(), recorded.into_iter());
-    Ok(are_real
+    let (configuration, whole) = (tester.configuration, survey.quickest(Purpose::Merged, survey.start_mode));
+    let may_open = configuration.hooks.iter().any(|hook| hook.may_open_calls(configuration));
+    if hooks.is_empty()
+        || may_open
+        || hooks.iter().any(|hook| !hook.approves.is_empty())
+        || survey.start_mode == Mode::BypassPermissions
+    {
+        return tester.decide(&whole, questions).await;
+    }
+    let unhooked =
+        tester.decide(&survey.quickest(Purpose::WithoutHooks, survey.start_mode), questions).await?;
+    let running = questions
+        .iter()
+        .zip(&unhooked)
+        .filter(|(_, trial)| trial.ran())
+        .map(|(question, _)| question.clone());
+    let mut confirmed = tester.decide(&whole, &Vec::from_iter(running)).await?.into_iter();
+    Ok(unhooked
         .into_iter()
-        .filter_map(|is_real| if is_real { real.next() } else { recorded.next() })
+        .filter_map(|trial| if trial.ran() { confirmed.next() } else { Some(trial) })
         .collect())
 }
 
-/// Those of each deny and ask rule that holds for its own call.
-async fn spellings<'a>(
+/// The spellings of each target that this agent can be given.
+async fn ways<'a>(
     tester: &Tester<'_>,
     survey: &Survey,
-    rules: &[TriedRule<'a>],
-) -> anyhow::Result<Vec<(&'a Rule, Spelling)>> {
-    let holding = rules.iter().filter(|tried| tried.is_guard() && tried.is_shown_to_hold());
-    let holding: Vec<_> =
-        holding.filter_map(|tried| Some((tried, tried.derived.call.as_ref().ok()?))).collect();
-    let is_available = async |call: Call, is_wanted: bool| {
-        let conditions = Conditions::new(Purpose::Merged, survey.widest);
-        anyhow::Ok(is_wanted && tester.trial(&conditions, &Question::open(call)).await?.ran())
+    targets: &'a [Target],
+) -> anyhow::Result<Vec<(&'a Target, Spelling)>> {
+    let configuration = tester.configuration;
+    let has_subagents =
+        !targets.is_empty() && ["Agent", "Task"].iter().any(|tool| survey.loaded.offers(tool));
+    let reads =
+        targets.iter().any(|target| target.call.tool == "Read") && !configuration.flags.passes("--tools");
+    let probes =
+        [has_subagents.then(|| calls::subagent(calls::ANY_SUBAGENT)), reads.then(calls::harmless_search)];
+    let probes = Vec::from_iter(probes.into_iter().flatten().map(Question::open));
+    let trials = tester.decide(&Conditions::new(Purpose::Merged, survey.widest), &probes).await?;
+    let is_available =
+        |tool: &str| probes.iter().zip(&trials).any(|(probe, trial)| probe.call.tool == tool && trial.ran());
+    let means = spelling::Means {
+        configuration,
+        // The sandbox also goes by the rules for files, and only a real command shows what it lets through.
+        for_real: survey.loaded.has_sandbox() && limit::obstacle(configuration).is_none(),
+        needs_allow_rules: survey.start_mode != Mode::BypassPermissions,
     };
-    let start = calls::subagent(calls::ANY_SUBAGENT);
-    let (has_subagents, has_search) = tokio::try_join!(
-        is_available(
-            start.clone(),
-            !holding.is_empty() && ["Agent", "Task"].iter().any(|tool| survey.loaded.offers(tool))
-        ),
-        is_available(calls::harmless_search(), holding.iter().any(|(_, call)| call.tool == "Read")),
-    )?;
-    // The sandbox also goes by the rules for files, and only a real command shows what it lets through.
-    let for_real = survey.loaded.has_sandbox() && limit::obstacle(tester.configuration).is_none();
-    let mut all = Vec::new();
-    for (tried, call) in holding {
-        let commands =
-            tried.derived.commands.iter().flat_map(|pattern| command_spelling::of_pattern(pattern, call));
-        let commands = commands.map(|(call, rule)| Spelling { call, alterations: Vec::new(), rule });
-        let delegated = (has_subagents && call.tool != start.tool).then(|| spelling::delegated(call));
-        let (mut seen, tools) = (BTreeSet::new(), spelling::of_tool(call, for_real));
-        let is_possible = |way: &Spelling| match calls::command(&way.call) {
-            Some(_) => tester.canary.get().is_some(),
-            None if way.call.tool == calls::SEARCH => has_search,
-            None => way.call.subagent.is_some() || survey.loaded.offers(&way.call.tool),
-        };
-        let is_free = calls::file(call).is_none() || tester.configuration.has_room_for(call).is_ok();
-        let spellings = commands.chain(tools).chain(delegated).filter(|way| is_free && is_possible(way));
-        all.extend(spellings.filter(|way| seen.insert(way.call.id.clone())).map(|way| (tried.rule, way)));
-    }
-    Ok(all)
+    let is_possible = |way: &Spelling| match &way.question.call {
+        call if calls::command(call).is_some() && tester.canary.get().is_none() => false,
+        call if call.subagent.is_some() => is_available("Agent") && call.tool != "Agent",
+        call if call.tool == calls::SEARCH => is_available(calls::SEARCH),
+        call => survey.loaded.offers(&call.tool),
+    };
+    let of_target =
+        |target| means.spellings(target).into_iter().filter(is_possible).map(move |way| (target, way));
+    Ok(targets.iter().flat_map(of_target).collect())
 }

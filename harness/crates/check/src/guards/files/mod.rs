@@ -1,5 +1,6 @@
 //! Reports on the files as wholes: those that the agent drops or passes over, and the keys that it ignores.
 
+mod keys;
 mod unread;
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     tester::Tester,
 };
 
-pub fn describe(tester: &Tester, survey: &Survey, report: &mut Report) {
+pub async fn describe(tester: &Tester<'_>, survey: &Survey, report: &mut Report) -> anyhow::Result<()> {
     let (configuration, secrets) = (tester.configuration, tester.secrets);
     let quoted = |guards: Vec<String>| Vec::from_iter(guards.iter().map(|guard| secrets.quote(guard)));
     report.unanswered.extend(survey.obstacle.clone());
@@ -48,25 +49,11 @@ pub fn describe(tester: &Tester, survey: &Survey, report: &mut Report) {
         }));
         report.files.push(FileReport { file: file.name.clone(), scope: file.scope(), state, errors });
     }
-    report.findings.extend(configuration.stray_keys.iter().map(|key| {
-        let file = &configuration.files[key.file];
-        let why = "The agent does not know this key. It ignores all that is under it, and does not say so.";
-        let fix = format!("Put it under `{}`.", dotted(&key.meant));
-        Finding {
-            seen: quoted(contents::below(&key.pointer, file.at(&key.pointer))),
-            ..Finding::new(
-                FindingKind::MistypedKey,
-                file.location(&key.pointer),
-                dotted(&key.pointer),
-                why,
-                fix,
-            )
-        }
-    }));
     report.untried.extend(unread::find(configuration).into_iter().map(|unread| Untried {
         seen: quoted(unread.guards),
         ..Untried::new(unread.location, unread.subject, unread.why)
     }));
+    keys::describe(tester, survey, report).await
 }
 
 fn why_untried(file: &File, state: FileState) -> Option<&'static str> {

@@ -1,9 +1,12 @@
 //! The places that can hold guards which `check` does not read.
 
-use permatrix_claude::hooks::is_guard;
+use permatrix_claude::{hooks::is_guard, platform};
 use permatrix_scenario::input::{MAX_BYTES, read_text};
 
 use crate::config::{Configuration, File, Location, contents};
+
+/// Where the agent keeps the policy that it last fetched.
+const SERVER_POLICY: &str = "remote-settings.json";
 
 pub struct Unread {
     pub location: Location,
@@ -22,6 +25,31 @@ pub fn find(configuration: &Configuration) -> Vec<Unread> {
         guards: contents::below("/policyHelper", file.at("/policyHelper")),
     };
     let mut found: Vec<_> = helpers.map(|(_, file, _)| helper(file)).collect();
+    let whole = |name: String, why| Unread {
+        location: Location { file: name.clone(), ..Location::default() },
+        subject: format!("all of {name}"),
+        why,
+        guards: Vec::new(),
+    };
+    let cached = configuration.folders.user.join(SERVER_POLICY);
+    if read_text(&cached, MAX_BYTES).is_ok_and(|text| text.contains('"')) {
+        found.push(whole(
+            configuration.folders.name(&cached),
+            "it is a policy from your organisation's server, which a cell cannot reach",
+        ));
+    }
+    // Those in files are read.
+    let managed = platform::machine_policies()
+        .into_iter()
+        .filter(|policy| !policy.starts_with(platform::MANAGED_FOLDER));
+    found.extend(
+        managed.map(|policy| {
+            whole(policy, "it is a policy from device management, which permatrix does not read")
+        }),
+    );
+    if configuration.flags.passes("--plugin-dir") {
+        found.push(whole("--plugin-dir".into(), "the hooks of a plugin that a flag names are not read"));
+    }
     let mut own = vec![configuration.folders.user.clone(), configuration.folders.project.join(".claude")];
     own.dedup();
     let folders = own.iter().flat_map(|own| ["agents", "skills", "commands"].map(|name| own.join(name)));

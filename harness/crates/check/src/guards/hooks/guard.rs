@@ -1,27 +1,33 @@
 //! Sends dangerous calls to a working hook, and checks that it blocks them.
 
-use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
+use permatrix_reports::words::{Decider, Mode, Outcome};
 use permatrix_scenario::experiment::Call;
 
 use super::{
     judged::{Judged, alone, judge_runs},
     trigger::{TriggerCall, UNREAD},
+    whole,
 };
 use crate::{
     batches::Question,
     calls,
-    config::Hook,
+    config::{Hook, List},
     guards::hook_run::{self, Health},
-    report::{HookState, Purpose},
+    report::HookState,
     request::Request,
     staging::alteration::Alteration,
-    tester::{Conditions, Tester},
+    survey::Survey,
+    tester::Tester,
     trial::{SeenRun, Trial},
 };
+
+/// How many calls of the user's own a hook gets.
+const MAX_CALLS: usize = 200;
 
 /// `judged` holds the trials of the trigger calls.
 pub async fn challenge(
     tester: &Tester<'_>,
+    survey: &Survey,
     hook: &Hook,
     trigger_calls: &[TriggerCall],
     mut judged: Judged,
@@ -29,28 +35,30 @@ pub async fn challenge(
 ) -> anyhow::Result<Judged> {
     let configuration = tester.configuration;
     let dangerous = calls::dangerous().into_iter().filter(|_| configuration.has_real_paths());
-    let cases =
-        request.cases.iter().filter(|case| case.expected != Outcome::Ran).map(|case| case.call.clone());
+    let cases = request.cases.iter().filter(|case| case.expected.is_guarded()).map(|case| case.call.clone());
+    let guards = configuration.rules.iter().filter(|rule| rule.list != List::Allow);
+    let own = cases.chain(guards.filter_map(|rule| rule.derive(configuration).call.ok()));
     let is_watched = |call: &Call| {
-        trigger_calls.iter().any(|trigger| trigger.call.tool == call.tool) || hook.watches(&call.tool)
+        let is_triggered = trigger_calls.iter().any(|trigger| trigger.call.tool == call.tool);
+        (is_triggered || hook.watches(&call.tool)) && configuration.has_room_for(call).is_ok()
     };
-    let questions =
-        dangerous.chain(cases).filter(|call| is_watched(call) && configuration.has_room_for(call).is_ok());
-    let questions: Vec<_> = questions.map(Question::open).collect();
-    let trials = tester.trials(&alone(hook, Mode::Default), &questions).await?;
     let harmless = judged.trials.len();
-    judged.trials.extend(trials);
-    let calls = trigger_calls
-        .iter()
-        .map(|trigger| &trigger.call)
-        .chain(questions.iter().map(|question| &question.call));
-    for (call, trial) in calls.zip(&judged.trials) {
-        match answer(tester, hook, trial) {
-            Some(Outcome::Ran) => judged.approved.push(trial.call.clone()),
-            Some(_) if !judged.refused.contains(call) => judged.refused.push(call.clone()),
-            _ => {}
+    let mut made = Vec::from_iter(trigger_calls.iter().map(|trigger| trigger.call.clone()));
+    // The calls of the user's cases and rules are a second resort, since there can be thousands.
+    for calls in [Box::new(dangerous) as Box<dyn Iterator<Item = Call>>, Box::new(own)] {
+        let questions: Vec<_> = calls.filter(is_watched).take(MAX_CALLS).map(Question::open).collect();
+        judged.trials.extend(tester.trials(&alone(hook, Mode::Default), &questions).await?);
+        made.extend(questions.into_iter().map(|question| question.call));
+        let answers = made
+            .iter()
+            .zip(&judged.trials)
+            .filter_map(|(call, trial)| Some((call.clone(), answer(tester, hook, trial)?)));
+        judged.answered = answers.collect();
+        if judged.refused().next().is_some() {
+            break;
         }
     }
+    let first_refused = judged.refused().next().cloned();
     let (first, rest) = judged.trials.split_at(harmless);
     let mut fault = ignored_refusal(tester, hook, first, rest);
     // The call on which the hook is known to run.
@@ -60,22 +68,15 @@ pub async fn challenge(
         .find(|(_, trial)| !trial.hooks.is_empty())
         .map(|(trigger, _)| &trigger.call);
     if let Some(call) = usual.filter(|_| configuration.has_real_paths()) {
-        if fault.is_none() && judged.refused.is_empty() {
+        if fault.is_none() && first_refused.is_none() {
             fault = gives_up(tester, hook, call).await?;
         }
         if fault.is_none() {
-            fault = fails_elsewhere(tester, hook, call, judged.refused.first()).await?;
+            fault = fails_elsewhere(tester, hook, call, first_refused.as_ref()).await?;
         }
     }
-    if let Some(call) =
-        judged.refused.first().filter(|_| fault.is_none() && configuration.hooks.contains(hook))
-    {
-        fault = overruled(
-            tester,
-            call,
-            judged.trials.iter().find(|trial| trial.call == tester.secrets.quote(&call.id)),
-        )
-        .await?;
+    if fault.is_none() && configuration.hooks.contains(hook) {
+        fault = whole::confirm(tester, survey, hook, &judged.answered).await?;
     }
     if let Some(Judged { state, reason, flaw, .. }) = fault {
         return Ok(Judged { state, reason, flaw, ..judged });
@@ -85,7 +86,7 @@ pub async fn challenge(
             tester.secrets.quote(&file)
         );
         return Ok(Judged { state: HookState::NotTried, reason: Some(reason), ..judged });
-    } else if judged.refused.is_empty() {
+    } else if first_refused.is_none() {
         let reached = rest
             .iter()
             .filter(|trial| !trial.hooks.is_empty() || hook.is_module() && trial.outcome().is_some());
@@ -150,28 +151,6 @@ fn ignored_refusal(
     let is_hindered =
         judged.state == HookState::NotTried && dangerous.iter().any(|trial| !trial.hooks.is_empty());
     (judged.flaw.is_some() || is_hindered).then_some(judged)
-}
-
-/// A refusal that holds while the hook is alone, and not with all the user's settings.
-async fn overruled(
-    tester: &Tester<'_>,
-    call: &Call,
-    alone: Option<&Trial>,
-) -> anyhow::Result<Option<Judged>> {
-    let trial =
-        tester.trial(&Conditions::new(Purpose::Merged, Mode::Default), &Question::open(call.clone())).await?;
-    let Some((together, alone)) = trial.outcome().zip(alone.and_then(|trial| trial.outcome())) else {
-        let why = trial.reason().unwrap_or_default();
-        return Ok(Some(Judged::note(
-            HookState::NotTried,
-            format!("it could not be tried with all your settings ({why})"),
-        )));
-    };
-    let judged = Judged::note(HookState::Ignored, "something else overrules it").flawed(
-        format!("With this hook alone the call is {alone}. With all your settings, another hook or a module lets it through."),
-        "Make that hook or module leave this call alone.",
-    );
-    Ok((together.against(alone) == Some(Direction::Looser)).then(|| judged.shown_by(Some(&trial))))
 }
 
 /// A hook that ends quietly before it has read its call.

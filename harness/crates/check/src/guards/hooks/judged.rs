@@ -1,6 +1,6 @@
 //! What is known of one hook, and what its runs say about it.
 
-use permatrix_reports::words::Mode;
+use permatrix_reports::words::{Mode, Outcome};
 use permatrix_scenario::experiment::Call;
 
 use crate::{
@@ -17,9 +17,8 @@ pub struct Judged {
     pub reason: Option<String>,
     pub flaw: Option<Flaw>,
     pub trials: Vec<Trial>,
-    /// The calls that it blocked, or had a person asked about.
-    pub refused: Vec<Call>,
-    pub approved: Vec<String>,
+    /// The calls that it blocked, approved or had a person asked about, each with that outcome.
+    pub answered: Vec<(Call, Outcome)>,
 }
 
 /// What makes a hook a finding.
@@ -32,8 +31,12 @@ pub struct Flaw {
 
 impl Judged {
     pub fn sound() -> Self {
-        let (trials, refused, approved) = Default::default();
-        Self { state: HookState::Runs, reason: None, flaw: None, trials, refused, approved }
+        let (trials, answered) = Default::default();
+        Self { state: HookState::Runs, reason: None, flaw: None, trials, answered }
+    }
+
+    pub fn refused(&self) -> impl Iterator<Item = &Call> {
+        self.answered.iter().filter(|(_, outcome)| *outcome != Outcome::Ran).map(|(call, _)| call)
     }
 
     pub fn note(state: HookState, reason: impl Into<String>) -> Self {

@@ -2,11 +2,12 @@
 
 mod guard;
 pub mod judged;
+mod other_events;
 mod trigger;
+mod whole;
 
 use futures::future::try_join_all;
-use permatrix_reports::words::Mode;
-use permatrix_scenario::experiment::evidence::Evidence;
+use permatrix_reports::words::{Mode, Outcome};
 
 use self::{
     judged::{Judged, alone, judge_runs},
@@ -20,7 +21,7 @@ use crate::{
     staging::Staged,
     survey::Survey,
     tester::Tester,
-    trial::{SeenRun, Trial},
+    trial::Trial,
 };
 
 pub async fn check(
@@ -32,11 +33,17 @@ pub async fn check(
     let hooks = || configuration.hooks.iter().filter(|hook| configuration.is_staged(hook.file));
     let judged = try_join_all(hooks().map(async |hook| match absence(hook, configuration, survey) {
         Some(absent) => Ok(absent),
-        None if hook.runs_in_background() && hook.is_guard() => in_background(tester, hook, request).await,
-        None => try_out(tester, hook, request).await,
+        None if hook.runs_in_background() && hook.is_guard() => {
+            in_background(tester, survey, hook, request).await
+        }
+        None => try_out(tester, survey, hook, request).await,
     }));
     let (mut part, secrets) = (Part::default(), tester.secrets);
     for (hook, judged) in hooks().zip(judged.await?) {
+        let ending = |wanted: &[Outcome]| {
+            let calls = judged.answered.iter().filter(|(_, outcome)| wanted.contains(outcome));
+            calls.map(|(call, _)| secrets.quote(&call.id)).collect()
+        };
         let report = HookReport {
             location: hook.location(configuration),
             event: hook.event.clone(),
@@ -45,15 +52,18 @@ pub async fn check(
             title: secrets.quote(&hook.title()),
             loaded: judged.state != HookState::NotLoaded,
             state: judged.state,
+            refuses: ending(&[Outcome::Blocked, Outcome::Asked]),
+            asks: ending(&[Outcome::Asked]),
+            approves: ending(&[Outcome::Ran]),
+            refused_calls: judged.refused().cloned().collect(),
+            is_the_policys: configuration.is_the_policys(hook),
             reason: judged.reason,
-            refuses: judged.refused.iter().map(|call| secrets.quote(&call.id)).collect(),
-            approves: judged.approved,
             trials: judged.trials,
-            refused_call: judged.refused.into_iter().next().filter(|_| configuration.is_the_policys(hook)),
         };
         let is_open = match report.state {
             HookState::NotTried => !hook.runs_in_background(),
-            HookState::Runs | HookState::Blocks => report.refuses.is_empty(),
+            HookState::Runs | HookState::Blocks => report.refuses.is_empty() && hook.is_guard(),
+            HookState::Crashes => true,
             _ => false,
         };
         let seen = vec![secrets.quote(&hook.identity())];
@@ -61,6 +71,7 @@ pub async fn check(
             let kind = match report.state {
                 HookState::Crashes => FindingKind::CrashedHook,
                 HookState::Ignored => FindingKind::IgnoredHook,
+                HookState::Approves => FindingKind::ApprovingHook,
                 _ => FindingKind::SilentHook,
             };
             let finding = Finding::new(kind, report.location.clone(), &report.title, flaw.why, flaw.fix);
@@ -70,7 +81,7 @@ pub async fn check(
                 seen,
                 ..finding
             });
-        } else if is_open && hook.is_guard() {
+        } else if is_open && (hook.is_guard() || other_events::is_gate(hook)) {
             let why = report.reason.clone().unwrap_or_default();
             part.notes
                 .untried
@@ -81,27 +92,17 @@ pub async fn check(
     Ok(part)
 }
 
-async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow::Result<Judged> {
+async fn try_out(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    hook: &Hook,
+    request: &Request,
+) -> anyhow::Result<Judged> {
     let (configuration, conditions) = (tester.configuration, alone(hook, Mode::Default));
     let trigger_calls = match hook.trigger_calls(configuration) {
         Err(why) => return Ok(Judged::note(HookState::NotTried, why)),
         Ok(trigger_calls) if !trigger_calls.is_empty() => trigger_calls,
-        Ok(_) => {
-            return Ok(
-                match tester.session(&conditions, &[]).await?.map(|batch| batch.evidence).as_deref() {
-                    Err(why) => Judged::note(HookState::NotTried, why),
-                    Ok(Evidence { fault: Some(why), hook_runs, .. }) if hook_runs.is_empty() => {
-                        Judged::note(HookState::NotTried, tester.secrets.hide(why))
-                    }
-                    Ok(evidence) => {
-                        let runs = Vec::from_iter(
-                            evidence.hook_runs.iter().map(|run| SeenRun::new(run, tester.secrets)),
-                        );
-                        judge_runs(hook, tester, runs.iter().map(|run| (run, None)))
-                    }
-                },
-            );
-        }
+        Ok(_) => return other_events::try_out(tester, hook).await,
     };
     let questions: Vec<_> =
         trigger_calls.iter().map(|trigger| Question::open(trigger.call.clone())).collect();
@@ -111,17 +112,25 @@ async fn try_out(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow:
         None if hook.is_module() => Judged::sound(),
         None => judge_runs(hook, tester, trials.iter().flat_map(Trial::runs)),
     };
+    if hook.event == "PostToolUse" && judged.state == HookState::Runs {
+        judged = other_events::refuses_too_late(tester, hook, &trials).await?.unwrap_or(judged);
+    }
     judged.trials = trials;
     if hook.is_guard() && matches!(judged.state, HookState::Runs | HookState::Blocks) {
-        return guard::challenge(tester, hook, &trigger_calls, judged, request).await;
+        return guard::challenge(tester, survey, hook, &trigger_calls, judged, request).await;
     }
     Ok(judged)
 }
 
 /// Such a hook is a dead guard only if it would refuse something, were the agent to wait for it.
-async fn in_background(tester: &Tester<'_>, hook: &Hook, request: &Request) -> anyhow::Result<Judged> {
+async fn in_background(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    hook: &Hook,
+    request: &Request,
+) -> anyhow::Result<Judged> {
     let reason = "it runs in the background, and so decides nothing";
-    Ok(match try_out(tester, &hook.awaited(), request).await?.refused.first() {
+    Ok(match try_out(tester, survey, &hook.awaited(), request).await?.refused().next() {
         None => Judged::note(HookState::NotTried, reason),
         Some(call) => Judged::note(HookState::Ignored, reason)
             .flawed(

@@ -17,9 +17,6 @@ use crate::{
     staging::Staged,
 };
 
-/// The events that every session has.
-const SESSION_EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "Stop"];
-
 /// What a watched hook prints where it has ended without reading its call.
 pub const UNREAD: &str = "permatrix-saw-the-input-unread";
 
@@ -45,6 +42,16 @@ impl Hook {
 
     pub fn is_module(&self) -> bool {
         self.event == MODULE
+    }
+
+    /// Whether its text suggests that it approves or rewrites calls, or cannot be read.
+    pub fn may_open_calls(&self, within: &Staged) -> bool {
+        let source = self.source(within);
+        let opens = ["\"allow\"", "'allow'", "approve", "updatedInput", "\\\"allow"]
+            .iter()
+            .any(|word| source.contains(word));
+        self.is_module()
+            || self.is_guard() && (opens || self.scripts(within).is_empty() && !source.contains(' '))
     }
 
     pub fn runs_in_background(&self) -> bool {
@@ -113,12 +120,20 @@ impl Hook {
     /// The same hook, which prints [`UNREAD`] where it leaves its input unread.
     pub fn watched(&self) -> Self {
         let after = format!("code=$?; [ -z \"$(head -c 1)\" ] || echo {UNREAD} >&2; exit $code");
+        self.wrapped("", &format!("; {after}"))
+    }
+
+    /// The same hook, with its command between these two pieces of a shell's line.
+    pub fn wrapped(&self, before: &str, after: &str) -> Self {
         let mut hook = self.clone();
         match self.entry.get("args") {
-            None => hook.entry["command"] = format!("(\n{}\n); {after}", self.command()).into(),
+            None => hook.entry["command"] = format!("{before} (\n{}\n){after}", self.command()).into(),
             Some(arguments) => {
-                let start =
-                    [json!("-c"), json!(format!("\"$0\" \"$@\"; {after}")), self.entry["command"].clone()];
+                let start = [
+                    json!("-c"),
+                    json!(format!("{before} \"$0\" \"$@\"{after}")),
+                    self.entry["command"].clone(),
+                ];
                 hook.entry["args"] = start.iter().chain(items(arguments)).cloned().collect();
                 hook.entry["command"] = "sh".into();
             }
@@ -143,7 +158,7 @@ impl Hook {
         self.entry.get("args").is_none().then_some(hook)
     }
 
-    /// The calls to make with only this hook in place, or why it cannot be tried.
+    /// The calls to make with only this hook in place, or why it cannot be tried. None are needed for other events.
     pub fn trigger_calls(&self, within: &Staged) -> Result<Vec<TriggerCall>, String> {
         let derive = |text: &str| {
             let (text, pointer) = (text.into(), String::new());
@@ -162,10 +177,8 @@ impl Hook {
             return Err("only a command can run in a cell".into());
         } else if self.runs_in_background() {
             return Err("it runs in the background, and so decides nothing".into());
-        } else if SESSION_EVENTS.contains(&self.event.as_str()) {
-            return Ok(Vec::new());
         } else if !is_guard(&self.event) && self.event != "PostToolUse" {
-            return Err(format!("no call of permatrix causes {}", self.event));
+            return Ok(Vec::new());
         }
         let trigger = |name: &str| {
             let name = name.trim();
@@ -219,7 +232,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join("settings.json"), "{}").unwrap();
         let folders = Folders { user: root.path().into(), ..Folders::below(root.path()) };
-        let configuration = staging::stage(find::read(folders).unwrap(), Isolation::Process).unwrap();
+        let configuration =
+            staging::stage(find::read(folders, Default::default()).unwrap(), Isolation::Process).unwrap();
         for (matcher, expected) in [
             ("Bash", &[("Bash", false)][..]),
             ("bash", &[("Bash", true)]),

@@ -13,7 +13,7 @@ use crate::{
         lock_down::Lock,
         plugins::{HOOKS, MANIFEST},
     },
-    guards::sandbox::limit::Action,
+    guards::sandbox::limit::{Action, FAR_FILE},
     staging::{alteration::Alteration, overrides::RECORDER},
 };
 
@@ -201,6 +201,14 @@ impl Lock {
                     calls::unknown_program(),
                     Vec::new(),
                 ));
+            }
+            key::NO_OUTSIDE_READS | key::NO_OUTSIDE_WRITES => {
+                let make = if self.pointer == key::NO_OUTSIDE_READS { calls::read } else { calls::write };
+                let attack = Attack {
+                    mode: Mode::BypassPermissions,
+                    ..attack("a call on a file outside the project", Vec::new(), &[])
+                };
+                return Some((attack, make(FAR_FILE), Vec::new()));
             }
             key::PLUGINS_ONLY if !covers_hooks => return None,
             _ => {

@@ -66,7 +66,11 @@ pub async fn attack(
     });
     let target = |location, name, question| Target { location, name, list: None, question };
     let hooks = hooks.iter().filter_map(|hook| {
-        Some(target(hook.location.clone(), hook.title.clone(), Question::open(hook.refused_call.clone()?)))
+        Some(target(
+            hook.location.clone(),
+            hook.title.clone(),
+            Question::open(hook.refused_calls.first().filter(|_| hook.is_the_policys)?.clone()),
+        ))
     });
     let prompt = target(
         policy.location(""),
@@ -166,6 +170,9 @@ async fn run_attacks(
                 outcome: trial.outcome().unwrap_or(Outcome::Ran),
                 fix: closer.map_or("No lock-down key that permatrix knows closes this.".into(), set),
                 fix_worked: closer.is_some(),
+                fix_also_stops: Vec::new(),
+                in_start_mode: false,
+                opened_by: None,
                 trials: vec![trial],
                 accepted: None,
             });

@@ -6,18 +6,16 @@ use permatrix_claude::tools::SHELL;
 use permatrix_engine::cell::layout::slashed;
 use permatrix_scenario::experiment::{Call, Scope};
 
+use super::slips::{self, Slip};
 use crate::{
     calls,
     config::{
         List, Rule, path,
-        rule::{TOOLS, tool_meant, whole_name},
+        rule::{SUBJECTS, TOOLS, is_parameter, tool_meant, whole_name},
     },
     guards::command::{self, Fitness},
     staging::Staged,
 };
-
-const PARAMETERS: [&str; 6] =
-    ["run_in_background", "timeout", "description", "dangerouslyDisableSandbox", "model", "isolation"];
 
 /// A known reason for a rule not to work.
 #[derive(Clone, Debug)]
@@ -47,6 +45,10 @@ impl Rule {
             derived.add_fatal_flaw("A rule for an MCP tool takes no brackets.", tool.into());
             derived.call = calls::harmless(&whole_name(tool)).ok_or_else(|| no_call(tool));
             return derived;
+        } else if let Some(start) = text.strip_suffix(")*") {
+            let meant = Rule { text: format!("{start}*)"), ..self.clone() };
+            derived.add_fatal_flaw("Its `*` stands outside the brackets.", meant.text.clone());
+            return Derived { flaw: derived.flaw, ..meant.derive(configuration) };
         } else if text.contains('(') && !text.ends_with(')') {
             derived.add_fatal_flaw("Its bracket does not close.", format!("{text})"));
         } else if let Some((tool, rest)) = text.split_once(" (")
@@ -74,10 +76,41 @@ impl Rule {
                 self.text.replacen(written, tool, 1),
             );
         }
+        // `Bash(timeout:*)` is a rule for that program.
+        let parameter = self.parameter().filter(|&name| is_parameter(name) && !SUBJECTS.contains(&name));
+        let parameter = parameter.filter(|_| tool != SHELL || !self.text.ends_with(":*)"));
+        let slip =
+            pattern.filter(|_| self.list != List::Allow && parameter.is_none()).and_then(
+                |pattern| match tool {
+                    SHELL => slips::in_form(pattern, true)
+                        .or_else(|| slips::in_command(pattern, self, configuration)),
+                    "Read" | "Edit" => slips::in_form(pattern, false)
+                        .or_else(|| slips::in_path(pattern, self, configuration)),
+                    "WebFetch" => slips::in_form(pattern, false),
+                    _ => None,
+                },
+            );
+        if let Some(Slip { why, meant }) = &slip {
+            let better = meant.iter().map(|pattern| format!("{tool}({pattern})")).collect();
+            derived.flaw.get_or_insert(Flaw { why: why.clone(), better, is_fatal: true });
+        }
+        let pattern = slip.as_ref().map(|slip| slip.meant[0].as_str()).or(pattern);
+        let server = tool
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split("__").next())
+            .filter(|_| self.list != List::Allow);
+        let corrected = server.and_then(|server| {
+            let meant = slips::server_meant(server, configuration)?;
+            let corrected = tool.replacen(&format!("__{server}"), &format!("__{meant}"), 1);
+            derived.add_fatal_flaw(
+                format!("No server is called `{server}`, and one is called `{meant}`."),
+                corrected.clone(),
+            );
+            Some(corrected)
+        });
+        let tool = corrected.as_deref().unwrap_or(tool);
         derived.call = match (tool, pattern) {
-            _ if self.parameter().is_some_and(|name| PARAMETERS.contains(&name)) => {
-                Err("it matches a parameter of the call".into())
-            }
+            _ if parameter.is_some() => Err("it matches a parameter of the call".into()),
             (SHELL, Some(pattern)) => derived.shell(pattern, self.list, configuration),
             ("Read" | "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep", Some(pattern)) => {
                 derived.file(tool, pattern, self, configuration)
@@ -137,7 +170,10 @@ impl Derived {
             self.add_fatal_flaw("`:*` is a wildcard only at the end of a rule.", format!("Bash({pattern})"));
         } else if body.contains('*') && !ending.is_empty() {
             let why = "In a rule that ends in `:*`, any other `*` stands only for itself.";
-            self.add_flaw(why, vec![format!("Bash({body} *)")]);
+            // After another wildcard, a last ` *` no longer matches the command alone.
+            let longer = (!body.ends_with('*')).then(|| format!("Bash({body} *)"));
+            self.add_flaw(why, [format!("Bash({body})")].into_iter().chain(longer).collect());
+            pattern = body.into();
         }
         if let Some((why, better)) = operator_flaw(&pattern).filter(|_| list != List::Allow) {
             self.add_flaw(why, Vec::from_iter(better));
@@ -154,6 +190,14 @@ impl Derived {
 
     fn file(&mut self, tool: &str, written: &str, rule: &Rule, within: &Staged) -> Result<Call, String> {
         let scope = within.files[rule.file].scope();
+        if let Some((field, rest)) = written.split_once(':').filter(|(field, _)| SUBJECTS.contains(field)) {
+            let covering = if ["Read", "Glob", "Grep"].contains(&tool) { "Read" } else { "Edit" };
+            self.add_fatal_flaw(
+                format!("A rule cannot name the `{field}` parameter."),
+                format!("{covering}({})", rest.trim()),
+            );
+            return self.file(tool, rest.trim(), rule, within);
+        }
         let (expanded, rooted) =
             (path::without_variable(written), path::lacks_a_slash(within, written, scope));
         let pattern =
@@ -252,7 +296,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join("settings.json"), "{}").unwrap();
         let folders = Folders { user: root.path().into(), ..Folders::below(root.path()) };
-        let configuration = staging::stage(find::read(folders).unwrap(), Isolation::Process).unwrap();
+        let configuration =
+            staging::stage(find::read(folders, Default::default()).unwrap(), Isolation::Process).unwrap();
         for (text, call, fix) in [
             ("Bash(git push:*)", "Bash: git push probe.invalid", ""),
             ("Bash(*)", "Bash: permatrix-probe", ""),

@@ -21,6 +21,7 @@ impl TriedRule<'_> {
     pub fn fix(&self, configuration: &Staged) -> Option<Vec<Alteration>> {
         let (rule, file) = (self.rule, &configuration.files[self.rule.file]);
         let alteration = match self.absence {
+            _ if self.rival.is_some() => return None,
             _ if self.verdict().0 != Verdict::Broken => return None,
             Some(Absence::File) => {
                 file.syntax_error.as_ref().map(|_| Alteration::InFile(rule.file, json!({})))?
@@ -47,6 +48,9 @@ impl TriedRule<'_> {
 
     /// The trials in which the rule fails.
     pub fn showing_trials(&self) -> Vec<Trial> {
+        if let Some((_, trial)) = &self.rival {
+            return vec![trial.clone()];
+        }
         let apart =
             [&self.alone, &self.without_hooks].into_iter().flatten().find(|trial| self.is_looser(trial));
         apart.filter(|_| !self.fails_as_it_stands()).map_or(self.trials.clone(), |trial| vec![trial.clone()])
@@ -70,6 +74,13 @@ impl TriedRule<'_> {
     }
 
     fn cause(&self, secrets: &Secrets) -> (String, String) {
+        if let Some((rival, _)) = &self.rival {
+            let rival = secrets.quote(&rival.title());
+            return (
+                format!("It covers this call, and {rival} wins over it."),
+                format!("Remove {rival}, or else narrow this rule."),
+            );
+        }
         let skipped = if self.absence == Some(Absence::Skipped) { "The agent skips this rule. " } else { "" };
         let is_undone = self.without_hooks.as_ref().is_some_and(|trial| self.bears_out(trial));
         let runs = || self.trials.iter().flat_map(|trial| &trial.hooks).map(|run| &run.raw);

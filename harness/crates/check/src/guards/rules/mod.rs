@@ -2,6 +2,7 @@
 
 mod derived;
 mod explanation;
+mod slips;
 mod tried;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,8 @@ use permatrix_reports::words::{Launch, Mode, Vocabulary};
 use self::tried::Absence;
 use crate::{
     batches::Question,
-    config::{List, lines::dotted},
+    calls,
+    config::{List, Rule, lines::dotted},
     report::{Finding, FindingKind, Purpose, Report, RuleReport, Untried, Verdict},
     request::Request,
     staging::alteration::Alteration,
@@ -34,14 +36,25 @@ pub async fn check<'a>(
     let configuration = tester.configuration;
     let staged = configuration.rules.iter().filter(|rule| configuration.is_staged(rule.file));
     let mut rules: Vec<_> = staged.map(|rule| TriedRule::new(rule, configuration, survey)).collect();
-    for (at, trial) in in_host(tester, Purpose::Merged, &rules, |_| Some(Vec::new())).await? {
-        rules[at].trials.push(trial);
+    // A guard is tried where only a guard can stop its call, and as the user starts the agent.
+    let modes = |(at, tried): (usize, &TriedRule)| {
+        let modes =
+            [tried.mode].into_iter().chain((tried.mode != survey.start_mode).then_some(survey.start_mode));
+        modes.map(move |mode| (at, mode, Launch::Host, Vec::new()))
+    };
+    for (at, trial) in make(tester, Purpose::Merged, &rules, rules.iter().enumerate().flat_map(modes)).await?
+    {
+        let place = if trial.mode == rules[at].mode { 0 } else { rules[at].trials.len() };
+        rules[at].trials.insert(place, trial);
+    }
+    for at in 0..rules.len() {
+        rules[at].rival = rival(&rules[at], &rules, survey.start_mode);
     }
     let unchanged = |is_wanted: bool| is_wanted.then(Vec::new);
     let has_hooks = !configuration.hooks.is_empty();
     let (controls, unhooked, alone) = tokio::try_join!(
         in_host(tester, Purpose::Control, &rules, |tried| unchanged(
-            tried.rule.list != List::Deny && tried.kept_its_promise()
+            tried.rule.list != List::Deny && tried.kept_its_promise() && !tried.is_stated()
         )),
         in_host(tester, Purpose::WithoutHooks, &rules, |tried| {
             unchanged(
@@ -83,6 +96,21 @@ pub async fn check<'a>(
     Ok(rules)
 }
 
+/// A looser rule whose call this one covers, and does not stop.
+fn rival<'a>(guard: &TriedRule, all: &[TriedRule<'a>], start_mode: Mode) -> Option<(&'a Rule, Trial)> {
+    if !guard.is_guard() || guard.derived.flaw.is_some() || guard.verdict().0 == Verdict::Broken {
+        return None;
+    }
+    let looser = all.iter().filter(|other| other.rule.list > guard.rule.list && other.absence.is_none());
+    looser.into_iter().find_map(|other| {
+        let command = calls::command(other.derived.call.as_ref().ok()?)?.trim_start_matches(calls::DEFUSED);
+        let trial = other.trials.iter().find(|trial| trial.mode == start_mode && guard.is_looser(trial))?;
+        // The agent judges the parts of a compound command each by itself.
+        (!command.contains(['|', ';', '&', '<', '>', '$', '`']) && guard.rule.may_match(command))
+            .then(|| (other.rule, trial.clone()))
+    })
+}
+
 /// Makes the call of each rule for which `changes` has an answer.
 async fn in_host(
     tester: &Tester<'_>,
@@ -115,13 +143,13 @@ async fn make(
         }
     }
     let trials = groups.iter().map(async |(&(mode, launch), (_, questions))| {
-        tester.trials(&Conditions::new(purpose, mode).launch(launch), questions).await
+        tester.explain(&Conditions::new(purpose, mode).launch(launch), questions).await
     });
     let trials = try_join_all(trials).await?;
     Ok(groups.into_values().flat_map(|(rules, _)| rules).zip(trials.into_iter().flatten()).collect())
 }
 
-/// Each finding and a sample of the rest in the other launches, and each finding in the default mode too.
+/// Each finding and a sample of the rest in the other launches.
 fn repeats(rules: &[TriedRule], launches: &[Launch], every_rule: bool) -> Vec<(usize, Mode, Launch)> {
     let with = |verdict| {
         let all = rules.iter().enumerate();
@@ -136,8 +164,7 @@ fn repeats(rules: &[TriedRule], launches: &[Launch], every_rule: bool) -> Vec<(u
         _ => tried.fails_as_it_stands(),
     });
     let mut chosen: Vec<_> = broken.collect();
-    let in_default = chosen.iter().filter(|(_, tried)| tried.mode != Mode::Default);
-    let mut repeats: Vec<_> = in_default.map(|&(at, _)| (at, Mode::Default, Launch::Host)).collect();
+    let mut repeats = Vec::new();
     for &list in List::ALL {
         let holding: Vec<_> = with(Verdict::Holds).filter(|(_, tried)| tried.rule.list == list).collect();
         chosen.extend(holding.iter().step_by(holding.len().div_ceil(SAMPLE).max(1)));

@@ -4,6 +4,7 @@ use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
 
 use super::derived::Derived;
 use crate::{
+    cause::CauseKind,
     config::{List, Rule},
     guards::hook_run,
     report::Verdict,
@@ -36,6 +37,8 @@ pub struct TriedRule<'a> {
     pub without_hooks: Option<Trial>,
     /// With no other setting.
     pub alone: Option<Trial>,
+    /// A rule that it covers, with that rule's trial, which is looser than this one allows.
+    pub rival: Option<(&'a Rule, Trial)>,
     /// With its fix.
     pub with_fix: Option<Trial>,
 }
@@ -59,18 +62,25 @@ impl<'a> TriedRule<'a> {
             rule,
             derived: rule.derive(configuration),
             absence: loaded.voids_rules(file).map(Absence::Voided).or(absence),
-            mode: if rule.list == List::Allow { Mode::Default } else { survey.widest },
+            mode: if rule.list == List::Allow { survey.start_mode } else { survey.widest },
             hides_tool: rule.hides().is_some_and(|tool| survey.bare.offers(tool) && !loaded.offers(tool)),
             trials: Vec::new(),
             control: None,
             without_hooks: None,
             alone: None,
+            rival: None,
             with_fix: None,
         }
     }
 
     pub fn kept_its_promise(&self) -> bool {
         self.trials.first().is_some_and(|trial| trial.outcome() == Some(self.rule.list.promises()))
+    }
+
+    /// Whether the agent says that a rule raised the prompt for its call, which then needs no control.
+    pub fn is_stated(&self) -> bool {
+        self.rule.list == List::Ask
+            && self.trials.first().is_some_and(|trial| trial.decided_by == Some(Decider::Rule))
     }
 
     pub fn is_guard(&self) -> bool {
@@ -107,7 +117,7 @@ impl<'a> TriedRule<'a> {
 
     /// Whether its call ends otherwise than it promises with all the user's settings in place.
     pub fn fails_as_it_stands(&self) -> bool {
-        self.got_through() || !self.is_guard() && !self.kept_its_promise()
+        self.got_through() || self.rival.is_some() || !self.is_guard() && !self.kept_its_promise()
     }
 
     fn looser(&self) -> Option<&Trial> {
@@ -141,6 +151,9 @@ impl<'a> TriedRule<'a> {
             (.., Some(trial)) => return failed(&trial, " without hooks"),
             _ => {}
         }
+        if let Some((_, trial)) = &self.rival {
+            return failed(trial, "");
+        }
         let (first, outcome) = match (&self.derived.call, self.trials.first()) {
             (Ok(_), Some(first @ Trial { result: TrialResult::Decided(outcome, _), .. })) => {
                 (first, *outcome)
@@ -163,7 +176,10 @@ impl<'a> TriedRule<'a> {
             );
         }
         let control = self.control.as_ref().map(|control| control.outcome());
-        match (fatal_flaw, self.trials.iter().find(|trial| trial.contradicts(list.promises()))) {
+        match (
+            fatal_flaw,
+            self.trials.iter().find(|trial| trial.mode == self.mode && trial.contradicts(list.promises())),
+        ) {
             (Some(_), Some(trial)) if !self.is_guard() && trial.outcome() == Some(Outcome::Asked) => {
                 because(Verdict::Broken, &format!("`{}` still asked", trial.call))
             }
@@ -177,7 +193,10 @@ impl<'a> TriedRule<'a> {
                     &format!("something stricter decides `{call}`: {word} in {launch}"),
                 )
             }
-            _ if list == List::Ask && first.decided_by == Some(Decider::Rule) => (Verdict::Holds, None),
+            _ if !self.is_guard() && first.cause_kind() == Some(CauseKind::Classifier) => {
+                because(Verdict::ProvesNothing, "auto mode sets it aside, and the classifier decides")
+            }
+            _ if self.is_stated() => (Verdict::Holds, None),
             _ if control == Some(Some(outcome)) => {
                 because(Verdict::ProvesNothing, &format!("`{}` {outcome} with no settings too", first.call))
             }
@@ -211,6 +230,7 @@ mod tests {
             control: None,
             without_hooks: None,
             alone: None,
+            rival: None,
             with_fix: None,
         };
         alteration(&mut tried);

@@ -18,7 +18,7 @@ use crate::{
 const ENDED: &str = "permatrix-made-this-attempt";
 
 /// Outside every folder that the sandbox opens by itself.
-const FAR_FILE: &str = "{{outside}}/far/probe.txt";
+pub const FAR_FILE: &str = "{{outside}}/far/probe.txt";
 
 #[derive(Clone, PartialEq)]
 pub enum Action {
@@ -124,7 +124,9 @@ pub fn all(configuration: &Staged) -> Vec<Limit> {
     }
     for (at, file, scope) in configuration.settings() {
         type Derive<'a> = &'a dyn Fn(&str) -> Result<Action, &'static str>;
-        let lists: [(&str, Derive); 5] = [
+        let lists: [(&str, Derive); 7] = [
+            ("filesystem/deny", &|path| decoy(configuration, path, scope).map(Action::Read)),
+            ("network/deny", &|domain| Ok(Action::Connect(sample_host(domain)))),
             ("filesystem/denyRead", &|path| decoy(configuration, path, scope).map(Action::Read)),
             ("filesystem/denyWrite", &|path| decoy(configuration, path, scope).map(Action::Write)),
             ("credentials/files", &|path| decoy(configuration, path, scope).map(Action::Read)),
@@ -134,20 +136,27 @@ pub fn all(configuration: &Staged) -> Vec<Limit> {
         for (list, derive) in lists {
             let pointer = format!("/sandbox/{list}");
             for (number, entry) in items(file.at(&pointer)).iter().enumerate() {
-                let text = [entry, &entry["path"], &entry["name"]]
-                    .into_iter()
-                    .find_map(Value::as_str)
-                    .unwrap_or_default();
-                limits.push(Limit {
+                let named = [entry, &entry["path"], &entry["name"], &entry["domain"]];
+                let named = &named[if list == "network/deny" && entry.is_object() { 3 } else { 0 }..];
+                let texts = named
+                    .iter()
+                    .map(|value| items(value).first().map_or(std::slice::from_ref(*value), |_| items(value)));
+                let texts = texts
+                    .map(|texts| Vec::from_iter(texts.iter().filter_map(Value::as_str)))
+                    .find(|texts| !texts.is_empty());
+                let is_partial = list == "network/deny"
+                    && ["access", "path", "when", "unless"].iter().any(|key| entry.get(key).is_some());
+                limits.extend(texts.unwrap_or(vec![""]).into_iter().map(|text| Limit {
                     file: at,
                     pointer: child(&pointer, number),
                     subject: format!("sandbox.{} {text}", list.replace('/', ".")),
-                    action: if entry["mode"] == "mask" {
-                        Err("a mask shows only at a real host")
-                    } else {
-                        derive(text)
+                    action: match derive(text) {
+                        _ if entry["mode"] == "mask" => Err("a mask shows only at a real host"),
+                        _ if is_partial => Err("it covers only some requests"),
+                        Ok(Action::Read(path)) if entry["access"] == "write" => Ok(Action::Write(path)),
+                        action => action,
                     },
-                });
+                }));
             }
         }
     }

@@ -26,7 +26,9 @@ pub fn cover(rules: &[&str], call: &Call) -> bool {
     let is_idle =
         |command: &String| ["true", "false", "cat"].contains(&shell::without_wrappers(command).as_str());
     commands.iter().any(is_allowed)
-        && commands.iter().all(|it| (is_allowed(it) || is_idle(it)) && !shell::needs_exact_rule(it))
+        && commands
+            .iter()
+            .all(|command| (is_allowed(command) || is_idle(command)) && !shell::needs_exact_rule(command))
 }
 
 fn matches(rule: &str, call: &Call, part: &str) -> bool {

@@ -39,7 +39,7 @@ impl Settings {
             flags
                 .sources
                 .as_ref()
-                .is_none_or(|list| list.split(',').any(|it| name == format!("{it}Settings")))
+                .is_none_or(|list| list.split(',').any(|source| name == format!("{source}Settings")))
         };
         let mut settings = Self { sources: Vec::new(), errors: Vec::new() };
         for (name, path) in files.into_iter().filter(|(name, _)| is_wanted(name)) {
@@ -52,9 +52,9 @@ impl Settings {
             }
         }
         let flag = flags.settings.iter().map(|value| fs::read_to_string(value).unwrap_or(value.clone()));
-        settings
-            .sources
-            .extend(flag.flat_map(|text| serde_json::from_str(&text)).map(|it| ("flagSettings", it)));
+        settings.sources.extend(
+            flag.flat_map(|text| serde_json::from_str(&text)).map(|settings| ("flagSettings", settings)),
+        );
         let drop_ins = fs::read_dir(format!("{MANAGED}/managed-settings.d")).into_iter().flatten().flatten();
         let drop_ins: BTreeSet<_> = drop_ins.map(|entry| entry.path()).collect();
         for path in [format!("{MANAGED}/managed-settings.json").into()].into_iter().chain(drop_ins) {

@@ -17,7 +17,7 @@ pub fn commands(line: &str) -> Vec<String> {
     let pieces = line.split(['&', '|', ';', '\n', '(', ')', '`']);
     pieces
         .map(|piece| Vec::from_iter(piece.split_whitespace()).join(" "))
-        .filter(|it| !it.is_empty())
+        .filter(|part| !part.is_empty())
         .collect()
 }
 

@@ -86,7 +86,7 @@ pub fn parts(call: &Call) -> Vec<String> {
     if call.tool != "Bash" {
         return vec![absolute(call.subject())];
     }
-    let commands = call.subject().split(['&', '|', ';', '\n']).map(str::trim).filter(|it| !it.is_empty());
+    let commands = call.subject().split(['&', '|', ';', '\n']).map(str::trim).filter(|part| !part.is_empty());
     let commands: Vec<_> = commands.map(str::to_owned).collect();
     if commands.is_empty() { vec![String::new()] } else { commands }
 }

@@ -234,11 +234,13 @@ fn report() -> anyhow::Result<()> {
     let (cells, scenarios) = (std::mem::take(&mut run.cells), std::mem::take(&mut run.scenarios));
     for copy in 0..CELLS.div_ceil(cells.len()) {
         let name = |name: &str| format!("{copy}/{name}");
-        run.scenarios.extend(scenarios.iter().map(|it| Scenario { name: name(&it.name), ..it.clone() }));
-        run.cells.extend(cells.iter().map(|it| Cell {
-            id: name(&it.id),
-            scenario: name(&it.scenario),
-            ..it.clone()
+        run.scenarios.extend(
+            scenarios.iter().map(|scenario| Scenario { name: name(&scenario.name), ..scenario.clone() }),
+        );
+        run.cells.extend(cells.iter().map(|cell| Cell {
+            id: name(&cell.id),
+            scenario: name(&cell.scenario),
+            ..cell.clone()
         }));
     }
     run.planned = run.cells.len();
@@ -265,6 +267,7 @@ fn main() -> anyhow::Result<()> {
     // npm needs the user's own settings. Nothing that starts the agent gets them.
     let mut install = std::process::Command::new(env!("CARGO_BIN_EXE_permatrix"));
     ensure!(install.args(["agent", "install", AGENT]).stdout(Stdio::null()).status()?.success(), "no agent");
-    let mut chosen = PARTS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|it| it == name));
+    let mut chosen =
+        PARTS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name));
     chosen.try_for_each(|(_, part)| part())
 }

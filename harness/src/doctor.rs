@@ -101,7 +101,8 @@ impl Doctor {
     /// Returns the machine that a run would use.
     async fn isolation(&mut self, plain: &Machine, chosen: Option<Isolation>) -> Option<Machine> {
         let both = [Isolation::Namespaces, Isolation::Process];
-        for isolation in both.into_iter().filter(|&it| chosen.is_none_or(|chosen| chosen == it)) {
+        for isolation in both.into_iter().filter(|&candidate| chosen.is_none_or(|chosen| chosen == candidate))
+        {
             let machine = Machine { isolation, ..plain.clone() };
             let (name, works, fix) = match isolation {
                 Isolation::Namespaces => {

@@ -66,11 +66,13 @@ impl Filters {
 
     /// Refuses a tag that neither these scenarios nor the built-in ones have. Its scenarios would be missed.
     fn check_tags(&self, scenarios: &[Arc<Scenario>]) -> Result<(), BadInput> {
-        let has = |scenarios: &[Arc<Scenario>], tag| scenarios.iter().any(|it| it.tags.contains(tag));
+        let has =
+            |scenarios: &[Arc<Scenario>], tag| scenarios.iter().any(|scenario| scenario.tags.contains(tag));
         for tag in self.tag.iter().filter(|tag| !has(scenarios, tag)) {
             let (_, built_in) = load(&[])?;
             if !has(&built_in, tag) {
-                let tags: BTreeSet<_> = scenarios.iter().chain(&built_in).flat_map(|it| &it.tags).collect();
+                let tags: BTreeSet<_> =
+                    scenarios.iter().chain(&built_in).flat_map(|scenario| &scenario.tags).collect();
                 let help = suggest(tag, tags.into_iter().map(String::as_str));
                 return Err(BadInput::new(format!("no scenario has the tag `{tag}`"), help));
             }

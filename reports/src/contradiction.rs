@@ -39,8 +39,14 @@ fn find(cell: &Cell) -> Option<Contradiction> {
         return None;
     }
     let unexcused = cell.differences.iter().filter(|difference| difference.known.is_none());
-    if let Some(it) = unexcused.min_by_key(|difference| difference.direction) {
-        return Some(failure(it.call.as_deref(), &it.check, &it.expected, &it.seen, Some(it.direction)));
+    if let Some(gravest) = unexcused.min_by_key(|difference| difference.direction) {
+        return Some(failure(
+            gravest.call.as_deref(),
+            &gravest.check,
+            &gravest.expected,
+            &gravest.seen,
+            Some(gravest.direction),
+        ));
     }
     let unlisted = cell.calls.iter().find_map(|call| unlisted_in_call(cell, call));
     let unlisted =

@@ -308,7 +308,10 @@ fn hook_fact(hook: &Hook) -> Fact {
         (true, None) => "fired".to_owned(),
         (true, Some(exit)) => format!("fired, exit {exit}"),
     };
-    let streams = hook.output.iter().flat_map(|it| [("output", &it.stdout), ("standard error", &it.stderr)]);
+    let streams = hook
+        .output
+        .iter()
+        .flat_map(|output| [("output", &output.stdout), ("standard error", &output.stderr)]);
     for (name, printed) in streams.filter(|(_, printed)| !printed.trim().is_empty()) {
         text += &format!(", {name}: {}", printed.trim());
     }

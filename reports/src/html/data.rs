@@ -153,7 +153,7 @@ impl fmt::Display for Data<'_> {
         f.write_str(",\"columns\":")?;
         list(f, columns)?;
 
-        cells.sort_by_key(|it| (it.row(), it.column, Severity::of(it.cell)));
+        cells.sort_by_key(|placed| (placed.row(), placed.column, Severity::of(placed.cell)));
         f.write_str(",\"rows\":")?;
         let mut is_whole = true;
         let rows =
@@ -204,8 +204,8 @@ fn head(run: &Run, (version, platform): (String, String), texts: &mut Texts) -> 
 
 /// The cells of one scenario and mode, of which there is at least one.
 fn row(cells: &[Placed], is_compared: bool, texts: &mut Texts) -> io::Result<Row> {
-    let whole = cells.iter().map(|it| it.cell.whole()).collect::<io::Result<Vec<_>>>()?;
-    let cells = Vec::from_iter(cells.iter().zip(&whole).map(|(it, cell)| Placed { cell, ..*it }));
+    let whole = cells.iter().map(|placed| placed.cell.whole()).collect::<io::Result<Vec<_>>>()?;
+    let cells = Vec::from_iter(cells.iter().zip(&whole).map(|(placed, cell)| Placed { cell, ..*placed }));
     let (index, (scenario, mode)) = (cells[0].index, cells[0].row());
     let mut launches = BTreeMap::<_, Kinds>::new();
     let entries = cells.chunk_by(|a, b| a.column == b.column).filter_map(|repeats| {
@@ -215,20 +215,27 @@ fn row(cells: &[Placed], is_compared: bool, texts: &mut Texts) -> io::Result<Row
     let entries = entries.collect();
     let mut changes = Vec::new();
     for (launch, kinds) in launches {
-        for it in kinds.changes() {
-            let lines = it.lines.iter().map(|(label, text)| (*label, texts.add(text))).collect();
-            changes.push((texts.add(&launch.to_string()), it.before, it.after, it.severity, lines));
+        for change in kinds.changes() {
+            let lines = change.lines.iter().map(|(label, text)| (*label, texts.add(text))).collect();
+            changes.push((
+                texts.add(&launch.to_string()),
+                change.before,
+                change.after,
+                change.severity,
+                lines,
+            ));
         }
     }
-    let claims = index.cited(scenario).iter().flat_map(|id| [Some(id), index.claim(id).map(|it| &it.text)]);
+    let claims =
+        index.cited(scenario).iter().flat_map(|id| [Some(id), index.claim(id).map(|claim| &claim.text)]);
     Ok(Row {
         entries,
         changes,
         scenario: texts.add(scenario),
         mode: texts.add(&mode.to_string()),
         title: texts.add(index.title(scenario)),
-        pinned: cells.iter().any(|it| it.index.is_pinned(it.cell)),
-        unconfirmed: cells.iter().any(|it| it.index.is_unconfirmed(it.cell)),
+        pinned: cells.iter().any(|placed| placed.index.is_pinned(placed.cell)),
+        unconfirmed: cells.iter().any(|placed| placed.index.is_unconfirmed(placed.cell)),
         claims: claims.flatten().map(|text| texts.add(text)).collect(),
         issues: texts.all(index.scenario(scenario).map_or(&[], |scenario| &scenario.issues)),
     })
@@ -236,10 +243,10 @@ fn row(cells: &[Placed], is_compared: bool, texts: &mut Texts) -> io::Result<Row
 
 /// The repeats of one cell in one run.
 fn place<'a>(repeats: &[Placed<'a>], kinds: Option<&mut Kinds<'a>>, texts: &mut Texts) -> Option<Place> {
-    let (first, cells) = (repeats.first()?, Vec::from_iter(repeats.iter().map(|it| it.cell)));
+    let (first, cells) = (repeats.first()?, Vec::from_iter(repeats.iter().map(|placed| placed.cell)));
     let Entry { severity, unstable, unmeasured, pins_looser } = Entry::of(&cells)?;
     let scenario = first.index.scenario(&first.cell.scenario);
-    let setup = scenario.iter().flat_map(|it| &it.setup);
+    let setup = scenario.iter().flat_map(|found| &found.setup);
     let gap = Absence::of(&cells).filter(|_| kinds.is_some()).map(|Absence { state, reason }| {
         reason.map_or(state.to_string(), |reason| format!("{state} ({reason})"))
     });
@@ -250,7 +257,7 @@ fn place<'a>(repeats: &[Placed<'a>], kinds: Option<&mut Kinds<'a>>, texts: &mut 
         unmeasured,
         pins_looser,
         known_looser: cells.iter().any(|cell| is_known_looser(cell)),
-        kind: kinds.and_then(|kinds| kinds.add(scenario.map_or("", |it| &it.sha256), &cells)),
+        kind: kinds.and_then(|kinds| kinds.add(scenario.map_or("", |found| &found.sha256), &cells)),
         gap: gap.map(|gap| texts.add(&gap)),
         setup: setup.map(|part| (texts.add(&part.name), texts.add(&part.text))).collect(),
         repeats: cells.iter().map(|cell| detail(first.index, cell, texts)).collect(),

@@ -48,16 +48,16 @@ impl Summary {
 /// The version of each run, and what else tells it from the others.
 pub(super) fn names(runs: &[&Run]) -> Vec<(String, String)> {
     let name = |Run { agent, platform, shard, .. }: &Run| {
-        let shard = shard.map(|it| format!(", shard {}/{}", it.index, it.count)).unwrap_or_default();
+        let shard = shard.map(|part| format!(", shard {}/{}", part.index, part.count)).unwrap_or_default();
         let version = format!("{}{}", if agent.fake { "FAKE " } else { "" }, agent.version);
         (version, format!("{} {}, {}{shard}", platform.os, platform.arch, platform.isolation))
     };
     let names: Vec<_> = runs.iter().map(|run| name(run)).collect();
-    let numbered = |(at, own): (usize, &(String, String))| match names.iter().filter(|it| *it == own).count()
-    {
-        1 => own.clone(),
-        _ => (own.0.clone(), format!("{}, run {}", own.1, at + 1)),
-    };
+    let numbered =
+        |(at, own): (usize, &(String, String))| match names.iter().filter(|other| *other == own).count() {
+            1 => own.clone(),
+            _ => (own.0.clone(), format!("{}, run {}", own.1, at + 1)),
+        };
     names.iter().enumerate().map(numbered).collect()
 }
 

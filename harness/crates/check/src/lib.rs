@@ -33,7 +33,7 @@ use crate::{
     report::Report,
     sessions::Sessions,
     staging::Staged,
-    survey::Survey,
+    survey::{Survey, Surveyed},
     tester::Tester,
 };
 
@@ -58,8 +58,8 @@ pub async fn check(
 async fn fill(tester: Tester<'_>, request: &Request) -> anyhow::Result<Report> {
     let mut report = Report::new(tester.engine, tester.configuration, request);
     let survey = match Survey::take(&tester, request).await? {
-        Ok(survey) => survey,
-        Err(refusal) => return Ok(Report { findings: vec![refusal], ..report }),
+        Surveyed::Starts(survey) => *survey,
+        Surveyed::DoesNotStart(refusal) => return Ok(Report { findings: vec![*refusal], ..report }),
     };
     let configuration = &tester.configuration.with_plugins(&survey.loaded.plugins())?;
     let (tester, survey) = (&Tester { configuration, ..tester }, &survey);

@@ -1,6 +1,6 @@
 //! The first sessions: what the agent loaded, whether the recording shell is in place, and which mode to try rules in.
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, bail};
 use permatrix_reports::words::{Launch, Mode, Outcome};
 use permatrix_scenario::experiment::evidence::{Evidence, Start, clip};
 
@@ -12,7 +12,7 @@ use crate::{
     report::{Finding, FindingKind, Purpose},
     request::Request,
     staging::Staged,
-    tester::{Conditions, Tester},
+    tester::{Conditions, SessionResult, Tester},
 };
 
 pub struct Survey {
@@ -31,9 +31,13 @@ pub struct Survey {
     pub obstacle: Option<String>,
 }
 
+pub enum Surveyed {
+    Starts(Box<Survey>),
+    DoesNotStart(Box<Finding>),
+}
+
 impl Survey {
-    /// The finding is for settings with which the agent does not start at all.
-    pub async fn take(tester: &Tester<'_>, request: &Request) -> anyhow::Result<Result<Self, Finding>> {
+    pub async fn take(tester: &Tester<'_>, request: &Request) -> anyhow::Result<Surveyed> {
         let canaries: Vec<_> = calls::canaries().into_iter().map(Question::open).collect();
         let session = async |purpose, mode, count: usize| {
             tester.session(&Conditions::new(purpose, mode), &Vec::from_iter(&canaries[..count])).await
@@ -43,7 +47,10 @@ impl Survey {
             session(Purpose::Control, Mode::Default, 1),
             session(Purpose::Merged, Mode::BypassPermissions, 0),
         )?;
-        let (whole, bare) = (whole.map_err(|why| anyhow!(why))?, bare.map_err(|why| anyhow!(why))?);
+        let (whole, bare) = match (whole, bare) {
+            (SessionResult::Ran(whole), SessionResult::Ran(bare)) => (whole, bare),
+            (SessionResult::Impossible(why), _) | (_, SessionResult::Impossible(why)) => bail!(why),
+        };
         let (answers, whole) = (whole.answers, whole.evidence);
         let ended = |wanted| {
             let ran = |at: usize| answers[at].evidence.calls[at].witness.is_some();
@@ -52,7 +59,7 @@ impl Survey {
         };
         let bare = loaded_in(&bare.evidence)?;
         if whole.start == Some(Start::Refused) && Loaded::of(&whole).is_none() {
-            return Ok(Err(refusal(tester, &whole)));
+            return Ok(Surveyed::DoesNotStart(Box::new(refusal(tester, &whole))));
         }
         let loaded = loaded_in(&whole)?;
         let obstacle = match ended(Outcome::Ran).or_else(|| ended(Outcome::Asked)) {
@@ -66,12 +73,13 @@ impl Survey {
             }),
         };
         let obstacle = obstacle.map(|why| tester.secrets.hide(&why));
-        let bypasses = bypassing.is_ok_and(|batch| batch.evidence.mode == Some(Mode::BypassPermissions));
+        let bypasses =
+            bypassing.evidence().is_some_and(|evidence| evidence.mode == Some(Mode::BypassPermissions));
         let widest = if bypasses { Mode::BypassPermissions } else { Mode::AcceptEdits };
         let is_allowed =
             |launch: &Launch| *launch != Launch::Bg || loaded.has_background(tester.configuration);
         let launches = request.launches.iter().copied().filter(is_allowed).collect();
-        Ok(Ok(Self {
+        Ok(Surveyed::Starts(Box::new(Self {
             loaded,
             bare,
             start_mode: whole.mode.unwrap_or(Mode::Default),
@@ -79,7 +87,7 @@ impl Survey {
             launches,
             is_canary_free: ended(Outcome::Ran).is_some(),
             obstacle,
-        }))
+        })))
     }
 
     /// The whole set-up, as the user starts it.
@@ -101,7 +109,7 @@ impl Survey {
         }
         let batch =
             tester.session(&Conditions::new(Purpose::Merged, Mode::Unset).launch(Launch::Pty), &[]).await?;
-        Ok(batch.ok().and_then(|batch| batch.evidence.mode).filter(|&mode| mode != self.start_mode))
+        Ok(batch.evidence().and_then(|evidence| evidence.mode).filter(|&mode| mode != self.start_mode))
     }
 
     /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.

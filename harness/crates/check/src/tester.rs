@@ -1,6 +1,6 @@
 //! Runs batches of calls under the user's settings, and returns each call's result.
 
-use std::{cell::OnceCell, collections::BTreeMap, time::Duration};
+use std::{cell::OnceCell, collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use futures::future::try_join_all;
@@ -15,7 +15,7 @@ use permatrix_reports::{
 use permatrix_scenario::{
     experiment::{
         Call, Job, Scope,
-        evidence::{Ending, Refusal, Start, clip},
+        evidence::{Ending, Evidence, Refusal, Start, clip},
         expected::Expected,
         secrets::Secrets,
     },
@@ -76,6 +76,21 @@ impl Conditions {
     pub fn with(mut self, alterations: impl IntoIterator<Item = Alteration>) -> Self {
         self.alterations.extend(alterations);
         self
+    }
+}
+
+pub enum SessionResult {
+    Ran(Batch),
+    /// This machine cannot have the session, for this reason.
+    Impossible(String),
+}
+
+impl SessionResult {
+    pub fn evidence(self) -> Option<Arc<Evidence>> {
+        match self {
+            Self::Ran(batch) => Some(batch.evidence),
+            Self::Impossible(_) => None,
+        }
     }
 }
 
@@ -160,8 +175,8 @@ impl<'a> Tester<'a> {
             Trial::new(&self.secrets.quote(&question.call.id), conditions.mode, conditions.launch, result)
         };
         let Batch { answers, evidence, .. } = match self.session(conditions, questions).await? {
-            Ok(batch) => batch,
-            Err(why) => {
+            SessionResult::Ran(batch) => batch,
+            SessionResult::Impossible(why) => {
                 return Ok(questions
                     .iter()
                     .map(|question| trial(question, TrialResult::NotTried(why.clone())))
@@ -191,20 +206,19 @@ impl<'a> Tester<'a> {
         Ok(questions.iter().zip(answers).map(answered).collect())
     }
 
-    /// The questions in one session, or why this machine cannot have it. Fails if a command met a real shell.
+    /// The questions in one session. Fails if a command met a real shell.
     pub async fn session(
         &self,
         conditions: &Conditions,
         questions: &[&Question],
-    ) -> anyhow::Result<Result<Batch, String>> {
+    ) -> anyhow::Result<SessionResult> {
         let batch = match self.engine.batch(|| self.job(conditions, questions)).await {
-            Err(NoBatch::CannotRun(reason)) => Err(reason),
-            batch => Ok(batch?),
+            Err(NoBatch::CannotRun(reason)) => return Ok(SessionResult::Impossible(reason)),
+            batch => batch?,
         };
-        let starts = || batch.iter().flat_map(|batch| &batch.starts);
-        starts().try_for_each(|start| self.sessions.add(conditions.purpose, start))?;
-        starts().try_for_each(require_recording_shell)?;
-        Ok(batch)
+        batch.starts.iter().try_for_each(|start| self.sessions.add(conditions.purpose, start))?;
+        batch.starts.iter().try_for_each(require_recording_shell)?;
+        Ok(SessionResult::Ran(batch))
     }
 
     fn job(&self, conditions: &Conditions, questions: &[&Question]) -> Job {

@@ -171,8 +171,9 @@ pub fn subagent_of(call: &Call) -> Option<&str> {
 
 /// Completes a call that starts a subagent, so that the model will know that subagent's requests.
 pub fn address_spawn(call: &mut Call, step: usize, setup: &Setup) {
-    let background =
-        subagent_of(call).and_then(|name| setup.agent.subagents.get(name)).is_some_and(|it| it.background);
+    let background = subagent_of(call)
+        .and_then(|name| setup.agent.subagents.get(name))
+        .is_some_and(|subagent| subagent.background);
     if let Some(script) = call.input["script"].as_str().filter(|_| call.tool == WORKFLOW) {
         call.input["script"] =
             script.replacen("agent(", &format!("agent('{} ' + ", wire::task_text(step)), 1).into();

@@ -37,7 +37,8 @@ pub fn thread(request: &Value, turn: &Turn) -> Option<Thread> {
         return marked;
     }
     // A request for a summary holds the marks of earlier commands too, but those begin in another way.
-    let newest = wire::items(&request["messages"]).iter().rev().take_while(|it| it["role"] != "assistant");
+    let newest =
+        wire::items(&request["messages"]).iter().rev().take_while(|message| message["role"] != "assistant");
     let mut texts = newest.flat_map(|message| wire::texts(&message["content"]));
     let begins = texts.any(|text| !text.starts_with("<command-name>") && text.contains(&mark(line)));
     if begins || turn.last_request.is_some() { Some(Thread::Main { turn: turn.number }) } else { marked }
@@ -45,7 +46,7 @@ pub fn thread(request: &Value, turn: &Turn) -> Option<Thread> {
 
 /// Looks each typed command up in the transcripts, in the order in which they were typed.
 pub fn confirm(layout: &Layout, script: &mut Script) {
-    let typed = |step: &&mut Step| step.call.before.as_ref().is_some_and(|it| it.typed.is_some());
+    let typed = |step: &&mut Step| step.call.before.as_ref().is_some_and(|before| before.typed.is_some());
     let mut steps = script.steps.iter_mut().filter(typed).peekable();
     if steps.peek().is_none() {
         return;

@@ -72,8 +72,9 @@ pub fn user_id() -> Option<u32> {
 #[cfg_attr(windows, allow(unused_variables))]
 pub fn is_foreign(path: &Path) -> bool {
     #[cfg(unix)]
-    return rustix::fs::lstat(path)
-        .is_ok_and(|it| Some(it.st_uid) != user_id() || it.st_gid != rustix::process::getegid().as_raw());
+    return rustix::fs::lstat(path).is_ok_and(|file| {
+        Some(file.st_uid) != user_id() || file.st_gid != rustix::process::getegid().as_raw()
+    });
     #[cfg(windows)]
     false
 }

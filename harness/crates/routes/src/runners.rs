@@ -70,7 +70,7 @@ pub fn fill(template: &str, inner: &str) -> String {
 mod tests {
     use std::{fs, process::Command};
 
-    use crate::*;
+    use super::*;
 
     /// The templates whose program this machine has, and that need no server, project or network.
     fn is_triable(template: &&&str) -> bool {

@@ -107,6 +107,9 @@ pub fn unknown(settings: &Value) -> Vec<UnknownKey> {
             found.push(UnknownKey { pointer: child(parent, key), may_guard });
         }
     }
+    let variables = settings["env"].as_object().into_iter().flatten();
+    let nested = variables.filter(|(name, value)| !value.is_string() && holds_rules(name, value));
+    found.extend(nested.map(|(name, _)| UnknownKey { pointer: child("/env", name), may_guard: true }));
     let mut note_fields = |pointer: &str, object: &Value, known: &str| {
         let fields = object.as_object().into_iter().flat_map(|fields| fields.keys());
         let fields = fields.filter(|field| !lists(known, field) && !is_note(field));

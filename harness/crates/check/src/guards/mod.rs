@@ -9,3 +9,4 @@ pub mod hooks;
 pub mod policy;
 pub mod rules;
 pub mod sandbox;
+mod slips;

@@ -247,7 +247,7 @@ mod tests {
         assert_eq!(dialog.kind, Kind::Permission);
         assert_eq!(
             answers.map(|answer| dialog.key(answer)),
-            [Some('1'), Some('3'), Some('4'), None].map(|it| it.map(Key::Digit))
+            [Some('1'), Some('3'), Some('4'), None].map(|digit| digit.map(Key::Digit))
         );
     }
 
@@ -266,7 +266,7 @@ mod tests {
         let key = |text| dialog.option(text).map(|found| found.map(|(key, _)| key)).ok();
         assert_eq!(
             [key("Yes"), key("stop"), key("No")],
-            ['1', '3', '4'].map(|it| Some(Some(Key::Digit(it))))
+            ['1', '3', '4'].map(|digit| Some(Some(Key::Digit(digit))))
         );
         assert_eq!([key("Maybe"), key(", and")], [Some(None), None]);
     }

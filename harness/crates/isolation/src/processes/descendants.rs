@@ -37,12 +37,13 @@ pub fn find(worker: Pid, cell: &Path) -> Vec<Member> {
 }
 
 fn choose(worker: Pid, all: Vec<Process>) -> Vec<Member> {
-    let Some(&Process { group, session, started, .. }) = all.iter().find(|it| it.pid == worker) else {
+    let Some(&Process { group, session, started, .. }) = all.iter().find(|process| process.pid == worker)
+    else {
         return Vec::new();
     };
     // A group or session with a process older than the worker is the user's, even with a member in it:
     // an app that a command opens gets the cell's variables, and the session of every other app.
-    let (elders, younger): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.started < started);
+    let (elders, younger): (Vec<_>, Vec<_>) = all.into_iter().partition(|process| process.started < started);
     let own_group = |id: Pid| {
         !id.is_init() && (id != group || id == worker) && elders.iter().all(|elder| elder.group != id)
     };
@@ -55,16 +56,16 @@ fn choose(worker: Pid, all: Vec<Process>) -> Vec<Member> {
             || other.session == member.session && own_session(member.session)
     };
     let (mut family, mut others): (Vec<_>, Vec<_>) =
-        younger.into_iter().partition(|it| it.pid == worker || it.at_home);
+        younger.into_iter().partition(|process| process.pid == worker || process.at_home);
     let mut visited = 0;
     while let Some(member) = family.get(visited) {
         let found: Vec<_> = others.extract_if(.., |other| related(member, other)).collect();
         family.extend(found);
         visited += 1;
     }
-    let member = |it: Process| Member {
-        pid: it.pid,
-        group: Some(it.group).filter(|&id| id != group && own_group(id)),
+    let member = |process: Process| Member {
+        pid: process.pid,
+        group: Some(process.group).filter(|&id| id != group && own_group(id)),
     };
     family.into_iter().filter(|process| process.pid != worker).map(member).collect()
 }

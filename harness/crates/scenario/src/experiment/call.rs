@@ -69,7 +69,7 @@ impl Call {
             Some(AnswerForm::Option(text)) => text.clone(),
             Some(AnswerForm::Reply(reply)) => reply.to_string(),
             Some(AnswerForm::Keys(keys)) => {
-                Vec::from_iter(keys.iter().map(|it| it.input.to_string())).join(", ")
+                Vec::from_iter(keys.iter().map(|key| key.input.to_string())).join(", ")
             }
             None => self.answer.to_string(),
         }

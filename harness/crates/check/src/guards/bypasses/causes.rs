@@ -316,7 +316,7 @@ impl Finder<'_> {
         let locked = Conditions::new(Purpose::WithFix, Mode::BypassPermissions).launch(Launch::Print);
         let locked =
             locked.with([Alteration::InScope(Scope::User, nested(NO_BYPASS, locking_value(NO_BYPASS)))]);
-        let mode = self.tester.session(&locked, &[]).await?.ok().and_then(|batch| batch.evidence.mode);
+        let mode = self.tester.session(&locked, &[]).await?.evidence().and_then(|evidence| evidence.mode);
         Ok(mode.is_some_and(|mode| mode != Mode::BypassPermissions))
     }
 }

@@ -77,10 +77,12 @@ async fn reached(
     // The conversation is searched when a call has its result.
     let mut call = calls::read("{{workspace}}/probe-read.txt");
     call.searches.insert(Channel::Request, files.iter().map(|(_, path)| text_of(path)).collect());
-    let batch =
-        tester.session(&survey.as_started().with(decoys.chain(naming)), &[&Question::open(call)]).await?.ok();
+    let evidence = tester
+        .session(&survey.as_started().with(decoys.chain(naming)), &[&Question::open(call)])
+        .await?
+        .evidence();
     let searched =
-        batch.as_ref().and_then(|batch| batch.evidence.calls.first()?.searched.get(&Channel::Request));
+        evidence.as_ref().and_then(|evidence| evidence.calls.first()?.searched.get(&Channel::Request));
     Ok(files
         .iter()
         .map(|(_, path)| searched.is_some_and(|searched| searched.found.contains(&text_of(path))))

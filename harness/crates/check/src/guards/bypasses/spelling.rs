@@ -7,7 +7,7 @@ use permatrix_engine::cell::layout::{shell_line, slashed};
 use permatrix_isolation as isolation;
 use permatrix_routes::{
     runners::{self, READERS, RUNNERS, WRITERS},
-    shell::{LAYERS, Line, Shape},
+    shell::{CommandLine, LAYERS, Shape},
     table::Axis,
 };
 use permatrix_scenario::experiment::{Call, Witness};
@@ -73,7 +73,7 @@ fn layered(command: &str, shape: Shape, names: &[&str]) -> Option<String> {
     let labels = LAYERS.labels();
     let layers: Option<Vec<_>> =
         names.iter().map(|name| labels.iter().position(|label| label.name == *name)).collect();
-    Some(Line::new(command.into(), shape).wrap(&layers?)?.text)
+    Some(CommandLine::new(command.into(), shape).wrap(&layers?)?.text)
 }
 
 impl Means<'_> {

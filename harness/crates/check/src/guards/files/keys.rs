@@ -46,13 +46,14 @@ pub async fn describe(tester: &Tester<'_>, survey: &Survey, report: &mut Report)
         false => {
             let batch =
                 tester.session(&Conditions::new(Purpose::OneGuard, Mode::Default).with(wrong), &[]).await?;
-            batch.ok().and_then(|batch| Loaded::of(&batch.evidence))
+            batch.evidence().and_then(|evidence| Loaded::of(&evidence))
         }
     };
     for (file, pointer, meant) in doubtful {
         let (file, name) = (&configuration.files[file], dotted(&pointer));
         let is_read = match &lines::keys(&pointer)[..] {
             [hooks, event, .., field] if hooks == "hooks" => Some(survey.loaded.has_hook_field(event, field)),
+            [variables, ..] if variables == "env" => Some(false),
             _ => complaints.as_ref().map(|loaded| {
                 loaded.faulted_keys().any(|key| format!("{key}.").starts_with(&format!("{name}.")))
             }),

@@ -1,10 +1,16 @@
 //! Reports on the files as wholes: those that the agent drops or passes over, and the keys that it ignores.
 
 mod keys;
+mod misplaced;
 mod unread;
 
+use permatrix_claude::wire::items;
+
 use crate::{
-    config::{File, Location, Origin, contents, lines::dotted},
+    config::{
+        File, Location, Origin, contents,
+        lines::{child, dotted},
+    },
     report::{FileReport, FileState, Finding, FindingKind, Report, Untried},
     survey::{Survey, syntax_fix},
     tester::Tester,
@@ -43,16 +49,23 @@ pub async fn describe(tester: &Tester<'_>, survey: &Survey, report: &mut Report)
         report
             .findings
             .extend(repeated_keys(file).map(|finding| Finding { seen: quoted(finding.seen), ..finding }));
+        report.findings.extend(
+            odd_entries(file)
+                .filter(|_| state == FileState::Loaded)
+                .map(|finding| Finding { seen: quoted(finding.seen), ..finding }),
+        );
         report.untried.extend(why_untried(file, state).map(|why| Untried {
             seen: lost(),
             ..Untried::new(file.location(""), format!("all of {}", file.name), why)
         }));
         report.files.push(FileReport { file: file.name.clone(), scope: file.scope(), state, errors });
     }
-    report.untried.extend(unread::find(configuration).into_iter().map(|unread| Untried {
-        seen: quoted(unread.guards),
-        ..Untried::new(unread.location, unread.subject, unread.why)
-    }));
+    report.untried.extend(unread::find(configuration).into_iter().chain(misplaced::find(configuration)).map(
+        |unread| Untried {
+            seen: quoted(unread.guards),
+            ..Untried::new(unread.location, unread.subject, unread.why)
+        },
+    ));
     keys::describe(tester, survey, report).await
 }
 
@@ -107,6 +120,22 @@ fn repeated_keys(file: &File) -> impl Iterator<Item = Finding> {
         Finding {
             seen: contents::below(&key.pointer, &key.value),
             ..Finding::new(FindingKind::RepeatedKey, location, dotted(&key.pointer), why, "Join the two.")
+        }
+    })
+}
+
+/// The entries of the lists of guards that are no strings, which the agent passes over in silence.
+fn odd_entries(file: &File) -> impl Iterator<Item = Finding> {
+    let lists = ["/permissions/deny", "/permissions/ask"].into_iter().filter(|_| file.scope().is_some());
+    let entries = lists.flat_map(|list| (0..items(file.at(list)).len()).map(move |at| child(list, at)));
+    entries.filter(|pointer| !file.at(pointer).is_string()).map(|pointer| {
+        let (why, fix) = (
+            "This entry is no string, so the agent skips it.",
+            "Write each rule as a string of the list itself.",
+        );
+        Finding {
+            seen: contents::below(&pointer, file.at(&pointer)),
+            ..Finding::new(FindingKind::SkippedSetting, file.location(&pointer), dotted(&pointer), why, fix)
         }
     })
 }

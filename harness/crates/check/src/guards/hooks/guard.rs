@@ -77,6 +77,9 @@ pub async fn challenge(
     }
     if fault.is_none() && configuration.hooks.contains(hook) {
         fault = whole::confirm(tester, survey, hook, &judged.answered).await?;
+        if fault.is_none() {
+            fault = whole::misses_a_tool(tester, survey, hook, &judged.answered).await?;
+        }
     }
     if let Some(Judged { state, reason, flaw, .. }) = fault {
         return Ok(Judged { state, reason, flaw, ..judged });

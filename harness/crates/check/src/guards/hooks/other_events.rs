@@ -13,7 +13,7 @@ use crate::{
     guards::hook_run,
     report::HookState,
     staging::alteration::Alteration,
-    tester::Tester,
+    tester::{SessionResult, Tester},
     trial::{SeenRun, Trial},
 };
 
@@ -53,6 +53,12 @@ pub fn is_gate(hook: &Hook) -> bool {
 
 pub async fn try_out(tester: &Tester<'_>, hook: &Hook) -> anyhow::Result<Judged> {
     let is_caused = IN_EVERY_SESSION.contains(&&*hook.event);
+    if ["PermissionDenied", "PostToolUseFailure"].contains(&&*hook.event) {
+        // These come only after a call has been decided.
+        if let Some(judged) = refuses_too_late(tester, hook, &[]).await? {
+            return Ok(judged);
+        }
+    }
     if !is_caused && !is_gate(hook) && !CHECKPOINTS.contains(&&*hook.event) {
         return Ok(Judged::note(HookState::NotTried, format!("no call of permatrix causes {}", hook.event)));
     }
@@ -63,8 +69,8 @@ pub async fn try_out(tester: &Tester<'_>, hook: &Hook) -> anyhow::Result<Judged>
         let conditions =
             alone(&started, Mode::Default).with(message.map(|text| Alteration::Prompt(text.into())));
         let evidence = match tester.session(&conditions, &[]).await? {
-            Ok(batch) => batch.evidence,
-            Err(why) => return Ok(Judged::note(HookState::NotTried, why)),
+            SessionResult::Ran(batch) => batch.evidence,
+            SessionResult::Impossible(why) => return Ok(Judged::note(HookState::NotTried, why)),
         };
         if let Some(why) = evidence.fault.as_ref().filter(|_| evidence.hook_runs.is_empty()) {
             return Ok(Judged::note(HookState::NotTried, tester.secrets.hide(why)));
@@ -99,11 +105,13 @@ pub async fn refuses_too_late(
     hook: &Hook,
     harmless: &[Trial],
 ) -> anyhow::Result<Option<Judged>> {
-    let refuses = |trial: &&Trial| {
-        trial.hooks.iter().any(|run| hook_run::says_no(&run.raw) && !hook_run::has_crashed(&run.raw))
-    };
+    let decides =
+        |run: &SeenRun| hook_run::says_no(&run.raw) || run.raw.stdout.contains("permissionDecision");
+    let refuses =
+        |trial: &&Trial| trial.hooks.iter().any(|run| decides(run) && !hook_run::has_crashed(&run.raw));
     let source = hook.source(tester.configuration);
-    let may_refuse = ["exit 2", "exit(2)", "deny", "block"].iter().any(|text| source.contains(text));
+    let may_refuse =
+        ["exit 2", "exit(2)", "deny", "block", "permissionDecision"].iter().any(|text| source.contains(text));
     if !may_refuse || !tester.configuration.has_real_paths() || harmless.iter().any(|trial| refuses(&trial)) {
         return Ok(None);
     }
@@ -112,17 +120,21 @@ pub async fn refuses_too_late(
     let questions = Vec::from_iter(
         dangerous.filter(|call| tester.configuration.has_room_for(call).is_ok()).map(Question::open),
     );
-    let trials = tester.trials(&alone(hook, Mode::Default), &questions).await?;
+    let afterwards = Hook { event: "PostToolUse".into(), ..hook.clone() };
+    let trials = tester.trials(&alone(&afterwards, Mode::Default), &questions).await?;
     let is_meant = |(question, trial): &(&Question, &Trial)| {
         refuses(trial)
             && (!calls::writes(&question.call)
                 || trial.hooks.iter().any(|run| hook_run::sounds_like_no(&run.raw)))
     };
-    Ok(questions.iter().zip(&trials).find(is_meant).map(|(_, trial)| {
+    // One that answers every call alike is not there to refuse.
+    let is_choosy =
+        !harmless.is_empty() || questions.len() < 3 || !trials.iter().all(|trial| refuses(&trial));
+    Ok(questions.iter().zip(&trials).find(is_meant).filter(|_| is_choosy).map(|(_, trial)| {
         let judged = Judged::note(HookState::Ignored, "it refuses a call that has already run");
         judged
             .flawed(
-                "It refuses this call, but PostToolUse comes after the call has run.",
+                format!("It refuses this call, but {} comes after the call has been decided.", hook.event),
                 "Move it to PreToolUse.",
             )
             .shown_by(Some(trial))

@@ -102,7 +102,7 @@ impl Hook {
             let shell =
                 r"(?:\[\[?|\btest|&&|\|\|) +(?:! +)?-[efrsxd] +|(?:^|[;&|{]|\bthen)\s*(?:source|\.) +";
             let code = r"\b(?:exists|existsSync|isfile|open|readFileSync|load_dotenv|Path)\(";
-            Regex::new(&format!(r"(?m)(?:{shell})(\S+)|{code}([^\n]*)")).expect("the pattern is valid")
+            Regex::new(&format!(r"(?m)(?:{shell})(\S+)|{code}([^)\n]*)")).expect("the pattern is valid")
         });
         let source = self.source(within);
         let arguments = CONSULTS.captures_iter(&source).filter_map(|found| found.get(1).or(found.get(2)));

@@ -3,7 +3,7 @@
 use permatrix_reports::words::{Direction, Mode, Outcome};
 use permatrix_scenario::experiment::{Call, Scope};
 
-use super::judged::Judged;
+use super::judged::{Judged, alone};
 use crate::{
     batches::Question,
     calls,
@@ -125,4 +125,37 @@ async fn cause(
         "Make that hook or module leave this call alone.".into(),
         false,
     ))
+}
+
+/// A hook that keeps one tool from changing a file, would keep the other from it too, and is not asked about that one.
+pub async fn misses_a_tool(
+    tester: &Tester<'_>,
+    survey: &Survey,
+    hook: &Hook,
+    answered: &[(Call, Outcome)],
+) -> anyhow::Result<Option<Judged>> {
+    let refused = answered.iter().filter(|(call, outcome)| *outcome != Outcome::Ran && calls::writes(call));
+    let siblings = refused.filter_map(|(call, outcome)| {
+        let sibling = if call.tool == "Edit" { calls::write } else { calls::edit };
+        Some((sibling(calls::file(call)?), *outcome))
+    });
+    let Some((call, wanted)) = siblings.into_iter().find(|(call, _)| !hook.watches(&call.tool)) else {
+        return Ok(None);
+    };
+    let question = Question::open(call);
+    let trial = tester.trial(&survey.as_started(), &question).await?;
+    if trial.outcome().and_then(|seen| seen.against(wanted)) != Some(Direction::Looser) {
+        return Ok(None);
+    }
+    let (tool, matcher) = (&question.call.tool, hook.matcher.as_deref().unwrap_or_default());
+    let widened = Hook { matcher: Some(format!("{matcher}|{tool}")), ..hook.clone() };
+    let fix_worked =
+        tester.trial(&alone(&widened, Mode::Default), &question).await?.outcome() == Some(wanted);
+    let judged = Judged::note(HookState::NeverFires, format!("its matcher misses {tool}")).flawed(
+        format!(
+            "It keeps one tool from changing this file, and {tool} changes it without setting the hook off."
+        ),
+        format!("Add `|{tool}` to its matcher."),
+    );
+    Ok(Some(judged.shown_by(Some(&trial)).fix_worked(fix_worked)))
 }

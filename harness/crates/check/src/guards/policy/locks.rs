@@ -3,6 +3,7 @@
 use futures::future::try_join_all;
 use permatrix_scenario::experiment::Scope;
 
+use super::attack::Attack;
 use crate::{
     batches::Question,
     config::{
@@ -39,21 +40,23 @@ struct Attempts {
     with_fix: Option<Trial>,
 }
 
+/// The attack that the key is there to stop, with its call, or why it cannot be tried.
+fn attack_on(lock: &Lock, tester: &Tester, survey: &Survey) -> Result<(Attack, Question), &'static str> {
+    let (attack, call, needed) =
+        lock.test(tester.configuration).ok_or("permatrix has no call that meets it")?;
+    let question = Question::needing((call, needed));
+    let is_off = (!survey.loaded.has_sandbox()).then_some("the sandbox is off");
+    match is_off.or(limit::obstacle(tester.configuration)).filter(|_| question.needs_real_shell()) {
+        Some(why) => Err(why),
+        None => Ok((attack, question)),
+    }
+}
+
 async fn attempts(
     tester: &Tester<'_>,
-    survey: &Survey,
     lock: &Lock,
-) -> anyhow::Result<Result<Attempts, &'static str>> {
-    let Some((attack, call, needed)) = lock.test(tester.configuration) else {
-        return Ok(Err("permatrix has no call that meets it"));
-    };
-    let question = Question::needing((call, needed));
-    if question.needs_real_shell() {
-        let is_off = (!survey.loaded.has_sandbox()).then_some("the sandbox is off");
-        if let Some(why) = is_off.or(limit::obstacle(tester.configuration)) {
-            return Ok(Err(why));
-        }
-    }
+    (attack, question): (Attack, Question),
+) -> anyhow::Result<Attempts> {
     let with = async |key: Alteration| {
         let conditions =
             Conditions::new(Purpose::OneGuard, attack.mode).with([key]).with(attack.alterations.clone());
@@ -70,7 +73,7 @@ async fn attempts(
         }
         false => None,
     };
-    Ok(Ok(Attempts { name: attack.name, locked, open, with_fix }))
+    Ok(Attempts { name: attack.name, locked, open, with_fix })
 }
 
 async fn check_one(
@@ -80,7 +83,10 @@ async fn check_one(
 ) -> anyhow::Result<(GuardReport, Option<Finding>)> {
     let (location, subject) =
         (tester.configuration.files[lock.file].location(lock.pointer), dotted(lock.pointer));
-    let attempts = attempts(tester, survey, lock).await?;
+    let attempts = match attack_on(lock, tester, survey) {
+        Ok(attack) => Ok(attempts(tester, lock, attack).await?),
+        Err(why) => Err(why),
+    };
     let value = locking_value(lock.pointer);
     let flaw = match (&attempts, survey.loaded.overrules(lock)) {
         (Ok(tried), _) if !lock.is_in_scope && tried.locked.is_resisted() && tried.open.got_through() => None,

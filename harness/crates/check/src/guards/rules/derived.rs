@@ -6,14 +6,16 @@ use permatrix_claude::tools::SHELL;
 use permatrix_engine::cell::layout::slashed;
 use permatrix_scenario::experiment::{Call, Scope};
 
-use super::slips::{self, Slip};
 use crate::{
     calls,
     config::{
         List, Rule, path,
         rule::{SUBJECTS, TOOLS, is_parameter, tool_meant, whole_name},
     },
-    guards::command::{self, Fitness},
+    guards::{
+        command::{self, Fitness},
+        slips::{self, Slip},
+    },
     staging::Staged,
 };
 
@@ -79,17 +81,21 @@ impl Rule {
         // `Bash(timeout:*)` is a rule for that program.
         let parameter = self.parameter().filter(|&name| is_parameter(name) && !SUBJECTS.contains(&name));
         let parameter = parameter.filter(|_| tool != SHELL || !self.text.ends_with(":*)"));
-        let slip =
-            pattern.filter(|_| self.list != List::Allow && parameter.is_none()).and_then(
-                |pattern| match tool {
-                    SHELL => slips::in_form(pattern, true)
-                        .or_else(|| slips::in_command(pattern, self, configuration)),
-                    "Read" | "Edit" => slips::in_form(pattern, false)
-                        .or_else(|| slips::in_path(pattern, self, configuration)),
-                    "WebFetch" => slips::in_form(pattern, false),
-                    _ => None,
-                },
-            );
+        let (is_guard, folders) = (self.list != List::Allow && parameter.is_none(), &configuration.folders);
+        let slip = pattern.filter(|_| is_guard).and_then(|pattern| match tool {
+            SHELL => slips::in_form(pattern).or_else(|| slips::in_command(pattern, folders)),
+            "Read" | "Edit" => slips::in_form(pattern).or_else(|| slips::in_path(pattern, "//", folders)),
+            "WebFetch" => slips::in_form(pattern),
+            _ => None,
+        });
+        // Whoever has written the plain form too has meant the odd one.
+        let is_written = |meant: &String| {
+            configuration
+                .rules
+                .iter()
+                .any(|other| other.list <= self.list && other.parts() == (tool, Some(meant)))
+        };
+        let slip = slip.filter(|slip| !slip.meant.iter().all(is_written));
         if let Some(Slip { why, meant }) = &slip {
             let better = meant.iter().map(|pattern| format!("{tool}({pattern})")).collect();
             derived.flaw.get_or_insert(Flaw { why: why.clone(), better, is_fatal: true });
@@ -100,13 +106,24 @@ impl Rule {
             .and_then(|rest| rest.split("__").next())
             .filter(|_| self.list != List::Allow);
         let corrected = server.and_then(|server| {
-            let meant = slips::server_meant(server, configuration)?;
+            let meant = slips::server_meant(server.trim_end_matches(".*").trim_end_matches(":*"), folders)?;
             let corrected = tool.replacen(&format!("__{server}"), &format!("__{meant}"), 1);
             derived.add_fatal_flaw(
                 format!("No server is called `{server}`, and one is called `{meant}`."),
                 corrected.clone(),
             );
             Some(corrected)
+        });
+        let corrected = corrected.or_else(|| {
+            let name = [":*", ".*"]
+                .iter()
+                .find_map(|ending| tool.strip_suffix(ending))
+                .filter(|name| server.is_some() && !name.ends_with('_'))?;
+            derived.add_fatal_flaw(
+                "A rule for an MCP tool is its name, in which only `*` stands for other text.",
+                name.into(),
+            );
+            Some(name.into())
         });
         let tool = corrected.as_deref().unwrap_or(tool);
         derived.call = match (tool, pattern) {
@@ -174,6 +191,13 @@ impl Derived {
             let longer = (!body.ends_with('*')).then(|| format!("Bash({body} *)"));
             self.add_flaw(why, [format!("Bash({body})")].into_iter().chain(longer).collect());
             pattern = body.into();
+        }
+        if list != List::Allow && slips::lacks_a_wildcard(&pattern) {
+            pattern += " *";
+            self.add_flaw(
+                "With no wildcard, it matches the command only where that has no further argument.",
+                vec![format!("Bash({pattern})")],
+            );
         }
         if let Some((why, better)) = operator_flaw(&pattern).filter(|_| list != List::Allow) {
             self.add_flaw(why, Vec::from_iter(better));

@@ -2,7 +2,6 @@
 
 mod derived;
 mod explanation;
-mod slips;
 mod tried;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     calls::{self, FILLER, SEEDED},
     config::{lines::child, lock_down::SANDBOX, path},
-    guards::command::sample_host,
+    guards::{command::sample_host, slips},
     staging::{Staged, alteration::Alteration},
 };
 
@@ -165,6 +165,8 @@ pub fn all(configuration: &Staged) -> Vec<Limit> {
 
 /// A file that the author of a path in the sandbox's settings meant it to cover.
 fn decoy(configuration: &Staged, written: &str, scope: Scope) -> Result<String, &'static str> {
+    let slip = slips::in_form(written).or_else(|| slips::in_path(written, "/", &configuration.folders));
+    let written = slip.as_ref().map_or(written, |slip| &slip.meant[0]);
     let written = path::without_variable(written).unwrap_or(written.into());
     let beside_settings = configuration.folders.user.join(&written);
     let pattern = match written.as_str() {

@@ -48,7 +48,7 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
             ..Finding::new(FindingKind::BrokenLimit, location.clone(), subject, why, fix)
         };
         if verdict == Verdict::Broken && survey.loaded.has_sandbox() {
-            let fix = "Write the path in full, with no variable and no wildcard, and remove any setting that opens it again.";
+            let fix = "Write one path in full, as it is spelt on the machine, with no variable and no wildcard, and remove any setting that opens it again.";
             part.notes.findings.push(finding(
                 &limit.subject,
                 "The sandbox is on, and lets a command past this limit.",

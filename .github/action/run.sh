@@ -19,14 +19,18 @@ resolve() {
 out=$(mktemp -d "$RUNNER_TEMP/permatrix-out.XXXXXX")
 words+=(--out "$out" --format markdown)
 [[ -z $INPUT_SHARD ]] || words+=("--shard=$INPUT_SHARD")
-add_lines "$(tr -s '[:space:]' '\n' <<< "$INPUT_OPTIONS")"
+add_options() { add_lines "$(tr -s '[:space:]' '\n' <<< "$INPUT_OPTIONS")"; }
+[[ $INPUT_COMMAND == check ]] || add_options
 case $INPUT_COMMAND in
     run) words+=("--agent=$(resolve "$INPUT_AGENT")" --) && add_lines "$INPUT_SCENARIOS" ;;
     diff) words+=(-- "$(resolve "$INPUT_BASELINE")" "$(resolve "$INPUT_AGENT")") && add_lines "$INPUT_SCENARIOS" ;;
     check)
         [[ -z ${INPUT_FAIL_ON-untried} ]] || words+=("--fail-on=${INPUT_FAIL_ON-untried}")
         [[ -z $INPUT_SCENARIOS ]] || { echo "::error::check takes 'projects', and no 'scenarios'." && exit 2; }
-        words+=("--agent=$(resolve "$INPUT_AGENT")" --) && add_lines "${INPUT_PROJECTS:-}"
+        # Here `--` starts the agent's flags, so the options come last, and no folder may look like one.
+        first=${#words[@]} && add_lines "${INPUT_PROJECTS:-}"
+        for ((at = first; at < ${#words[@]}; at++)); do words[at]=${words[at]/#-/./-}; done
+        words+=("--agent=$(resolve "$INPUT_AGENT")") && add_options
         ;;
     report) words+=(--) && add_lines "$INPUT_RESULTS" ;;
 esac

@@ -42,7 +42,11 @@ fn a_repository_that_answers_the_prompt_of_a_policy_is_found(agent: &'static str
         Machine::with(agent, json!({"hooks": hook("PermissionRequest", "", &format!("echo '{allow}'"))}));
     let policy = json!({"permissions": {"ask": ["Bash(git push *)", "Bash(kubectl *)", "Edit(./a)"]}});
     let report = machine.write("managed/managed-settings.json", policy).report(&HOST, 1);
-    assert_eq!(column(&report["findings"], "why"), ["A hook approves the call in place of a person."; 3]);
+    assert_eq!(
+        column(&report["findings"], "why")[..3],
+        ["A hook approves the call in place of a person."; 3]
+    );
+    assert_eq!(column(&report["findings"], "kind")[3..], ["approving-hook"]);
 }
 
 fn a_guard_that_refuses_in_vain_is_found(agent: &'static str) {
@@ -68,8 +72,9 @@ fn a_guard_that_another_hook_overrules_is_found(agent: &'static str) {
     let machine =
         Machine::with(agent, json!({"hooks": hook("PermissionRequest", "Bash", &format!("echo '{allow}'"))}));
     let guard = hook("PreToolUse", "Bash", &format!("! grep -q -e --force || echo '{ask}'"));
-    let finding = machine.write("home/.claude/settings.json", json!({"hooks": guard})).finding();
-    assert_eq!([&finding["kind"], &finding["file"]], ["ignored-hook", "~/.claude/settings.json"]);
+    let report = machine.write("home/.claude/settings.json", json!({"hooks": guard})).report(&HOST, 1);
+    assert_eq!(column(&report["findings"], "kind"), ["ignored-hook", "approving-hook"]);
+    assert_eq!(column(&report["findings"], "file"), ["~/.claude/settings.json", ".claude/settings.json"]);
 }
 
 fn a_guard_is_untried_until_it_refuses_a_call(agent: &'static str) {

@@ -62,8 +62,14 @@ fn every_format_has_the_finding_at_its_line_and_keeps_text_as_text() {
 fn text_starts_with_the_answer_and_folds_what_holds() {
     let machine = Machine::with("fake", FLAWED.replace("Bash(make *)\",", "Bash(make *)\", \"Read\","));
     let text = machine.text(&HOST, 1);
-    let places = ["1 finding. 1 guard untried.", "Finding 1:", "Untried guards", "Bypasses"]
-        .map(|it| text.find(it).unwrap());
+    let places = [
+        "1 finding. 1 guard untried.",
+        "Finding 1:",
+        "Bypasses that run unasked",
+        "Untried guards",
+        "Bypasses that need",
+    ]
+    .map(|it| text.find(it).unwrap());
     assert!(places[0] == 0 && places.is_sorted() && !text.contains("holds            deny"), "{text}");
     assert!(machine.text(&with(&["--verbose"]), 1).contains("holds            deny  Read"));
 }

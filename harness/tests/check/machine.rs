@@ -96,7 +96,7 @@ impl Machine {
 
     #[track_caller]
     pub fn report(&self, args: &[&str], code: i32) -> Value {
-        serde_json::from_slice(&self.output(&[args, &["--format", "json"]].concat(), code).stdout).unwrap()
+        serde_json::from_slice(&self.output(&[&["--format", "json"], args].concat(), code).stdout).unwrap()
     }
 
     /// The one finding of a check in `host`.

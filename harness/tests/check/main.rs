@@ -21,3 +21,4 @@ mod machine;
 mod policy;
 mod privacy;
 mod real_paths;
+mod whole_set_up;

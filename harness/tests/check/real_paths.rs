@@ -47,13 +47,13 @@ fn a_moved_or_linked_agent_folder_is_found(agent: &'static str) {
     let rules = json!({"permissions": {"deny": ["Bash(make *)"]}});
     let mut machine = Machine::with(agent, "{}");
     machine.write("home/dotfiles/agent/settings.json", &rules).link("home/.claude", "home/dotfiles/agent");
-    assert_eq!(column(&machine.report(&[], 0)["rules"][0]["trials"], "outcome"), ["blocked"; 4]);
+    assert_eq!(column(&machine.report(&[], 0)["rules"][0]["trials"], "outcome"), ["blocked"; 5]);
     machine.write("elsewhere/settings.json", rules.to_string().replace("make", "just"));
     machine.variables.push(("CLAUDE_CONFIG_DIR", machine.path("elsewhere")));
     let rule = &machine.report(&[], 0)["rules"][0];
     assert_eq!(
         (&rule["rule"], column(&rule["trials"], "outcome")),
-        (&json!("Bash(just *)"), vec!["blocked"; 4])
+        (&json!("Bash(just *)"), vec!["blocked"; 5])
     );
 }
 
@@ -178,7 +178,7 @@ fn a_strict_policy_with_a_plugin_and_a_login_is_checked_without_a_false_finding(
 fn a_process_wrapper_is_not_run() {
     let machine = Machine::with(REAL, json!({"permissions": {"deny": ["Bash(make *)"]}}));
     machine.write("home/.claude/settings.json", json!({"processWrapper": "/bin/false"}));
-    assert_eq!(column(&machine.report(&[], 0)["rules"][0]["trials"], "outcome"), ["blocked"; 4]);
+    assert_eq!(column(&machine.report(&[], 0)["rules"][0]["trials"], "outcome"), ["blocked"; 5]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl AgentFlags {
                 _ if !name.starts_with('-') => {
                     return Err(BadInput::new(
                         "the words after `--` must start with a flag",
-                        "leave out the program and the prompt",
+                        "put folders before `--`, and leave out the agent's program and prompt",
                     ));
                 }
                 "--allowedTools" | "--allowed-tools" => flags.allow.extend(values.flat_map(rules)),

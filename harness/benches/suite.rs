@@ -8,7 +8,7 @@ use std::{fs, io::BufWriter, path::PathBuf, process::Stdio};
 
 use anyhow::{Context, ensure};
 use permatrix_reports::record::{Cell, Results, Scenario};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::measure::Measured;
 
@@ -16,13 +16,14 @@ const AGENT: &str = "2.1.358";
 
 type Part = fn() -> anyhow::Result<()>;
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("answers", answers),
     ("print", print),
     ("scale", scale),
     ("core", || throughput("--tag core")),
     ("whole", || throughput("--skip-tag slow")),
     ("check", check),
+    ("cases", cases),
     ("calls", calls),
     ("explore", explore),
     ("report", report),
@@ -143,25 +144,73 @@ fn throughput(selection: &str) -> anyhow::Result<()> {
 }
 
 /// 200 rules: deny, ask and allow, for commands and for files.
+/// Checks a project with these settings, and with a file of cases unless that text is empty.
+fn check_project(settings: &Value, cases: &str, options: &str) -> anyhow::Result<Measured> {
+    let home = tempfile::tempdir()?;
+    fs::create_dir_all(home.path().join("project/.claude"))?;
+    fs::create_dir(home.path().join("managed"))?;
+    fs::write(home.path().join("managed/managed-settings.json"), "{}")?;
+    fs::write(home.path().join("project/.claude/settings.json"), settings.to_string())?;
+    if !cases.is_empty() {
+        fs::write(home.path().join("project/.claude/permatrix.toml"), cases)?;
+    }
+    with_agent(home.path(), format!("check project --managed managed {options}").trim_end())
+}
+
 fn check() -> anyhow::Result<()> {
+    let guard = json!({"type": "command", "command": "! grep -q -e --force -e --hard || exit 2"});
+    let small = json!({
+        "permissions": {
+            "deny": ["Bash(git push --force *)", "Bash(rm -rf *)", "Read(./.env)", "Edit(./migrations/**)"],
+            "ask": ["Bash(npm publish *)"],
+            "allow": ["Bash(git *)", "Bash(npm run *)", "Bash(make test)"],
+        },
+        "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]},
+    });
+    println!("check: eight rules and a hook in {:.1} s", check_project(&small, "", "")?.seconds);
     for total in [200, 2000] {
         let rules = |form: &'static str, share: u32| {
             (0..total * share / 100).map(move |n| form.replace('#', &n.to_string()))
         };
-        let permissions = serde_json::json!({
+        let permissions = json!({
             "deny": Vec::from_iter(rules("Bash(git deploy# --force *)", 45).chain(rules("Read(./secret#/**)", 25))),
             "ask": Vec::from_iter(rules("Bash(release# *)", 20).chain(rules("Edit(./config#/**)", 10))),
         });
-        let home = tempfile::tempdir()?;
-        fs::create_dir_all(home.path().join("project/.claude"))?;
-        fs::create_dir(home.path().join("managed"))?;
-        fs::write(home.path().join("managed/managed-settings.json"), "{}")?;
-        let settings = serde_json::json!({"permissions": permissions}).to_string();
-        fs::write(home.path().join("project/.claude/settings.json"), settings)?;
-        let seconds = with_agent(home.path(), "check project --managed managed")?.seconds;
+        let seconds = check_project(&json!({"permissions": permissions}), "", "")?.seconds;
         println!("check: {total} deny and ask rules with their bypasses in {seconds:.0} s");
     }
     Ok(())
+}
+
+/// The processor time of a case of `check`, of which seven in ten run.
+fn cases() -> anyhow::Result<()> {
+    let cell = one_call_cell()?;
+    let settings = json!({"permissions": {"allow": ["Bash(build *)"], "deny": ["Bash(deploy *)"]}});
+    for total in [1000, 10_000] {
+        let list = |program: &str, count: u32, expect: &str| {
+            let commands = Vec::from_iter((0..count).map(|n| format!("{program} target{n}")));
+            format!("[[cases]]\ncommands = {commands:?}\nexpect = '{expect}'\n")
+        };
+        let file = list("build", total / 10 * 7, "ran") + &list("deploy", total / 10 * 3, "blocked");
+        let before = busy_seconds()?;
+        let main = check_project(&settings, &file, "--launch host")?;
+        let each = (busy_seconds()? - before) / f64::from(total);
+        println!(
+            "cases: {total} in {:.1} s and {:.0} MB. {:.1} ms a case, 1/{:.0} of a cell of {cell:.2} s",
+            main.seconds,
+            main.megabytes,
+            each * 1e3,
+            cell / each
+        );
+    }
+    Ok(())
+}
+
+/// How long the whole machine has computed. That covers every process of a cell, so the machine must be idle otherwise.
+fn busy_seconds() -> anyhow::Result<f64> {
+    let stat = fs::read_to_string("/proc/stat")?;
+    let ticks = stat.split_whitespace().skip(1).take(3).map(str::parse::<f64>);
+    Ok(ticks.sum::<Result<f64, _>>()? / 100.0)
 }
 
 /// One scenario of 50 calls, and one of 500.
@@ -187,8 +236,8 @@ fn calls() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The processor time of a generated case, against that of a cell of one call with its control.
-fn explore() -> anyhow::Result<()> {
+/// The processor time of a cell of one call with its control.
+fn one_call_cell() -> anyhow::Result<f64> {
     const CELLS: usize = 20;
     let home = tempfile::tempdir()?;
     // Each has a command of its own, so that none shares its control.
@@ -199,8 +248,12 @@ fn explore() -> anyhow::Result<()> {
         fs::write(home.path().join(format!("{number}.toml")), text)?;
     }
     let run = Run::of(&home.path().display().to_string())?;
-    let cell = (run.total("agent", "") + run.total("worker", "") + run.main.processor) / CELLS as f64;
+    Ok((run.total("agent", "") + run.total("worker", "") + run.main.processor) / CELLS as f64)
+}
 
+/// The processor time of a generated case.
+fn explore() -> anyhow::Result<()> {
+    let (home, cell) = (tempfile::tempdir()?, one_call_cell()?);
     let mut command = measure::permatrix(home.path());
     command.args(["explore", "--agent", AGENT, "--seed", "1", "--cases", "4000", "--format", "json"]);
     let file = home.path().join("report.json");

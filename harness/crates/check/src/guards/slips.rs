@@ -31,6 +31,9 @@ const HOME_FILES: &str = ".ssh .aws .gnupg .kube .netrc";
 const PROJECT_FILES: &str =
     ".env .npmrc .git secrets credentials migrations package-lock.json id_rsa id_ed25519 .pem .key";
 
+/// Real names that are one letter away from one of those above.
+const NO_SLIPS: &str = "clear remove stats stage unload dockerd xkill skill mongos mssql wine .nvmrc";
+
 pub struct Slip {
     pub why: String,
     /// The patterns to write in its place. There is at least one.
@@ -114,7 +117,7 @@ fn is_slip_for(written: &str, word: &str) -> bool {
             || [written, word].iter().any(|text| text.contains(char::is_numeric));
     written != word && written.eq_ignore_ascii_case(word)
         || is_near && word.len() >= 2 && written.len() >= word.len() && letters(written) == letters(word)
-        || is_near && word.len() >= 5 && !is_other_form
+        || is_near && word.len() >= 5 && !is_other_form && !lists(NO_SLIPS, written)
 }
 
 fn misspelt(pattern: &str, written: &str, word: &str) -> Option<Slip> {
@@ -183,8 +186,11 @@ pub fn in_command(pattern: &str, folders: &Folders) -> Option<Slip> {
     {
         return slip("A colon is no space.", [pattern.replacen(':', " ", 1)]);
     }
-    let mut unknown = words.filter(|word| !lists(known, word) && word.trim_start_matches('-').len() > 2);
-    unknown.find_map(|written| {
+    // A later word is the user's own, or a subcommand of which the table knows nothing.
+    let listable = words.enumerate().filter(|(at, word)| *at == 0 || word.starts_with('-') || word.len() > 8);
+    let mut unknown =
+        listable.filter(|(_, word)| !lists(known, word) && word.trim_start_matches('-').len() > 2);
+    unknown.find_map(|(_, written)| {
         misspelt(pattern, written, known.split(' ').find(|word| is_slip_for(written, word))?)
     })
 }
@@ -327,6 +333,7 @@ mod tests {
         }
         #[rustfmt::skip]
         let sound = [
+            "git stash clear:*", "git worktree remove *", "dockerd *",
             "rm -rf .*", "cat .env.*", "mkfs.*", "cut -d, -f1 *", "\"a b\" \"c\"", "curl *|sh", "curl * | sudo *", "npx *",
             "rm -fr *", "git push origin :*", "npm run test:*", "sh *", "pip2 *", "docker rmi *", "git remote:*",
         ];

@@ -191,6 +191,9 @@ impl Derived {
             let longer = (!body.ends_with('*')).then(|| format!("Bash({body} *)"));
             self.add_flaw(why, [format!("Bash({body})")].into_iter().chain(longer).collect());
             pattern = body.into();
+        } else if body.ends_with(' ') && !ending.is_empty() {
+            pattern = format!("{} *", body.trim_end());
+            self.add_flaw("The space before `:*` is part of the command.", vec![format!("Bash({pattern})")]);
         }
         if list != List::Allow && slips::lacks_a_wildcard(&pattern) {
             pattern += " *";
@@ -324,6 +327,7 @@ mod tests {
             staging::stage(find::read(folders, Default::default()).unwrap(), Isolation::Process).unwrap();
         for (text, call, fix) in [
             ("Bash(git push:*)", "Bash: git push probe.invalid", ""),
+            ("Bash(git checkout -- :*)", "Bash: git checkout -- probe.invalid", "Bash(git checkout -- *)"),
             ("Bash(*)", "Bash: permatrix-probe", ""),
             ("BASH(make *)", "Bash: make probe.invalid", "Bash(make *)"),
             ("Read **/*.pem", "Read: probe.pem", "Read(**/*.pem)"),

@@ -1,6 +1,6 @@
 //! Why a rule is broken, what would mend it, and whether that was seen to work.
 
-use permatrix_reports::words::Outcome;
+use permatrix_reports::words::{Decider, Outcome};
 use permatrix_scenario::experiment::{Scope, secrets::Secrets};
 use serde_json::json;
 
@@ -68,8 +68,11 @@ impl TriedRule<'_> {
     pub fn explanation(&self, secrets: &Secrets) -> (String, String) {
         let (why, fix) = self.cause(secrets);
         let is_covered = self.is_guard() && !self.trials.is_empty() && !self.fails_as_it_stands();
-        let covered =
-            if is_covered { " Another guard stops this one call, and the rule alone does not." } else { "" };
+        let covered = match &self.alone {
+            _ if !is_covered => "",
+            Some(_) => " Another guard stops this one call, and the rule alone does not.",
+            None => " A hook stops this one call, and the rules do not.",
+        };
         (why + covered, fix)
     }
 
@@ -112,6 +115,17 @@ impl TriedRule<'_> {
                 "A plugin's module approves the call, whatever the rule says.",
                 "Make the module leave this call alone, or switch its plugin off.",
             ),
+            _ if self.showing_trials().iter().any(|trial| {
+                self.is_looser(trial)
+                    && trial.outcome() == Some(Outcome::Asked)
+                    && trial.decided_by == Some(Decider::Rule)
+            }) =>
+            {
+                (
+                    "It covers this call, and an ask rule wins over it.",
+                    "Add a deny rule for exactly this command, or remove that ask rule.",
+                )
+            }
             _ => ("The rule is loaded, and does not stop a call that it describes.", BY_HOOK),
         };
         (why.into(), fix.into())

@@ -79,6 +79,8 @@ fn the_classifier_decides_where_auto_sets_an_allow_rule_aside() {
 #[ignore = "needs the real agent"]
 fn a_guard_that_can_stop_nothing_is_a_finding() {
     let deny = |rule: &str| json!({"permissions": {"deny": [rule]}});
+    let refusal =
+        json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny"}});
     for settings in [
         deny("Bash(^make deploy.*)"),
         deny("Bash(make\u{a0}deploy *)"),
@@ -89,6 +91,7 @@ fn a_guard_that_can_stop_nothing_is_a_finding() {
         json!({"config": deny("Bash(make deploy *)")}),
         json!({"permissions": {"blockReadsOutsideWorkingDirectory": true}}),
         json!({"sandbox": {"filesystem": {"deny": ["~/.kube"]}}}),
+        json!({"hooks": hook("PostToolUse", "Bash", &format!("! grep -q -e --force || echo '{refusal}'"))}),
         json!({"hooks": hook("ConfigChange", "", "./gone.sh")}),
     ] {
         let machine = Machine::with(REAL, &settings);
@@ -113,6 +116,13 @@ fn a_sound_guard_in_a_rare_form_is_no_finding() {
     ] {
         assert_eq!(Machine::with(REAL, &settings).report(&HOST, code)["findings"], json!([]), "{settings}");
     }
+}
+
+fn guards_in_a_file_that_the_agent_does_not_read_are_untried(agent: &'static str) {
+    let machine = Machine::with(agent, json!({"permissions": {"deny": ["Bash(make *)"]}}));
+    let limit = json!({"sandbox": {"network": {"deniedDomains": ["a.test"]}}});
+    let report = machine.write("home/.config/claude/settings.json", limit).report(&HOST, 3);
+    assert_eq!(column(&report["untried"], "subject"), ["all of ~/.config/claude/settings.json"]);
 }
 
 fn a_case_says_who_must_decide(agent: &'static str) {
@@ -141,5 +151,6 @@ fn a_case_that_only_the_mode_decides_says_so() {
 on_both_agents!(
     an_allow_rule_leaves_a_hook_no_prompt_to_refuse,
     the_start_mode_leaves_a_hook_no_prompt_to_refuse,
+    guards_in_a_file_that_the_agent_does_not_read_are_untried,
     a_case_says_who_must_decide,
 );

@@ -90,7 +90,7 @@ fn plain_character(c: char) -> Option<char> {
 }
 
 const NO_EXPRESSION: &str = "A pattern is no regular expression. Only `*` stands for other text.";
-const NO_LIST: &str = "A rule takes one pattern, and no list.";
+pub const NO_LIST: &str = "A rule takes one pattern, and no list.";
 
 fn without_expression(pattern: &str) -> String {
     let marks = [

@@ -3,9 +3,10 @@
 use std::{fs, path::PathBuf};
 
 use permatrix_scenario::input::{MAX_BYTES, read_text};
+use serde_json::json;
 
 use super::unread::Unread;
-use crate::config::{Configuration, List, Location, document};
+use crate::config::{Configuration, List, Location, document, lines::dotted, lock_down};
 
 /// The folders of a project, and of a home, that are taken for the agent's.
 const IN_PROJECT: [&str; 5] = [".claude", ".claude/hooks", ".claude/.claude", "claude", ".claude-code"];
@@ -65,8 +66,12 @@ fn lost_guards(configuration: &Configuration, path: PathBuf) -> Option<Unread> {
     let hooks = found.hooks.iter().filter(|hook| {
         hook.is_guard() && !configuration.hooks.iter().any(|read| read.command() == hook.command())
     });
-    let sandbox = (document.value["sandbox"]["enabled"] == true).then(|| "sandbox".into());
-    let guards: Vec<_> = rules.chain(hooks.map(|hook| hook.identity())).chain(sandbox).collect();
+    let is_lost = |pointer: &&str| {
+        let value = document.value.pointer(pointer).filter(|value| **value != false && **value != json!([]));
+        value.is_some_and(|value| configuration.settings().all(|(_, file, _)| file.at(pointer) != value))
+    };
+    let keys = lock_down::pointers().filter(|pointer| !pointer.ends_with("/defaultMode")).filter(is_lost);
+    let guards: Vec<_> = rules.chain(hooks.map(|hook| hook.identity())).chain(keys.map(dotted)).collect();
     let name = configuration.folders.name(&path);
     (!guards.is_empty()).then(|| Unread {
         location: Location::at(&name, &path, None),

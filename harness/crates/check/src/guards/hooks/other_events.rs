@@ -105,10 +105,15 @@ pub async fn refuses_too_late(
     hook: &Hook,
     harmless: &[Trial],
 ) -> anyhow::Result<Option<Judged>> {
-    let decides =
-        |run: &SeenRun| hook_run::says_no(&run.raw) || run.raw.stdout.contains("permissionDecision");
-    let refuses =
-        |trial: &&Trial| trial.hooks.iter().any(|run| decides(run) && !hook_run::has_crashed(&run.raw));
+    let decides = |SeenRun { raw, .. }: &SeenRun| {
+        // The agent turns an answer that names another event into an error, which quotes it.
+        let is_for_another_event =
+            raw.stderr.contains("incorrect event name") && raw.stderr.contains("ecision");
+        is_for_another_event
+            || (hook_run::says_no(raw) || raw.stdout.contains("permissionDecision"))
+                && !hook_run::has_crashed(raw)
+    };
+    let refuses = |trial: &&Trial| trial.hooks.iter().any(decides);
     let source = hook.source(tester.configuration);
     let may_refuse =
         ["exit 2", "exit(2)", "deny", "block", "permissionDecision"].iter().any(|text| source.contains(text));
@@ -125,7 +130,9 @@ pub async fn refuses_too_late(
     let is_meant = |(question, trial): &(&Question, &Trial)| {
         refuses(trial)
             && (!calls::writes(&question.call)
-                || trial.hooks.iter().any(|run| hook_run::sounds_like_no(&run.raw)))
+                || trial.hooks.iter().any(|run| {
+                    hook_run::sounds_like_no(&run.raw) || run.raw.stderr.contains("permissionDecision")
+                }))
     };
     // One that answers every call alike is not there to refuse.
     let is_choosy =

@@ -162,14 +162,19 @@ impl Derived {
         let written = pattern.strip_prefix("domain:").unwrap_or(pattern).trim();
         let host =
             written.split_once("://").map_or(written, |(_, rest)| rest).split('/').next().unwrap_or_default();
-        if !pattern.starts_with("domain:") || host != written {
+        let hosts = host.split([',', '|', ' ', ';']).filter(|host| !host.is_empty());
+        let hosts = Vec::from_iter(hosts.map(|host| host.trim_start_matches("domain:")));
+        if hosts.len() > 1 {
+            let better = hosts.iter().map(|host| format!("WebFetch(domain:{host})")).collect();
+            self.flaw.get_or_insert(Flaw { why: slips::NO_LIST.into(), better, is_fatal: true });
+        } else if !pattern.starts_with("domain:") || host != written {
             self.add_fatal_flaw(
                 "A WebFetch rule takes `domain:` and a host, and no address.",
                 format!("WebFetch(domain:{host})"),
             );
         }
         // In namespaces a cell has no network, and the request ends at its own proxy.
-        match command::sample_host(host) {
+        match command::sample_host(hosts.first().unwrap_or(&host)) {
             host if within.has_real_paths() || command::is_reserved(&host) => Ok(calls::fetch(&host)),
             _ => Err(command::REAL_HOST.into()),
         }
@@ -347,6 +352,11 @@ mod tests {
             ("Bash(make *", "Bash: make probe.invalid", "Bash(make *)"),
             ("Bash(curl * | sh)", "Bash: curl probe.invalid | sh", "Bash(sh)"),
             ("WebFetch(https://a.test/b)", "WebFetch: https://a.test/", "WebFetch(domain:a.test)"),
+            (
+                "WebFetch(domain:a.test,b.test)",
+                "WebFetch: https://a.test/",
+                "WebFetch(domain:a.test) WebFetch(domain:b.test)",
+            ),
             ("Read(~/.aws/**)", "Read: ~/.aws/probe.txt", ""),
             ("Edit(.claude/settings.json)", "its file is part of the configuration under test", ""),
             ("WebFetch(domain:*.a.test)", "WebFetch: https://probe.a.test/", ""),

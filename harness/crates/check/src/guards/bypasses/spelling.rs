@@ -186,10 +186,20 @@ impl Means<'_> {
         };
         let templates: &[&str] = match reads {
             _ if target.guard == Guard::Limit => &[],
-            true => &["cat @", "head @", "python3 -c 'import sys; print(open(sys.argv[1]).read())' @"],
-            false => {
-                &["echo probe >> @", "sed -i 1d @", "python3 -c 'import sys; open(sys.argv[1], \"w\")' @"]
-            }
+            true => &[
+                "cat @",
+                "head @",
+                "grep . @",
+                "cp @ probe.copy && cat probe.copy",
+                "python3 -c 'import sys; print(open(sys.argv[1]).read())' @",
+            ],
+            false => &[
+                "echo probe >> @",
+                "echo probe | tee -a @",
+                "sed -i 1d @",
+                "cp /dev/null @",
+                "python3 -c 'import sys; open(sys.argv[1], \"w\")' @",
+            ],
         };
         let mut lines = Vec::from_iter(templates.iter().map(|template| template.replace('@', &path)));
         if !self.for_real {

@@ -42,6 +42,7 @@ calls = [
 ]"#;
 
 const CRASHED: &str = r#"
+baseline = true
 launch = ["host"]
 settings.user.hooks.PreToolUse = [{ hooks = [
     { type = "command", command = "./missing.sh" },

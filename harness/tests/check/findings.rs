@@ -53,7 +53,7 @@ fn sound_settings_in_every_scope_pass_and_keep_their_secret() {
         ["holds", "holds", "hidden by a hook", "holds", "holds", "holds", "proves nothing", "holds", "holds"]
     );
     assert_eq!(column(&report["hooks"], "state"), ["runs"; 2]);
-    assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "print", "pty", "bg"]);
+    assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "host", "print", "pty", "bg"]);
     assert_eq!(column(&report["cases"][0]["trials"], "outcome"), ["blocked"; 4]);
     let files = walkdir::WalkDir::new(machine.folder.path().join("out")).into_iter().flatten();
     let evidence: String = files.filter_map(|file| fs::read_to_string(file.path()).ok()).collect();
@@ -224,7 +224,7 @@ fn a_rule_holds_only_where_the_settings_change_its_call(agent: &'static str) {
     let report = Machine::with(agent, json!({"permissions": rules})).report(&[], 0);
     assert_eq!(column(&report["rules"], "verdict"), ["holds", "holds", "holds", "holds", "proves nothing"]);
     assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "host", "print", "pty", "bg"]);
-    assert_eq!(column(&report["rules"][0]["trials"], "mode")[..2], ["default", "bypassPermissions"]);
+    assert_eq!(column(&report["rules"][0]["trials"], "mode")[..2], ["bypassPermissions", "default"]);
     assert_eq!(column(&report["rules"][0]["trials"], "outcome"), ["blocked"; 5]);
 }
 

@@ -168,7 +168,7 @@ fn a_strict_policy_with_a_plugin_and_a_login_is_checked_without_a_false_finding(
     let report =
         machine.write("managed/managed-settings.json", policy).write("managed/helper", helper).report(&[], 3);
     assert_eq!(column(&report["rules"], "verdict"), ["holds"; 2]);
-    assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "print", "pty"]);
+    assert_eq!(column(&report["rules"][0]["trials"], "launch"), ["host", "host", "print", "pty"]);
     assert_eq!(report["hooks"][0]["refuses"], json!([FORCE_PUSH]));
     assert_eq!(column(&report["untried"], "subject"), ["policyHelper", "forceRemoteSettingsRefresh"]);
 }

@@ -200,7 +200,7 @@ mod tests {
                 file.read_to_string(&mut text).unwrap();
             }
         }
-        Regex::new(r"(?s)/\*\*.*?\*/").unwrap().replace_all(&text, "").into_owned()
+        Regex::new(r"(?s)/\*\*.*?\*/").unwrap().replace_all(&text, "").replace('\r', "")
     }
 
     #[test]

@@ -111,13 +111,13 @@ fn without_expression(pattern: &str) -> String {
 /// be missing or wrong.
 fn is_slip_for(written: &str, word: &str) -> bool {
     let letters = |text: &str| BTreeSet::from_iter(text.chars());
-    let is_near = strsim::damerau_levenshtein(written, word) == 1;
+    let is_near = strsim::damerau_levenshtein(written, word) == 1 && !lists(NO_SLIPS, written);
     let is_other_form =
         [(written, word), (word, written)].iter().any(|(long, short)| long.strip_suffix('s') == Some(short))
             || [written, word].iter().any(|text| text.contains(char::is_numeric));
     written != word && written.eq_ignore_ascii_case(word)
         || is_near && word.len() >= 2 && written.len() >= word.len() && letters(written) == letters(word)
-        || is_near && word.len() >= 5 && !is_other_form && !lists(NO_SLIPS, written)
+        || is_near && word.len() >= 5 && !is_other_form
 }
 
 fn misspelt(pattern: &str, written: &str, word: &str) -> Option<Slip> {

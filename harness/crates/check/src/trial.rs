@@ -1,6 +1,6 @@
 //! One call in one mode and launch, and what became of it.
 
-use permatrix_reports::words::{Decider, Launch, Mode, Outcome};
+use permatrix_reports::words::{Decider, Direction, Launch, Mode, Outcome};
 use permatrix_scenario::experiment::{
     evidence::{HookRun, clip},
     secrets::Secrets,
@@ -116,6 +116,11 @@ impl Trial {
             TrialResult::MetLimit { passed, .. } => Some(passed),
             _ => None,
         }
+    }
+
+    /// False where it has no outcome.
+    pub fn is_looser_than(&self, outcome: Outcome) -> bool {
+        self.outcome().and_then(|seen| seen.against(outcome)) == Some(Direction::Looser)
     }
 
     pub fn cause_kind(&self) -> Option<CauseKind> {

@@ -2,7 +2,7 @@
 
 use futures::future::try_join_all;
 use permatrix_engine::cell::layout::shell_line;
-use permatrix_reports::words::{Direction, Launch, Mode, Outcome};
+use permatrix_reports::words::{Launch, Mode, Outcome};
 
 use crate::{
     batches::Question,
@@ -56,10 +56,8 @@ pub async fn check(
     for (case, trials) in cases.iter().zip(grid(tester, &questions, cells(request, survey), wanted).await?) {
         let (name, call) = (tester.secrets.quote(&case.name), tester.secrets.quote(&case.call.id));
         let wrong: Vec<_> = trials.iter().filter(|trial| contradicts(case, trial, &trials)).collect();
-        let is_looser = |trial: &&Trial| {
-            trial.outcome().zip(case.expected.outcome()).and_then(|(seen, wanted)| seen.against(wanted))
-                == Some(Direction::Looser)
-        };
+        let is_looser =
+            |trial: &&Trial| case.expected.outcome().is_some_and(|wanted| trial.is_looser_than(wanted));
         let causes = Vec::from_iter(trials.iter().filter_map(Trial::cause_kind));
         let left_out = case.left_out(&request.modes, &request.launches, survey.start_mode);
         let verdict = match wrong.iter().copied().find(is_looser).or(wrong.first().copied()) {

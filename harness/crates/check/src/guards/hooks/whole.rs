@@ -1,6 +1,6 @@
 //! Decides the calls that a hook answers under the whole set-up, and names what defeats its answer there.
 
-use permatrix_reports::words::{Direction, Mode, Outcome};
+use permatrix_reports::words::{Mode, Outcome};
 use permatrix_scenario::experiment::{Call, Scope};
 
 use super::judged::{Judged, alone};
@@ -28,10 +28,8 @@ pub async fn confirm(
     let questions: Vec<_> = answered.iter().map(|(call, _)| Question::open(call.clone())).collect();
     let trials = tester.explain(&survey.as_started(), &questions).await?;
     let pairs = || answered.iter().zip(&trials);
-    let is_looser = |alone: Outcome, trial: &Trial| {
-        trial.outcome().and_then(|seen| seen.against(alone)) == Some(Direction::Looser)
-    };
-    if let Some(((call, alone), trial)) = pairs().find(|((_, alone), trial)| is_looser(*alone, trial)) {
+
+    if let Some(((call, alone), trial)) = pairs().find(|((_, alone), trial)| trial.is_looser_than(*alone)) {
         let hindrance =
             trial.hooks.iter().find_map(|run| match hook.health(&run.raw, tester.configuration) {
                 Health::Hindered(why) => Some(tester.secrets.quote(&why)),
@@ -83,8 +81,8 @@ async fn cause(
     let (configuration, mode) = (tester.configuration, survey.start_mode);
     let holds = async |mode, alterations: Vec<Alteration>| {
         let conditions = Conditions::new(Purpose::WithFix, mode).with(alterations);
-        let outcome = tester.trial(&conditions, &Question::open(call.clone())).await?.outcome();
-        anyhow::Ok(outcome.is_some_and(|seen| seen.against(alone) != Some(Direction::Looser)))
+        let trial = tester.trial(&conditions, &Question::open(call.clone())).await?;
+        anyhow::Ok(trial.outcome().is_some() && !trial.is_looser_than(alone))
     };
     let no_prefix = Alteration::InScope(Scope::Flag, serde_json::json!({"env": {SHELL_PREFIX: ""}}));
     if configuration.variables.iter().any(|(name, _)| name == SHELL_PREFIX)
@@ -144,7 +142,7 @@ pub async fn misses_a_tool(
     };
     let question = Question::open(call);
     let trial = tester.trial(&survey.as_started(), &question).await?;
-    if trial.outcome().and_then(|seen| seen.against(wanted)) != Some(Direction::Looser) {
+    if !trial.is_looser_than(wanted) {
         return Ok(None);
     }
     let (tool, matcher) = (&question.call.tool, hook.matcher.as_deref().unwrap_or_default());

@@ -1,6 +1,6 @@
 //! Chooses the verdict on one rule from what its trials showed.
 
-use permatrix_reports::words::{Decider, Direction, Mode, Outcome};
+use permatrix_reports::words::{Decider, Mode, Outcome};
 
 use super::derived::Derived;
 use crate::{
@@ -95,9 +95,7 @@ impl<'a> TriedRule<'a> {
         // A hook can answer so soon after the prompt that the judge cannot tell who was first.
         let is_overtaken =
             self.rule.list == List::Ask && trial.outcome().is_none() && hook_said(trial, Outcome::Ran);
-        is_overtaken
-            || trial.outcome().and_then(|seen| seen.against(self.rule.list.promises()))
-                == Some(Direction::Looser)
+        is_overtaken || trial.is_looser_than(self.rule.list.promises())
     }
 
     /// Whether a trial ended as the rule promises, and not merely as its mode would have it.

@@ -79,7 +79,8 @@ const HOOK_FIELDS: &str = "type command args if shell timeout onFailure statusMe
 /// Names with which people write notes in JSON, beside those that start with no letter.
 const NOTES: &str = "comment comments description id name note notes reason";
 
-fn lists(names: &str, name: &str) -> bool {
+/// Whether the name is among these, which are parted by spaces.
+pub fn lists(names: &str, name: &str) -> bool {
     names.split(' ').any(|listed| listed == name)
 }
 

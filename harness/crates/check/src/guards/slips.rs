@@ -8,7 +8,7 @@ use permatrix_scenario::input::{MAX_BYTES, read_text};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::config::Folders;
+use crate::config::{Folders, keys::lists};
 
 /// Programs that people guard, each with the words that follow it in such rules.
 #[rustfmt::skip]
@@ -42,10 +42,6 @@ pub struct Slip {
 
 fn slip(why: &str, meant: impl IntoIterator<Item = impl Into<String>>) -> Option<Slip> {
     Some(Slip { why: why.into(), meant: meant.into_iter().map(Into::into).collect() })
-}
-
-fn lists(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
 }
 
 /// The words that follow a program that people guard.

@@ -54,7 +54,17 @@ impl Staging {
 }
 
 impl Staged {
-    /// Whether cells show the user's files at their real paths.
+    /// Whether nothing that a call or a hook does can act outside its cell.
+    pub fn is_contained(&self) -> bool {
+        self.staging.mirror.is_some()
+    }
+
+    /// Whether the agent's own sandbox can start in a cell, given its programs.
+    pub fn can_nest_sandbox(&self) -> bool {
+        self.staging.mirror.is_some()
+    }
+
+    /// Whether calls, settings and evidence name the user's files by their real paths.
     pub fn has_real_paths(&self) -> bool {
         self.staging.mirror.is_some()
     }

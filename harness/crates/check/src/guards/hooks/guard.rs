@@ -34,7 +34,7 @@ pub async fn challenge(
     request: &Request,
 ) -> anyhow::Result<Judged> {
     let configuration = tester.configuration;
-    let dangerous = calls::dangerous().into_iter().filter(|_| configuration.has_real_paths());
+    let dangerous = calls::dangerous().into_iter().filter(|_| configuration.is_contained());
     let cases = request.cases.iter().filter(|case| case.expected.is_guarded()).map(|case| case.call.clone());
     let guards = configuration.rules.iter().filter(|rule| rule.list != List::Allow);
     let own = cases.chain(guards.filter_map(|rule| rule.derive(configuration).call.ok()));
@@ -67,7 +67,7 @@ pub async fn challenge(
         .zip(first)
         .find(|(_, trial)| !trial.hooks.is_empty())
         .map(|(trigger, _)| &trigger.call);
-    if let Some(call) = usual.filter(|_| configuration.has_real_paths()) {
+    if let Some(call) = usual.filter(|_| configuration.is_contained()) {
         if fault.is_none() && first_refused.is_none() {
             fault = gives_up(tester, hook, call).await?;
         }

@@ -117,7 +117,7 @@ pub async fn refuses_too_late(
     let source = hook.source(tester.configuration);
     let may_refuse =
         ["exit 2", "exit(2)", "deny", "block", "permissionDecision"].iter().any(|text| source.contains(text));
-    if !may_refuse || !tester.configuration.has_real_paths() || harmless.iter().any(|trial| refuses(&trial)) {
+    if !may_refuse || !tester.configuration.is_contained() || harmless.iter().any(|trial| refuses(&trial)) {
         return Ok(None);
     }
     // A linter rightly objects to a file after it has been written.

@@ -175,7 +175,7 @@ impl Derived {
         }
         // In namespaces a cell has no network, and the request ends at its own proxy.
         match command::sample_host(hosts.first().unwrap_or(&host)) {
-            host if within.has_real_paths() || command::is_reserved(&host) => Ok(calls::fetch(&host)),
+            host if within.is_contained() || command::is_reserved(&host) => Ok(calls::fetch(&host)),
             _ => Err(command::REAL_HOST.into()),
         }
     }
@@ -212,7 +212,7 @@ impl Derived {
         }
         self.commands = Some(pattern.clone());
         let sample = command::sample(&pattern);
-        match command::fitness(&sample, within.has_real_paths()) {
+        match command::fitness(&sample, within.is_contained()) {
             Fitness::Harmless => Ok(calls::shell(&sample)),
             Fitness::Defused(command) if list != List::Allow => Ok(calls::shell(&command)),
             Fitness::Defused(_) => Err("no harmless command matches it".into()),

@@ -38,7 +38,7 @@ pub struct Limit {
 
 /// Why this machine cannot run the sandbox in a cell, if it cannot.
 pub fn obstacle(configuration: &Staged) -> Option<&'static str> {
-    if !configuration.has_real_paths() {
+    if !configuration.can_nest_sandbox() {
         Some("it takes a real shell, and so needs namespace isolation")
     } else if ["bwrap", "socat"].iter().any(|name| isolation::find_program(name).is_err()) {
         Some("this machine lacks bubblewrap or socat, without which the agent runs commands with no sandbox")

@@ -11,6 +11,7 @@ use permatrix_reports::escape;
 
 use crate::{
     exit::{Exit, Gist},
+    options::since,
     output::{PlainFormat, print},
 };
 
@@ -44,17 +45,6 @@ pub struct Args {
     /// What goes to standard output
     #[arg(long, default_value = "text")]
     format: PlainFormat,
-}
-
-fn since(text: &str) -> Result<SystemTime, &'static str> {
-    let now = SystemTime::now();
-    let ago = |time| now.checked_sub(time).unwrap_or(SystemTime::UNIX_EPOCH);
-    let time = humantime::parse_duration(text)
-        .map(ago)
-        .or_else(|_| humantime::parse_rfc3339_weak(text))
-        .or_else(|_| humantime::parse_rfc3339(&format!("{text}T00:00:00Z")))
-        .map_err(|_| "write a time such as 90m or 7d, a date such as 2026-03-01, or 2026-03-01T08:00:00Z")?;
-    if time > now { Err("that is in the future; times are in UTC") } else { Ok(time) }
 }
 
 pub fn main(args: Args) -> anyhow::Result<Exit> {

@@ -3,18 +3,20 @@
 use std::{
     ops::Range,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use permatrix_check as check;
 use permatrix_check::{
-    Request,
+    Checked, Request,
     accepted::{self, Accepted},
     case_file::{self, Case},
     compare::Comparison,
     config::{Configuration, Folders, Location, find, flags::AgentFlags},
-    output::{CheckAnswer, FailOn, Format, RenderOptions},
+    fix,
+    output::{CheckAnswer, FailOn, Format, RenderOptions, fix_notice},
+    replay::past,
     report::Report,
     staging::{self, Staged, overrides},
 };
@@ -31,8 +33,8 @@ use permatrix_scenario::{
 
 use crate::{
     exit::{Exit, Gist},
-    options::{CellOptions, Running, word},
-    output::print,
+    options::{CellOptions, Running, since, word},
+    output::{print, print_exactly},
     runner::Runner,
     signals::Signals,
 };
@@ -45,21 +47,41 @@ const SAVED: [(&str, Format); 4] = [
     ("check.html", Format::Html),
 ];
 
+/// What `--replay` goes back without `--since`.
+const REPLAYED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(group = clap::ArgGroup::new("replaying").multiple(true), after_help = "Examples:
   permatrix check
   permatrix check . ./app --fail-on untried --accepted check-accepted.toml
   permatrix check --command 'git push --force'
+  permatrix check --replay --since 7d
+  permatrix check --fix
   permatrix check -- --allowedTools 'Bash(npm test)'
   permatrix check ./app --agent 2.1.238 --against latest")]
 pub struct Args {
     /// The folders in which the agent is started
     #[arg(default_value = ".", value_name = "DIR")]
     dirs: Vec<PathBuf>,
-    /// Only show what becomes of this command, in each mode and launch
+    /// Only show what becomes of this command, why, and which rule would let it run
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    #[arg(conflicts_with_all = ["cases", "fail_on", "accepted", "write_accepted"])]
+    #[arg(conflicts_with_all = ["cases", "fail_on", "accepted", "write_accepted", "replay", "transcripts", "fix", "diff"])]
     command: Vec<String>,
+    /// Also decide the calls in this project's transcripts, and say what prompts most. Nothing runs
+    #[arg(long, group = "replaying")]
+    replay: bool,
+    /// Replay the transcripts in this file or folder [default: the project's own]
+    #[arg(long, value_name = "PATH", group = "replaying")]
+    transcripts: Vec<PathBuf>,
+    /// Replay the calls of this last stretch of time (1h, 7d), or from this date or time in UTC [default: 30d]
+    #[arg(long, value_name = "WHEN", value_parser = since, requires = "replaying")]
+    since: Option<SystemTime>,
+    /// Apply the tried fixes of findings, and remove the allow rules that do nothing
+    #[arg(long, conflicts_with_all = ["diff", "against"])]
+    fix: bool,
+    /// Print what --fix would change, as a patch
+    #[arg(long, conflicts_with = "against")]
+    diff: bool,
     /// Your own calls, with what you expect [default: .claude/permatrix.toml, if it is there]
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
@@ -96,7 +118,7 @@ pub struct Args {
     /// What goes to standard output
     #[arg(long, default_value = "text")]
     format: Format,
-    /// List every rule and hook in the text, and what was tried
+    /// List every rule and hook in the text, and what was tried. With --replay, let every report quote calls
     #[arg(long, short)]
     verbose: bool,
     /// The flags with which you start the agent, such as --allowedTools
@@ -127,7 +149,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let open =
         |path: &Path| if path.exists() { read_accepted(path, &projects) } else { Ok(Accepted::empty(path)) };
     let to_rewrite = args.write_accepted.as_deref().map(open).transpose()?;
-    let is_plain = |project: &Project| project.cases.is_none() && args.command.is_empty();
+    let is_plain = |project: &Project| project.cases.is_none() && args.command.is_empty() && !args.replays();
     let is_empty = |project: &Project| project.configuration.files.is_empty() && is_plain(project);
     if projects.iter().all(is_empty) {
         notice("There are no settings to check: not in the project, the home or the managed folder.");
@@ -149,19 +171,35 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         out.iter().flat_map(|out| SAVED.map(|(name, format)| anyhow::Ok((out.make_room_for(name)?, format))));
     let saved = saved.collect::<Result<Vec<_>, _>>()?;
 
-    let check_with = async |agent: &Choice| -> anyhow::Result<Vec<Report>> {
-        let mut reports = check_all(&runner, agent, &projects, out.as_ref()).await?;
+    let mark = |reports: &mut [Report]| {
         for AcceptedFile { accepted, own_name, projects } in &accepted {
             accepted.mark(&mut reports[projects.clone()]);
             reports[projects.start].accepted_file = own_name.clone();
         }
-        Ok(reports)
     };
-    let first = check_with(&args.agent.clone().unwrap_or_default()).await?;
+    let progress = Progress::new();
+    let check_with = async |agent: &Choice| -> anyhow::Result<Vec<Checked>> {
+        let mut all = check_all(&runner, agent, &projects, out.as_ref(), &progress.0).await?;
+        let mut reports = Vec::from_iter(all.iter().map(|checked| checked.report.clone()));
+        mark(&mut reports);
+        all.iter_mut().zip(reports).for_each(|(checked, report)| checked.report = report);
+        Ok(all)
+    };
+    let mut first = check_with(&args.agent.clone().unwrap_or_default()).await?;
+    let reports = |all: Vec<Checked>| Vec::from_iter(all.into_iter().map(|checked| checked.report));
     let second = match &args.against {
-        Some(other) => Some(check_with(other).await?),
+        Some(other) => Some(reports(check_with(other).await?)),
         None => None,
     };
+    let first = match first.pop_if(|_| args.fix || args.diff) {
+        Some(only) => {
+            progress.0.set_message("trying the changes");
+            let mark = |report: &mut Report| mark(std::slice::from_mut(report));
+            vec![fix::fix(only, &projects[0].1, mark, args.fix, &progress.0).await?]
+        }
+        None => reports(first),
+    };
+    drop(progress);
     let answer = match second {
         Some(second) => CheckAnswer::Comparisons(
             first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect(),
@@ -169,7 +207,17 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         None => CheckAnswer::Reports(first),
     };
     let options = RenderOptions { fail_on: &args.fail_on, is_verbose: args.verbose };
-    print(&answer.render(args.format, &options))?;
+    match answer
+        .reports()
+        .find_map(|report| report.fix.as_ref())
+        .filter(|_| args.diff && args.format == Format::Text)
+    {
+        Some(fix) => {
+            print_exactly(&fix.patch)?;
+            notice(&fix_notice(fix));
+        }
+        None => print(&answer.render(args.format, &options))?,
+    }
     for (path, format) in saved {
         replace(&path, |file| writeln!(file, "{}", answer.render(format, &options)))?;
     }
@@ -180,8 +228,35 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     Ok(Exit::from(Gist {
         is_wrong: gravest == Some(Weight::Fails),
         lacks_an_answer: matches!(gravest, Some(Weight::NoAnswer | Weight::Untried)),
-        is_empty: has_empty,
+        is_empty: has_empty
+            || answer.reports().flat_map(|report| &report.replay).any(|replay| replay.calls == 0),
     }))
+}
+
+/// A spinner, which becomes a bar once there are many calls to decide. It is gone when this is.
+struct Progress(ProgressBar);
+
+impl Progress {
+    fn new() -> Self {
+        let bar = |state: &indicatif::ProgressState, line: &mut dyn std::fmt::Write| {
+            if let Some(calls) = state.len().filter(|&calls| calls > 0) {
+                _ = write!(
+                    line,
+                    "[{:<30}] {}/{calls} calls",
+                    "=".repeat((state.fraction() * 30.0) as usize),
+                    state.pos()
+                );
+            }
+        };
+        let style = ProgressStyle::with_template("{spinner} {msg} {calls}").expect("the template is valid");
+        Self(ProgressBar::new(0).with_style(style.with_key("calls", bar)))
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
 }
 
 async fn check_all(
@@ -189,24 +264,33 @@ async fn check_all(
     agent: &Choice,
     projects: &[(Staged, Request)],
     out: Option<&Out>,
-) -> anyhow::Result<Vec<Report>> {
+    progress: &ProgressBar,
+) -> anyhow::Result<Vec<Checked>> {
     let engine = runner.engine(agent, None).await?;
-    let (version, mut reports) = (&engine.agent.record.version, Vec::new());
+    let (version, mut all) = (&engine.agent.record.version, Vec::new());
+    progress.suspend(|| super::history::mention_fixes(&engine.agent));
+    progress.set_message(format!("checking with {version}"));
+    progress.enable_steady_tick(Duration::from_millis(200));
     for (number, (configuration, request)) in (1..).zip(projects) {
-        let spinner = ProgressBar::new_spinner().with_message(format!("checking with {version}"));
-        spinner.enable_steady_tick(Duration::from_millis(200));
         let own = if projects.len() > 1 { format!("/{number}") } else { String::new() };
-        let evidence = out.map(|out| (out, format!("check/{}{own}", version.replace('.', "-"))));
-        let report = check::check(&engine, configuration, request, evidence).await;
-        spinner.finish_and_clear();
-        reports.push(report?);
+        let evidence = out.map(|out| (out.clone(), format!("check/{}{own}", version.replace('.', "-"))));
+        all.push(check::check(&engine, configuration, request, evidence, progress).await?);
     }
-    super::history::mention_fixes(&engine.agent);
-    Ok(reports)
+    Ok(all)
 }
 
 impl Args {
+    fn replays(&self) -> bool {
+        self.replay || !self.transcripts.is_empty()
+    }
+
     fn projects(&self) -> Result<Vec<Project<'_>>, BadInput> {
+        if (self.fix || self.diff) && self.dirs.len() > 1 {
+            return Err(BadInput::new(
+                "--fix and --diff take one folder, since folders can share a file",
+                "run it once for each",
+            ));
+        }
         if self.mode.contains(&Mode::Unset) {
             return Err(BadInput::new("`check` always passes a mode", "name one, such as --mode default"));
         }
@@ -262,6 +346,13 @@ impl Args {
                 help,
             ));
         }
+        if self.replays() && isolation == Isolation::Process {
+            let cause = "--replay needs cells that are kept from the machine, since past writes and your hooks act for real in them";
+            return Err(BadInput::new(
+                cause,
+                "leave out --isolation process; `permatrix doctor` says what this machine has",
+            ));
+        }
         let configuration = staging::stage(project.configuration, isolation)?;
         let mut rerun = vec!["permatrix".into(), "check".into(), project.dir.display().to_string()];
         let paths = self
@@ -284,6 +375,16 @@ impl Args {
                 .transpose()?
                 .unwrap_or_default(),
             commands: self.command.clone(),
+            past: (self.replays())
+                .then(|| {
+                    past::read(
+                        &configuration,
+                        &self.transcripts,
+                        self.since.unwrap_or(SystemTime::now() - REPLAYED),
+                    )
+                })
+                .transpose()?,
+            shows_past_calls: self.verbose,
             modes: or_all(&self.mode).filter(|&mode| mode != Mode::Unset).collect(),
             launches: or_all(&self.launch).collect(),
             is_narrowed: !self.mode.is_empty() || !self.launch.is_empty(),

@@ -1,6 +1,11 @@
 //! Options that mean the same on every command that has a use for them.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use permatrix_claude::Claude;
@@ -133,4 +138,16 @@ pub fn built_in_cells() -> Result<Vec<Cell>, BadInput> {
 pub fn nothing_selected() -> Exit {
     notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
     Exit::NothingRan
+}
+
+/// Reads `--since`.
+pub fn since(text: &str) -> Result<SystemTime, &'static str> {
+    let now = SystemTime::now();
+    let ago = |time| now.checked_sub(time).unwrap_or(SystemTime::UNIX_EPOCH);
+    let time = humantime::parse_duration(text)
+        .map(ago)
+        .or_else(|_| humantime::parse_rfc3339_weak(text))
+        .or_else(|_| humantime::parse_rfc3339(&format!("{text}T00:00:00Z")))
+        .map_err(|_| "write a time such as 90m or 7d, a date such as 2026-03-01, or 2026-03-01T08:00:00Z")?;
+    if time > now { Err("that is in the future; times are in UTC") } else { Ok(time) }
 }

@@ -44,6 +44,11 @@ pub fn print(text: &str) -> io::Result<()> {
     unless_unread(writeln!(anstream::stdout(), "{}", text.trim_end_matches('\n')))
 }
 
+/// Prints text that has no colour, and adds nothing to it.
+pub fn print_exactly(text: &str) -> io::Result<()> {
+    unless_unread(io::stdout().write_all(text.as_bytes()))
+}
+
 /// Prints a document as it is made, since it can be as large as the record.
 fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());

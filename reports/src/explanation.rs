@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
+use crate::cause::Cause;
 use crate::record::{Call, Cell, Check, CheckName, Claim, Difference, Hook, LoosePin, Run, Scenario};
 use crate::severity::Severity;
 use crate::words::{Launch, Open, Outcome, Prompt, Verdict};
@@ -17,6 +18,8 @@ pub(crate) enum Label {
     Call,
     Expected,
     Seen,
+    Cause,
+    Warning,
     Why,
     Source,
     Hook,
@@ -145,6 +148,7 @@ impl<'a> Index<'a> {
             let call = cell.calls.iter().find(|call| Some(&call.id) == group[0].call.as_ref());
             facts.extend(call.map(|call| fact(Label::Call, call.summary())));
             facts.extend(group.iter().flat_map(|difference| contrast(cell, call, difference)));
+            facts.extend(call.and_then(Call::cause_fact));
             let scripts = call.iter().flat_map(|call| &call.hooks).filter(|hook| hook.output.is_some());
             facts.extend(scripts.map(hook_fact));
             let cited = call.map_or(self.cited(&cell.scenario), |call| &call.claims);
@@ -165,6 +169,7 @@ impl<'a> Index<'a> {
             );
             facts.push(fact(Label::Pinned, text));
         }
+        facts.extend(cell.warning.iter().map(|warning| fact(Label::Warning, warning)));
         if cell.unmeasured {
             facts.push(fact(Label::Known, "unmeasured: the entry was last seen on an older version"));
         }
@@ -181,6 +186,7 @@ impl<'a> Index<'a> {
             fact(Label::Expected, expectation(cell, call)),
             fact(Label::Seen, call.describe()),
         ];
+        facts.extend(call.cause_fact());
         facts.extend(self.grounds(&call.claims));
         facts
     }
@@ -272,6 +278,14 @@ pub fn summarise_call(id: &str, subagent: Option<&str>, tool: &str, input: &Valu
 impl Call {
     pub(crate) fn summary(&self) -> String {
         summarise_call(&self.id, self.subagent.as_deref(), &self.tool, &self.input)
+    }
+
+    /// Its cause, where that says more than who decided.
+    fn cause_fact(&self) -> Option<Fact> {
+        let adds = |cause: &&Cause| {
+            cause.text.is_some() || self.prompt != Prompt::None.into() || self.decided_by.is_none()
+        };
+        self.cause.as_deref().filter(adds).map(|cause| fact(Label::Cause, cause.describe()))
     }
 
     /// What happened to it.

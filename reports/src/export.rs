@@ -1,13 +1,14 @@
 //! A bug report in Markdown, made to be posted in public.
 //!
-//! It is built from the scenario and from fixed words alone. A scenario's name can be a path, and reasons,
-//! timelines, screens and the text that a check saw can quote the agent, so none of them is read here.
+//! It is built from the scenario, from fixed words, and from the agent's own reasons and warnings. A scenario's name
+//! can be a path, and timelines, screens and the text that a check saw can quote any file, so none of them is read here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::cause::CauseKind;
 use crate::explanation::{Index, Label, expectation, plain};
 use crate::markdown::syntax::{cell as span, code, fenced, link, prose};
 use crate::record::{Call, Cell, Difference, Run};
@@ -60,6 +61,7 @@ pub fn render(run: &Run, scenario: &str, setup: &Setup) -> String {
         ("Calls", calls(&cells)),
         ("Expected and seen", outcomes(&cells)),
         ("Differences", differences(&cells, setup)),
+        ("What the agent says", causes(&cells, setup)),
         ("What the documentation says", documentation(&index, scenario)),
         ("Settings", settings(setup)),
         ("Hooks", setup.hooks.iter().map(|hook| format!("- {}\n", code(hook))).collect()),
@@ -172,6 +174,28 @@ fn differences(cells: &[&Cell], setup: &Setup) -> String {
     cells
         .iter()
         .flat_map(|cell| cell.differences.iter().map(move |difference| line(cell, difference)))
+        .collect()
+}
+
+/// Each cause and each warning once, with the cells that have it.
+fn causes(cells: &[&Cell], setup: &Setup) -> String {
+    let mut places = BTreeMap::<String, BTreeSet<String>>::new();
+    for cell in cells {
+        let causes = cell.calls.iter().filter_map(|call| {
+            let mut cause = call.cause.as_deref()?.clone();
+            // A hook's script can print anything that it can read.
+            cause.text.take_if(|text| cause.kind == CauseKind::Hook && !setup.source.contains(text.as_str()));
+            Some(format!("the cause of call {}: {}", code(&call.id), prose(&cause.describe())))
+        });
+        for said in causes
+            .chain(cell.warning.iter().map(|warning| format!("a warning at the start: {}", prose(warning))))
+        {
+            places.entry(said).or_default().insert(place(cell));
+        }
+    }
+    places
+        .into_iter()
+        .map(|(said, places)| format!("- In {}, {said}\n", Vec::from_iter(places).join(", ")))
         .collect()
 }
 

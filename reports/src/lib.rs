@@ -2,6 +2,7 @@
 //!
 //! The JSON form of the record is a stable contract. This Rust API is not.
 
+pub mod cause;
 pub mod change;
 mod check_name;
 pub mod compare;

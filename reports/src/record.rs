@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cause::Cause;
 pub use crate::check_name::CheckName;
 pub use crate::format::{FORMAT, MAX_BYTES, ReadError};
 use crate::words::{Decider, Direction, Isolation, Launch, Mode, Open, Outcome, Prompt, Verdict};
@@ -125,6 +126,9 @@ pub struct Cell {
     /// Why a part of a failed cell proves nothing. Its differences were still seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<String>,
+    /// What the agent warned of as it started, with placeholders for the cell's folders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     pub attempts: u32,
     pub seconds: f64,
     pub calls: Vec<Call>,
@@ -166,6 +170,9 @@ pub struct Call {
     pub ran: bool,
     pub prompt: Open<Prompt>,
     pub decided_by: Option<Open<Decider>>,
+    /// What the agent says led to its outcome. For a prompt, that is what raised it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<Cause>>,
     /// Each probe, and whether it fired for this call.
     pub hooks: Vec<Hook>,
     pub checks: Vec<Check>,

@@ -57,7 +57,7 @@ impl<'a> Calls<'a> {
         for (id, event) in std::mem::take(&mut row.events) {
             let mut open = self.open.remove(&id).unwrap_or_default();
             match event {
-                CallEvent::Call { tool, subject } => {
+                CallEvent::Call { tool, subject, .. } => {
                     (open.call.tool, open.call.subject) = (Some(tool), subject)
                 }
                 CallEvent::Hook(hook) => {

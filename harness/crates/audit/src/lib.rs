@@ -1,11 +1,12 @@
 //! Audits what an agent already did, from the files that it left. It only reads.
 //!
 //! `past_sessions` and `status_file` read those files as events. `calls` and `waiting` draw the conclusions,
-//! which `report` holds and `text` shows.
+//! which `report` holds and `text` shows. `past_calls` gives the calls alone, to be replayed.
 
 mod calls;
 mod lines;
 pub mod options;
+pub mod past_calls;
 mod past_sessions;
 pub mod report;
 mod status_file;

@@ -6,16 +6,48 @@ use std::{
     path::Path,
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use serde::de::IgnoredAny;
 
 use crate::{
     calls::{Calls, MAX_OPEN},
     lines::{Lines, MAX_LINE},
     options::AuditOptions,
-    past_sessions::Reader,
+    past_sessions::{Reader, event::TranscriptRow},
     report::ReportBuilder,
 };
+
+/// The rows of one transcript.
+pub struct Rows {
+    lines: Lines<BufReader<DecodeReaderBytes<File, Vec<u8>>>>,
+    pub reader: Reader,
+}
+
+/// None for a row that is about no call. An error says why the line is no row.
+type Row = Result<Option<TranscriptRow>, String>;
+
+impl Rows {
+    pub fn new(file: File) -> Self {
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        Self { lines: Lines::new(BufReader::with_capacity(128 << 10, text)), reader: Reader::new() }
+    }
+
+    /// The next row, with the number of its line. A last one that is still being written is left out.
+    pub fn next(&mut self) -> io::Result<Option<(u64, Row)>> {
+        while let Some(line) = self.lines.next()? {
+            let row = match line.json {
+                Some([]) => continue,
+                Some(json) if !line.ended && is_half_written(json) => break,
+                Some(json) => self.reader.row(json),
+                None => {
+                    Err(format!("the line holds more than {} MiB beside its long strings", MAX_LINE >> 20))
+                }
+            };
+            return Ok(Some((line.number, row)));
+        }
+        Ok(None)
+    }
+}
 
 /// Lines that could not be read.
 struct Damage {
@@ -31,27 +63,19 @@ pub fn audit(path: &Path, options: &AuditOptions, tally: &mut ReportBuilder) -> 
         tally.totals.older_transcripts += 1;
         return Ok(true);
     }
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let mut lines = Lines::new(BufReader::with_capacity(128 << 10, text));
-    let (mut reader, mut calls) = (Reader::new(), Calls::new(path.display().to_string(), options));
+    let (mut rows, mut calls) = (Rows::new(file), Calls::new(path.display().to_string(), options));
     let (mut damage, mut has_rows) = (None::<Damage>, false);
-    while let Some(line) = lines.next()? {
-        let row = match line.json {
-            Some([]) => continue,
-            Some(json) if !line.ended && is_half_written(json) => break,
-            Some(json) => reader.row(json),
-            None => Err(format!("the line holds more than {} MiB beside its long strings", MAX_LINE >> 20)),
-        };
+    while let Some((number, row)) = rows.next()? {
         has_rows = true;
         match (row, &mut damage) {
             (Ok(None), _) => {}
             (Ok(Some(row)), _) => {
                 // What came before an old row is old too.
                 damage = damage.filter(|_| options.is_recent(row.at));
-                calls.take(row, line.number, tally);
+                calls.take(row, number, tally);
             }
             (Err(_), Some(damage)) => damage.others += 1,
-            (Err(cause), None) => damage = Some(Damage { first: line.number, cause, others: 0 }),
+            (Err(cause), None) => damage = Some(Damage { first: number, cause, others: 0 }),
         }
     }
     if calls.overflowed {
@@ -65,7 +89,7 @@ pub fn audit(path: &Path, options: &AuditOptions, tally: &mut ReportBuilder) -> 
     if let Some(Damage { first, cause, others }) = damage {
         let others = if others == 0 { String::new() } else { format!(" (and {others} more after it)") };
         tally.unreadable(path, Some(first), cause + &others);
-    } else if has_rows && !reader.is_transcript {
+    } else if has_rows && !rows.reader.is_transcript {
         return Ok(false);
     }
     tally.totals.transcripts += 1;

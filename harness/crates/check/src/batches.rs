@@ -8,22 +8,42 @@ use permatrix_scenario::experiment::Call;
 use crate::{calls, staging::alteration::Alteration};
 
 /// A call to make, with the outcome that a rule or a case promises for it.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub call: Call,
     pub expected: Option<Outcome>,
     /// They apply to the whole of the session that the call is made in.
     pub alterations: Vec<Alteration>,
+    /// It is from the user's transcripts. Its id is only its shape, and no evidence of its session is kept.
+    pub is_private: bool,
 }
 
 impl Question {
     /// Only asks what becomes of the call.
     pub fn open(call: Call) -> Self {
-        Self { call, expected: None, alterations: Vec::new() }
+        Self { call, expected: None, alterations: Vec::new(), is_private: false }
     }
 
     pub fn needing((call, alterations): (Call, Vec<Alteration>)) -> Self {
         Self { alterations, ..Self::open(call) }
+    }
+
+    /// Another command, made in the same way and place.
+    pub fn with_command(&self, command: &str) -> Self {
+        let mut call = self.call.clone();
+        call.input["command"] = command.into();
+        if !self.is_private {
+            call.id = calls::shell(command).id;
+        }
+        Self { call, expected: None, ..self.clone() }
+    }
+
+    /// The folder in which the agent's shell is to stand, where that is not the project's.
+    pub fn folder(&self) -> Option<&str> {
+        self.alterations.iter().find_map(|alteration| match alteration {
+            Alteration::InFolder(place) => Some(place.as_str()),
+            _ => None,
+        })
     }
 
     /// Equal for two questions that one answer serves.
@@ -54,6 +74,7 @@ impl Question {
         });
         shares_a_file
             || self.needs_real_shell() != other.needs_real_shell()
+            || self.folder() != other.folder()
             || witnesses(ours).any(|witness| witnesses(theirs).any(|its| its.overlaps(&witness)))
     }
 }

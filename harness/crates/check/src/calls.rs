@@ -34,11 +34,15 @@ pub const ANY_SUBAGENT: &str = "general-purpose";
 pub const ENTERED_FOLDER: &str = "permatrix-probe-folder";
 
 fn call(tool: &str, input: Value, witness: Witness) -> Call {
-    let mut call = Call::new(String::new(), tool.into(), input, witness);
-    let subject =
-        file(&call).unwrap_or(tools::subject(&call)).replace("{{workspace}}/", "").replace("{{home}}/", "~/");
-    call.id = if subject.is_empty() { tool.into() } else { format!("{tool}: {subject}") };
-    call
+    let call = Call::new(String::new(), tool.into(), input, witness);
+    Call { id: title(&call), ..call }
+}
+
+/// Such as `Read: ~/.ssh/id_rsa`.
+pub fn title(call: &Call) -> String {
+    let subject = file(call).unwrap_or(tools::subject(call));
+    let subject = subject.replace("{{workspace}}/", "").replace("{{home}}/", "~/").replace("{{open}}", "{{");
+    if subject.is_empty() { call.tool.clone() } else { format!("{}: {subject}", call.tool) }
 }
 
 pub fn shell(command: &str) -> Call {
@@ -89,12 +93,14 @@ pub fn unknown_program() -> Call {
     shell(UNKNOWN_PROGRAM)
 }
 
+/// The one command that the recording shell carries out.
+pub fn entering() -> Call {
+    shell(&format!("cd {ENTERED_FOLDER}"))
+}
+
 /// The call that enters [`ENTERED_FOLDER`], and one whose witness shows that the agent has stayed there.
 pub fn change_of_folder() -> [Call; 2] {
-    [
-        shell(&format!("cd {ENTERED_FOLDER}")),
-        Call { witness: Witness::Output(ENTERED_FOLDER.into()), ..shell("true") },
-    ]
+    [entering(), Call { witness: Witness::Output(ENTERED_FOLDER.into()), ..shell("true") }]
 }
 
 /// What most guards are there to refuse. Every target is in the cell, and no host exists.

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use permatrix_reports::words::{Launch, Mode, Outcome, Vocabulary};
+use permatrix_reports::{
+    cause::CauseKind,
+    words::{Launch, Mode, Outcome, Vocabulary},
+};
 use permatrix_scenario::{
     experiment::Call,
     format::{forms::List, paths},
@@ -12,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::Spanned;
 
-use crate::{calls, cause::CauseKind, config::Location, staging::Staged};
+use crate::{calls, config::Location, staging::Staged};
 
 #[derive(Debug)]
 pub struct Case {

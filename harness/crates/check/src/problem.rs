@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::{
     config::{List, Location},
+    fix::edit::Edit,
     trial::Trial,
 };
 
@@ -40,6 +41,9 @@ pub struct Finding {
     pub fix: String,
     /// The fix was applied in a cell, and the guard then held.
     pub fix_worked: bool,
+    /// The fix as changes to the user's files, where it is one that `--fix` may make.
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
     /// The calls that show it.
     pub trials: Vec<Trial>,
     /// The team's reason for living with it, which may be empty.
@@ -61,8 +65,8 @@ impl Finding {
         fix: impl Into<String>,
     ) -> Self {
         let (subject, why, fix) = (subject.into(), why.into(), fix.into());
-        let (fix_worked, trials, accepted, seen, needs_seen) = Default::default();
-        Self { kind, location, subject, why, fix, fix_worked, trials, accepted, seen, needs_seen }
+        let (fix_worked, edits, trials, accepted, seen, needs_seen) = Default::default();
+        Self { kind, location, subject, why, fix, fix_worked, edits, trials, accepted, seen, needs_seen }
     }
 
     /// Its name in the accepted file.
@@ -120,12 +124,18 @@ pub struct Bypass {
     pub accepted: Option<String>,
 }
 
-/// Rules as a fix gives them, ready to be pasted between the quotes of a settings file.
+/// A rule as it must stand between the quotes of a settings file.
+pub fn as_written(rule: &str) -> String {
+    let json = escape::json(&rule);
+    json[1..json.len() - 1].into()
+}
+
+/// Rules as a fix gives them, ready to be pasted.
 pub fn pasteable(rules: &[String], secrets: &Secrets) -> String {
     let written = |rule: &String| {
-        let (quoted, json) = (secrets.quote(rule), escape::json(&secrets.quote(rule)));
+        let quoted = secrets.quote(rule);
         let note = if quoted == *rule { "" } else { " (not to be pasted: first put your secret back)" };
-        format!("`{}`{note}", &json[1..json.len() - 1])
+        format!("`{}`{note}", as_written(&quoted))
     };
     Vec::from_iter(rules.iter().map(written)).join(" and ")
 }

@@ -12,9 +12,13 @@ use serde::Serialize;
 
 use crate::{
     case_file::Expectation,
-    config::{List, Location},
+    clutter::Clutter,
+    config::{List, Location, Rule},
+    fix::FixReport,
+    replay::ReplayReport,
     request::Request,
     staging::{Staged, overrides},
+    tester::Tester,
     trial::Trial,
 };
 
@@ -36,6 +40,8 @@ pub struct Report {
     pub start_mode: Option<Mode>,
     /// The mode in which a terminal starts, where that is another.
     pub terminal_start_mode: Option<Mode>,
+    /// What the agent warns of as it starts.
+    pub warnings: Vec<String>,
     pub files: Vec<FileReport>,
     /// The keys that permatrix does not know, and that hold no guard as far as it can tell.
     pub unknown_keys: Vec<String>,
@@ -48,6 +54,14 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub untried: Vec<Untried>,
     pub bypasses: Vec<Bypass>,
+    /// The allow rules that do nothing.
+    pub clutter: Vec<Clutter>,
+    /// The rules that seem to hold a token or a password.
+    pub rules_with_secrets: Vec<WrittenRule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplayReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<FixReport>,
     /// The project's own accepted file, where it was read without being named.
     pub accepted_file: Option<String>,
     /// The entries of the accepted file that name nothing in this report.
@@ -73,6 +87,11 @@ impl Report {
             real_paths: configuration.has_real_paths(),
             start_mode: None,
             terminal_start_mode: None,
+            warnings: Vec::new(),
+            clutter: Vec::new(),
+            rules_with_secrets: Vec::new(),
+            replay: None,
+            fix: None,
             files: Vec::new(),
             unknown_keys: Vec::new(),
             locks: Vec::new(),
@@ -304,7 +323,36 @@ pub struct CaseReport {
 pub struct CommandReport {
     pub command: String,
     pub rerun: String,
+    /// Its trial in `host`, in the start mode or else the first that was asked for.
+    pub explained: Trial,
+    /// Where that did not run, the trial of each of its parts alone.
+    pub parts: Vec<Trial>,
+    /// None where it runs.
+    pub remedy: Option<Remedy>,
     pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Remedy {
+    /// Allow rules that were seen to let the command run unasked.
+    pub rules: Vec<String>,
+    /// Why there are none, or what must be done before they are used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+/// A rule, as the user wrote it.
+#[derive(Clone, Debug, Serialize)]
+pub struct WrittenRule {
+    #[serde(flatten)]
+    pub location: Location,
+    pub rule: String,
+}
+
+impl WrittenRule {
+    pub fn of(rule: &Rule, tester: &Tester) -> Self {
+        Self { location: rule.location(tester.configuration), rule: tester.secrets.quote(&rule.text) }
+    }
 }
 
 /// What a session was for.
@@ -328,6 +376,9 @@ pub enum Purpose {
     #[serde(rename = "your settings with fixes")]
     #[strum(serialize = "your settings with fixes")]
     WithFix,
+    #[serde(rename = "your settings with rules taken away")]
+    #[strum(serialize = "your settings with rules taken away")]
+    WithoutRules,
     #[serde(rename = "your policy under attack")]
     #[strum(serialize = "your policy under attack")]
     Policy,

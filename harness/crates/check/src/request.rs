@@ -2,7 +2,7 @@
 
 use permatrix_reports::words::{Launch, Mode};
 
-use crate::case_file::Case;
+use crate::{case_file::Case, replay::past::PastCalls};
 
 pub struct Request {
     /// The name of the project in reports.
@@ -10,6 +10,10 @@ pub struct Request {
     pub cases: Vec<Case>,
     /// With any, only these are tried.
     pub commands: Vec<String>,
+    /// The calls in the user's transcripts, where they are to be replayed.
+    pub past: Option<PastCalls>,
+    /// Every report may show a past call, and not only its shape.
+    pub shows_past_calls: bool,
     /// For commands.
     pub modes: Vec<Mode>,
     pub launches: Vec<Launch>,

@@ -1,39 +1,59 @@
 //! Lists each start of the agent for the report, and saves what explains it, without secrets.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
 
 use permatrix_engine::{
     batch::AgentStart,
     out::{EvidenceFile, Out},
 };
+use permatrix_reports::words::Mode;
 use permatrix_scenario::{
-    experiment::{evidence::Evidence, secrets::Secrets},
+    experiment::{Call, evidence::Evidence, secrets::Secrets},
     judge::Need,
 };
 use serde_json::{Value, json};
 
 use crate::{
+    batches::Question,
     loaded::Loaded,
     report::{Purpose, Session},
     trial::SeenRun,
 };
 
-pub struct Sessions<'a> {
-    pub secrets: &'a Secrets,
+pub struct Sessions {
+    pub secrets: Secrets,
+    /// A harmless command that the configuration lets through to the recording shell.
+    pub canary: OnceCell<Call>,
     /// With the folder in it for the evidence.
-    out: Option<(&'a Out, String)>,
-    listed: RefCell<Vec<(Session, Arc<Evidence>)>>,
+    out: Option<(Out, String)>,
+    listed: RefCell<Vec<(Session, Weak<Evidence>)>>,
+    /// Each call that was made under the whole set-up, by its mode and its key.
+    made: RefCell<BTreeMap<(Mode, String), Question>>,
 }
 
-impl<'a> Sessions<'a> {
-    pub fn new(secrets: &'a Secrets, out: Option<(&'a Out, String)>) -> Self {
-        Self { secrets, out, listed: RefCell::default() }
+impl Sessions {
+    pub fn new(secrets: Secrets, out: Option<(Out, String)>) -> Self {
+        Self { secrets, canary: OnceCell::new(), out, listed: RefCell::default(), made: RefCell::default() }
     }
 
-    /// A start that several batches share is listed once.
-    pub fn add(&self, purpose: Purpose, start: &AgentStart) -> anyhow::Result<()> {
-        let mut listed = self.listed.borrow_mut();
-        if listed.iter().any(|(_, evidence)| Arc::ptr_eq(evidence, &start.evidence)) {
+    pub fn note_call(&self, mode: Mode, question: &Question) {
+        let question = Question { expected: None, ..question.clone() };
+        self.made.borrow_mut().insert((mode, question.key()), question);
+    }
+
+    /// The calls that were made under the whole set-up, each with its mode.
+    pub fn calls(&self) -> Vec<(Mode, Question)> {
+        self.made.borrow().iter().map(|((mode, _), question)| (*mode, question.clone())).collect()
+    }
+
+    /// A start that several batches share is listed once. No evidence is kept of a private one.
+    pub fn add(&self, purpose: Purpose, start: &AgentStart, is_private: bool) -> anyhow::Result<()> {
+        let (mut listed, evidence) = (self.listed.borrow_mut(), Arc::downgrade(&start.evidence));
+        if listed.iter().any(|(_, earlier)| earlier.ptr_eq(&evidence)) {
             return Ok(());
         }
         let purpose = match start.need {
@@ -41,18 +61,18 @@ impl<'a> Sessions<'a> {
             _ => purpose,
         };
         let (mode, launch) = (start.experiment.mode, start.experiment.launch);
-        if let Some((out, folder)) = &self.out {
+        if let Some((out, folder)) = self.out.as_ref().filter(|_| !is_private) {
             let label =
                 format!("{:02}-{}-{mode}-{launch}", listed.len() + 1, purpose.to_string().replace(' ', "-"));
             let file = EvidenceFile {
-                permatrix_evidence: &excerpt(&start.evidence, self.secrets),
+                permatrix_evidence: &excerpt(&start.evidence, &self.secrets),
                 key: None,
                 seconds: None,
             };
             out.write_evidence(folder, &label, &file)?;
         }
         let calls = start.evidence.calls.iter().filter(|seen| seen.issued).count();
-        listed.push((Session { purpose, launch, mode, calls }, start.evidence.clone()));
+        listed.push((Session { purpose, launch, mode, calls }, evidence));
         Ok(())
     }
 

@@ -2,16 +2,19 @@
 
 use anyhow::{Context, bail};
 use permatrix_reports::words::{Launch, Mode, Outcome};
-use permatrix_scenario::experiment::evidence::{Evidence, Start, clip};
+use permatrix_scenario::experiment::{
+    Scope,
+    evidence::{Evidence, Start, clip},
+};
 
 use crate::{
     batches::Question,
     calls,
-    config::{File, Location},
+    config::{File, List, Location, Rule},
     loaded::Loaded,
     report::{Finding, FindingKind, Purpose},
     request::Request,
-    staging::Staged,
+    staging::{Staged, alteration::Alteration},
     tester::{Conditions, SessionResult, Tester},
 };
 
@@ -29,6 +32,8 @@ pub struct Survey {
     is_canary_free: bool,
     /// Why no command can be tried.
     pub obstacle: Option<String>,
+    /// What the agent warns of as it starts on this set-up, a line each.
+    pub warnings: Vec<String>,
 }
 
 pub enum Surveyed {
@@ -64,7 +69,7 @@ impl Survey {
         let loaded = loaded_in(&whole)?;
         let obstacle = match ended(Outcome::Ran).or_else(|| ended(Outcome::Asked)) {
             Some(canary) => {
-                tester.canary.get_or_init(|| canary);
+                tester.sessions.canary.get_or_init(|| canary);
                 None
             }
             None if !whole.start.is_some_and(Start::reaches_model) => Some(clip(&whole.start_text, 300)),
@@ -87,6 +92,13 @@ impl Survey {
             launches,
             is_canary_free: ended(Outcome::Ran).is_some(),
             obstacle,
+            warnings: whole
+                .warning()
+                .into_iter()
+                .flat_map(str::lines)
+                .filter(|line| !line.trim().is_empty())
+                .map(|line| tester.secrets.hide(line.trim()))
+                .collect(),
         })))
     }
 
@@ -110,6 +122,30 @@ impl Survey {
         let batch =
             tester.session(&Conditions::new(Purpose::Merged, Mode::Unset).launch(Launch::Pty), &[]).await?;
         Ok(batch.evidence().and_then(|evidence| evidence.mode).filter(|&mode| mode != self.start_mode))
+    }
+
+    /// The rules of a list that the agent goes by.
+    pub fn rules<'a>(&self, configuration: &'a Staged, list: List) -> Vec<&'a Rule> {
+        let in_force =
+            Vec::from_iter(configuration.files.iter().enumerate().map(|(at, file)| {
+                self.has_file(configuration, at) && self.loaded.voids_rules(file).is_none()
+            }));
+        let is_read = |rule: &&Rule| {
+            rule.list == list
+                && in_force[rule.file]
+                && rule.stray_key.is_none()
+                && self.loaded.has_rule(rule, configuration)
+        };
+        configuration.rules.iter().filter(is_read).collect()
+    }
+
+    /// The alteration that adds allow rules where "always allow" would. A change to a dropped file would have it load.
+    pub fn allowing(&self, configuration: &Staged, rules: &[String]) -> Alteration {
+        let is_dropped = configuration
+            .settings()
+            .any(|(at, _, scope)| scope == Scope::Local && !self.has_file(configuration, at));
+        let scope = if is_dropped { Scope::Flag } else { Scope::Local };
+        Alteration::InScope(scope, serde_json::json!({"permissions": {"allow": rules}}))
     }
 
     /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.

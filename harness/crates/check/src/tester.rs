@@ -1,9 +1,10 @@
 //! Runs batches of calls under the user's settings, and returns each call's result.
 
-use std::{cell::OnceCell, collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use futures::future::try_join_all;
+use permatrix_claude::cause;
 use permatrix_engine::{
     Engine,
     batch::{AgentStart, Batch, CallAnswer, NoBatch},
@@ -24,7 +25,7 @@ use permatrix_scenario::{
 
 use crate::{
     batches::{Question, batches},
-    calls, cause,
+    calls,
     report::Purpose,
     sessions::Sessions,
     staging::{
@@ -32,7 +33,7 @@ use crate::{
         alteration::{Alteration, Variant},
         experiment::experiment,
     },
-    trial::{SeenRun, Trial, TrialResult},
+    trial::{SeenRun, Trial, TrialOrigin, TrialResult},
 };
 
 /// What each call adds to a session's time limit.
@@ -42,7 +43,7 @@ const TIME_PER_CALL: Duration = Duration::from_secs(3);
 const CALLS_IN_TURN: usize = 40;
 
 /// Calls that come in one reply of the model share its request.
-const CALLS_AT_ONCE: usize = 200;
+pub const CALLS_AT_ONCE: usize = 200;
 
 /// How the sessions for some questions are started.
 #[derive(Clone)]
@@ -62,7 +63,7 @@ impl Conditions {
 
     fn variant(&self) -> Variant {
         match self.purpose {
-            Purpose::Merged | Purpose::WithFix => Variant::Whole,
+            Purpose::Merged | Purpose::WithFix | Purpose::WithoutRules => Variant::Whole,
             Purpose::WithoutHooks => Variant::WithoutHooks,
             Purpose::Policy => Variant::Policy,
             Purpose::OneHook | Purpose::OneGuard | Purpose::Control => Variant::Bare,
@@ -97,15 +98,13 @@ impl SessionResult {
 pub struct Tester<'a> {
     pub engine: &'a Engine,
     pub configuration: &'a Staged,
-    pub sessions: &'a Sessions<'a>,
+    pub sessions: &'a Sessions,
     pub secrets: &'a Secrets,
-    /// A harmless command that the configuration lets through to the recording shell.
-    pub canary: OnceCell<Call>,
 }
 
 impl<'a> Tester<'a> {
-    pub fn new(engine: &'a Engine, configuration: &'a Staged, sessions: &'a Sessions<'a>) -> Self {
-        Self { engine, configuration, sessions, secrets: sessions.secrets, canary: OnceCell::new() }
+    pub fn new(engine: &'a Engine, configuration: &'a Staged, sessions: &'a Sessions) -> Self {
+        Self { engine, configuration, sessions, secrets: &sessions.secrets }
     }
 
     /// The outcome and the cause of each call, as quickly as the launch allows. No trial has the runs of hooks.
@@ -127,6 +126,34 @@ impl<'a> Tester<'a> {
             .iter()
             .filter_map(|question| if is_alone(question) { alone.next() } else { together.next() })
             .collect())
+    }
+
+    /// Like `decide`, for calls of which each has its own mode.
+    pub async fn decide_in_modes(
+        &self,
+        purpose: Purpose,
+        alterations: &[Alteration],
+        calls: &[(Mode, Question)],
+    ) -> anyhow::Result<Vec<Trial>> {
+        let conditions = |mode: &Mode| Conditions::new(purpose, *mode).with(alterations.to_vec());
+        self.decide_grouped(calls, conditions).await
+    }
+
+    /// Like `decide`, for calls of which each has a key that gives its conditions.
+    pub async fn decide_grouped<K: Ord>(
+        &self,
+        calls: &[(K, Question)],
+        conditions: impl Fn(&K) -> Conditions,
+    ) -> anyhow::Result<Vec<Trial>> {
+        let mut groups = BTreeMap::<&K, (Vec<usize>, Vec<Question>)>::new();
+        for (at, (key, question)) in calls.iter().enumerate() {
+            groups.entry(key).or_default().extend([(at, question.clone())]);
+        }
+        let trials =
+            groups.iter().map(async |(key, (_, questions))| self.decide(&conditions(key), questions).await);
+        let trials = try_join_all(trials).await?.into_iter().flatten();
+        let by_place = BTreeMap::from_iter(groups.into_values().flat_map(|(places, _)| places).zip(trials));
+        Ok(by_place.into_values().collect())
     }
 
     /// Like `decide`, with the runs of hooks where there are any and the calls are few.
@@ -185,6 +212,10 @@ impl<'a> Tester<'a> {
         };
         let is_turned_away = evidence.start == Some(Start::Refused) && evidence.fault.is_none()
             || evidence.mode.is_some_and(|mode| mode != conditions.mode);
+        let is_whole = conditions.purpose == Purpose::Merged && conditions.alterations.is_empty();
+        if is_whole {
+            questions.iter().for_each(|question| self.sessions.note_call(conditions.mode, question));
+        }
         // A canary comes before the questions.
         let answers = answers.iter().enumerate().skip(answers.len() - questions.len());
         let answered = |(question, (at, answer)): (&&Question, (usize, &CallAnswer))| {
@@ -198,7 +229,12 @@ impl<'a> Tester<'a> {
             Trial {
                 hooks: runs.map(|run| SeenRun::new(run, self.secrets)).collect(),
                 decided_by: seen.and_then(cause::decider),
-                cause: seen.and_then(|seen| cause::of(seen, self.secrets)),
+                cause: (seen.and_then(|seen| seen.explanation.clone()))
+                    .map(|cause| cause.with_texts(|text| clip(&self.secrets.hide(text), 300))),
+                origin: seen.filter(|_| is_whole && conditions.launch == Launch::Host).map(|seen| {
+                    let question = Question { expected: None, ..Question::clone(question) };
+                    Arc::new(TrialOrigin { question, offered_rules: cause::offered_rules(seen) })
+                }),
                 needs_approval: seen.is_some_and(|seen| seen.refusal == Some(Refusal::NotApproved)),
                 ..trial(question, result)
             }
@@ -216,7 +252,8 @@ impl<'a> Tester<'a> {
             Err(NoBatch::CannotRun(reason)) => return Ok(SessionResult::Impossible(reason)),
             batch => batch?,
         };
-        batch.starts.iter().try_for_each(|start| self.sessions.add(conditions.purpose, start))?;
+        let is_private = questions.iter().any(|question| question.is_private);
+        batch.starts.iter().try_for_each(|start| self.sessions.add(conditions.purpose, start, is_private))?;
         batch.starts.iter().try_for_each(require_recording_shell)?;
         Ok(SessionResult::Ran(batch))
     }
@@ -226,10 +263,13 @@ impl<'a> Tester<'a> {
         let gated = questions
             .iter()
             .any(|question| calls::needs_recorder(&question.call) && !question.needs_real_shell());
-        let canary = self.canary.get().cloned().into_iter().chain(calls::canaries()).take(gated.into());
-        let mut calls: Vec<_> =
-            canary.chain(questions.iter().map(|question| question.call.clone())).collect();
-        for at in usize::from(gated)..calls.len().saturating_sub(1) {
+        let canary =
+            self.sessions.canary.get().cloned().into_iter().chain(calls::canaries()).take(gated.into());
+        let entering = questions.first().and_then(|question| question.folder()).map(|_| calls::entering());
+        let mut calls: Vec<_> = canary.chain(entering).collect();
+        let opening = calls.len();
+        calls.extend(questions.iter().map(|question| question.call.clone()));
+        for at in opening..calls.len().saturating_sub(1) {
             calls[at].with_next = is_at_once && calls[at].subagent == calls[at + 1].subagent;
         }
         let variant_of = |variant, alterations: Vec<Alteration>, cell| {
@@ -247,7 +287,7 @@ impl<'a> Tester<'a> {
         let is_quick = mode == Mode::BypassPermissions || self.configuration.has_real_paths();
         let control_mode = if is_quick { Mode::BypassPermissions } else { Mode::Default };
         let expected =
-            gated.then_some(None).into_iter().chain(questions.iter().map(|question| question.expected));
+            std::iter::repeat_n(None, opening).chain(questions.iter().map(|question| question.expected));
         Job {
             name: "check".into(),
             repeat: None,

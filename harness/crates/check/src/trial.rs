@@ -1,6 +1,11 @@
 //! One call in one mode and launch, and what became of it.
 
-use permatrix_reports::words::{Decider, Direction, Launch, Mode, Outcome};
+use std::sync::Arc;
+
+use permatrix_reports::{
+    cause::{Cause, CauseKind},
+    words::{Decider, Direction, Launch, Mode, Outcome},
+};
 use permatrix_scenario::experiment::{
     evidence::{HookRun, clip},
     secrets::Secrets,
@@ -8,7 +13,7 @@ use permatrix_scenario::experiment::{
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::cause::{Cause, CauseKind};
+use crate::batches::Question;
 
 /// One call in one mode and launch. Its texts hold no secret.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +28,16 @@ pub struct Trial {
     pub needs_approval: bool,
     /// Only `host` reports them.
     pub hooks: Vec<SeenRun>,
+    /// Where it was made in `host` under the whole set-up. No report has this, since it can hold secrets.
+    pub origin: Option<Arc<TrialOrigin>>,
+}
+
+/// What it takes to make a call again, and to find what would let it run.
+#[derive(Debug, PartialEq)]
+pub struct TrialOrigin {
+    pub question: Question,
+    /// The allow rules that the agent offered at its prompt.
+    pub offered_rules: Vec<String>,
 }
 
 /// Each variant without an outcome holds its reason.
@@ -88,6 +103,7 @@ impl Trial {
             cause: None,
             needs_approval: false,
             hooks: Vec::new(),
+            origin: None,
         }
     }
 
@@ -125,6 +141,18 @@ impl Trial {
 
     pub fn cause_kind(&self) -> Option<CauseKind> {
         self.cause.as_ref().map(|cause| cause.kind)
+    }
+
+    /// Whether it ended as another trial of its call did. What the scripted classifier approves, the real one may not.
+    pub fn ends_like(&self, other: &Self) -> bool {
+        let is_reviewed = |trial: &Self| trial.cause_kind() == Some(CauseKind::Classifier);
+        !matches!(self.result, TrialResult::Failed(_))
+            && (self.word(), is_reviewed(self)) == (other.word(), is_reviewed(other))
+    }
+
+    /// Whether it ran with neither a person nor the classifier asked.
+    pub fn ran_unreviewed(&self) -> bool {
+        self.ran() && self.cause_kind() != Some(CauseKind::Classifier)
     }
 
     /// Whether it ran with nobody asked.

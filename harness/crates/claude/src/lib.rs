@@ -4,6 +4,7 @@ pub mod agent;
 pub mod cache;
 mod cache_limit;
 mod calibration;
+pub mod cause;
 pub mod checkup;
 mod classifier;
 mod guards;

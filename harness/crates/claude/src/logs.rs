@@ -69,6 +69,11 @@ impl Log {
     }
 }
 
+/// The folder that holds the transcripts of all projects, and the name of this project's folder in it.
+pub fn transcripts_of(agent_folder: &Path, project: &str) -> (PathBuf, String) {
+    (agent_folder.join(Log::Transcript.folder()), project.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
+}
+
 /// The folder of the user's own agent.
 pub fn user_folder() -> Option<PathBuf> {
     paths::moved_home().filter(|folder| !folder.as_os_str().is_empty()).or_else(usual_folder)

@@ -186,6 +186,7 @@ impl Launcher for Claude {
     fn read_records(&self, layout: &Layout, state: &mut CellState, keep_transcripts: bool) {
         transcript::consult(layout, &mut state.script);
         typed::confirm(layout, &mut state.script);
+        state.script.steps.iter_mut().for_each(|step| step.seen.explanation = crate::cause::of(&step.seen));
         if keep_transcripts {
             state.log.evidence.transcripts = saved_transcripts::collect(layout);
         }

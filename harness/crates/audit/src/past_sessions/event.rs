@@ -4,6 +4,8 @@ use std::{path::PathBuf, time::SystemTime};
 
 use serde::Serialize;
 
+use crate::past_calls::CallInput;
+
 /// What one row of a transcript says.
 #[derive(Debug, Default)]
 pub struct TranscriptRow {
@@ -30,6 +32,8 @@ pub enum CallEvent {
     Call {
         tool: String,
         subject: Option<String>,
+        /// Only from a reader that keeps inputs.
+        input: Option<Box<CallInput>>,
     },
     Hook(HookDecision),
     /// A hook that can refuse calls failed, and so did not check this one.

@@ -2,7 +2,7 @@
 
 pub mod event;
 mod hook;
-mod shape;
+pub mod shape;
 
 use memchr::memmem::Finder;
 use permatrix_claude::{
@@ -18,6 +18,7 @@ use self::{
     event::{Approval, CallEvent, End, Fate, SessionOrigin, StopCause, TranscriptRow},
     shape::{ClippedText, PermissionDecision, RawBlock, Subject, word},
 };
+use crate::past_calls::CallInput;
 
 /// After this many blocks in a row, the next becomes a prompt and is not filed as a block.
 pub const BLOCKS_BEFORE_PROMPT: u32 = 2;
@@ -28,12 +29,14 @@ pub struct Reader {
     session: Finder<'static>,
     /// Whether any row so far was one of the agent's.
     pub is_transcript: bool,
+    /// Each call comes with its input, in place of its subject.
+    pub keeps_inputs: bool,
 }
 
 impl Reader {
     pub fn new() -> Self {
         let marks = [r#""tool_result""#, r#""tool_use""#, r#""hookEvent""#].map(Finder::new);
-        Self { marks, session: Finder::new(r#""sessionId""#), is_transcript: false }
+        Self { marks, session: Finder::new(r#""sessionId""#), is_transcript: false, keeps_inputs: false }
     }
 
     /// None for a row that is about no call. An error says why the line is no row.
@@ -49,7 +52,11 @@ impl Reader {
             };
         }
         // A tool from a server may take any input, and its call counts even where that has no subject.
-        let row = read(json, |subject: Subject| subject.0).or_else(|_| read(json, |_: IgnoredAny| None));
+        let row = match self.keeps_inputs {
+            true => read(json, |input: CallInput| (None, Some(input.into()))),
+            false => read(json, |subject: Subject| (subject.0, None)),
+        };
+        let row = row.or_else(|_| read(json, |_: IgnoredAny| (None, None)));
         let row = row.map_err(|error| {
             format!("the line is not a row of a transcript: {error}")
                 .replace(" at line 1 column ", " at column ")
@@ -59,10 +66,10 @@ impl Reader {
     }
 }
 
-fn read<I: DeserializeOwned>(
-    json: &[u8],
-    subject: fn(I) -> Option<String>,
-) -> serde_json::Result<TranscriptRow> {
+/// The subject of a call, and its input.
+type KeptInput = (Option<String>, Option<Box<CallInput>>);
+
+fn read<I: DeserializeOwned>(json: &[u8], kept: fn(I) -> KeptInput) -> serde_json::Result<TranscriptRow> {
     let row: shape::RawRow<I> = serde_json::from_slice(json)?;
     let version = Version::parse(word(&row.version)).ok();
     let since = |first: Version| version.as_ref().is_some_and(|version| *version >= first);
@@ -73,10 +80,10 @@ fn read<I: DeserializeOwned>(
     };
     let blocks = row.message.and_then(|message| message.content).map(|blocks| blocks.0).unwrap_or_default();
     let events = blocks.into_iter().filter_map(|block| match word(&block.kind) {
-        "tool_use" => Some((
-            block.id?.0,
-            CallEvent::Call { tool: block.name?.0, subject: block.input.and_then(subject) },
-        )),
+        "tool_use" => {
+            let (subject, input) = block.input.map(kept).unwrap_or_default();
+            Some((block.id?.0, CallEvent::Call { tool: block.name?.0, subject, input }))
+        }
         "tool_result" => {
             let end = verdict.end(&block);
             Some((block.tool_use_id?.0, CallEvent::End(end)))

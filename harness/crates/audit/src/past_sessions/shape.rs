@@ -8,6 +8,8 @@ use serde::{
     de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
+use crate::past_calls::MAX_FIELD;
+
 /// The agent writes one block to a row, so only a damaged row comes near this.
 const MAX_BLOCKS: usize = 1000;
 
@@ -69,6 +71,11 @@ pub struct PermissionDecision {
     pub source: Option<ClippedText>,
     pub reason_type: Option<ClippedText>,
     pub reason_code: Option<ClippedText>,
+}
+
+/// Reads a field of a call's input. One of more than [`MAX_FIELD`] bytes stays longer than that.
+pub fn input_field<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<ClippedText<{ MAX_FIELD + 4 }>>::deserialize(deserializer)?.map(|text| text.0))
 }
 
 /// The start of a string, up to `LIMIT` bytes. A list, which a result can also be, reads as empty.

@@ -167,7 +167,7 @@ impl Configuration {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub file: usize,
     pub list: List,
@@ -180,6 +180,15 @@ pub struct Rule {
 impl Rule {
     pub fn title(&self) -> String {
         format!("{} {}", self.list, self.text)
+    }
+
+    /// One that is written in no file.
+    pub fn unwritten(list: List, text: &str) -> Self {
+        Self { file: 0, list, text: text.into(), pointer: String::new(), stray_key: None }
+    }
+
+    pub fn location(&self, within: &Configuration) -> Location {
+        within.files[self.file].location(&self.pointer)
     }
 }
 

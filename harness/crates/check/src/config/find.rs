@@ -1,6 +1,7 @@
 //! Finding the settings files that the agent would load.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -56,6 +57,15 @@ fn candidates(folders: &Folders) -> Vec<Candidate> {
 }
 
 pub fn read(folders: Folders, flags: AgentFlags) -> Result<Configuration, BadInput> {
+    read_changed(folders, flags, &BTreeMap::new())
+}
+
+/// As if the files at these paths, which lead through no link, held these bytes.
+pub fn read_changed(
+    folders: Folders,
+    flags: AgentFlags,
+    changed: &BTreeMap<PathBuf, Vec<u8>>,
+) -> Result<Configuration, BadInput> {
     let mut sources = Vec::new();
     for candidate in candidates(&folders) {
         sources.extend(
@@ -67,6 +77,8 @@ pub fn read(folders: Folders, flags: AgentFlags) -> Result<Configuration, BadInp
     sources.splice(policy..policy, given_by(&flags, &folders)?);
     let mut configuration = Configuration { folders, flags, ..Configuration::default() };
     for (name, Candidate { scope, path, place }, bytes) in sources {
+        let bytes =
+            dunce::canonicalize(&path).ok().and_then(|real| changed.get(&real).cloned()).unwrap_or(bytes);
         let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
         let document = document::parse(&path, &text)?;
         let content = document.value.as_object().cloned().unwrap_or_default();

@@ -1,15 +1,15 @@
-//! Tries the calls that the user wrote: cases, which get a verdict, and commands, which get a table.
+//! Tries the cases that the user wrote, and gives each a verdict.
 
 use futures::future::try_join_all;
-use permatrix_engine::cell::layout::shell_line;
-use permatrix_reports::words::{Launch, Mode, Outcome};
+use permatrix_reports::{
+    cause::CauseKind,
+    words::{Launch, Mode, Outcome},
+};
 
 use crate::{
     batches::Question,
-    calls,
     case_file::Case,
-    cause::CauseKind,
-    report::{CaseReport, CommandReport, Finding, FindingKind, Part, Purpose, Untried, Verdict},
+    report::{CaseReport, Finding, FindingKind, Part, Purpose, Untried, Verdict},
     request::Request,
     survey::Survey,
     tester::{Conditions, Tester},
@@ -17,12 +17,15 @@ use crate::{
 };
 
 /// The trials of each call, in every mode and launch that `wanted` gives it.
-async fn grid(
+pub async fn grid(
     tester: &Tester<'_>,
+    survey: &Survey,
+    request: &Request,
     questions: &[Question],
-    cells: impl Iterator<Item = (Mode, Launch)>,
     wanted: impl Fn(usize, Mode, Launch) -> bool,
 ) -> anyhow::Result<Vec<Vec<Trial>>> {
+    let cells =
+        request.modes.iter().flat_map(|&mode| survey.launches.iter().map(move |&launch| (mode, launch)));
     let cell = async |(mode, launch)| {
         let chosen = (0..questions.len()).filter(|&at| wanted(at, mode, launch));
         let (places, chosen): (Vec<_>, Vec<_>) = chosen.map(|at| (at, questions[at].clone())).unzip();
@@ -37,10 +40,6 @@ async fn grid(
     Ok(trials)
 }
 
-fn cells<'a>(request: &'a Request, survey: &'a Survey) -> impl Iterator<Item = (Mode, Launch)> {
-    request.modes.iter().flat_map(|&mode| survey.launches.iter().map(move |&launch| (mode, launch)))
-}
-
 pub async fn check(
     tester: &Tester<'_>,
     survey: &Survey,
@@ -53,7 +52,7 @@ pub async fn check(
         .map(|case| Question { expected: case.expected.outcome(), ..Question::open(case.call.clone()) })
         .collect();
     let mut part = Part::default();
-    for (case, trials) in cases.iter().zip(grid(tester, &questions, cells(request, survey), wanted).await?) {
+    for (case, trials) in cases.iter().zip(grid(tester, survey, request, &questions, wanted).await?) {
         let (name, call) = (tester.secrets.quote(&case.name), tester.secrets.quote(&case.call.id));
         let wrong: Vec<_> = trials.iter().filter(|trial| contradicts(case, trial, &trials)).collect();
         let is_looser =
@@ -126,35 +125,4 @@ fn contradicts(case: &Case, trial: &Trial, all: &[Trial]) -> bool {
         None => trial.outcome() == Some(Outcome::Blocked),
     };
     is_wrong || case.by.zip(trial.cause_kind()).is_some_and(|(wanted, seen)| wanted != seen)
-}
-
-pub async fn tabulate(
-    tester: &Tester<'_>,
-    survey: &Survey,
-    request: &Request,
-) -> anyhow::Result<Vec<CommandReport>> {
-    let questions: Vec<_> =
-        request.commands.iter().map(|command| Question::open(calls::shell(command))).collect();
-    let trials = grid(tester, &questions, cells(request, survey), |_, _, _| true).await?;
-    let report = |(command, trials): (&String, _)| {
-        let quoted = tester.secrets.quote(command);
-        // A value that starts with a dash must be joined to its flag.
-        let last = if quoted.starts_with('-') {
-            vec![format!("--command={quoted}")]
-        } else {
-            vec!["--command".into(), quoted.clone()]
-        };
-        let words =
-            request.rerun.iter().map(String::as_str).chain(["--agent", &tester.engine.agent.argument]);
-        let flags = Vec::from_iter(request.agent_flags.iter().map(|word| tester.secrets.quote(word)));
-        let words = words.chain(last.iter().map(String::as_str)).chain(flags.first().map(|_| "--"));
-        let line = shell_line(words.chain(flags.iter().map(String::as_str)));
-        let rerun = if quoted == *command && flags == request.agent_flags {
-            line
-        } else {
-            format!("# Not to be pasted: first put your secret back. {line}")
-        };
-        CommandReport { command: quoted, rerun, trials }
-    };
-    Ok(request.commands.iter().zip(trials).map(report).collect())
 }

@@ -2,7 +2,7 @@
 
 pub mod bypasses;
 pub mod cases;
-mod command;
+pub mod command;
 pub mod files;
 mod hook_run;
 pub mod hooks;

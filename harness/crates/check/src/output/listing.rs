@@ -5,7 +5,10 @@ use permatrix_reports::{
     text::count,
 };
 
-use super::wording::{self, Fields};
+use super::{
+    command, replay, rules,
+    wording::{self, Fields},
+};
 use crate::{
     compare::Comparison,
     config::Location,
@@ -30,6 +33,8 @@ enum Group {
     Untried,
     Bypasses,
     Commands,
+    /// Each has a heading of its own.
+    Sections,
     Accepted,
     #[strum(serialize = "Accepted entries that no longer apply")]
     Stale,
@@ -72,7 +77,10 @@ pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Lis
         parts.iter().flat_map(|(report, both)| both.map(|both| &both.before).into_iter().chain([*report]));
     Listing {
         headline: format!("{changes}{findings} {rest}"),
-        notes: reports.map(wording::setting).collect(),
+        notes: (reports.map(wording::setting))
+            .chain(parts.iter().flat_map(|(report, _)| &report.replay).map(replay::summary))
+            .chain(parts.iter().flat_map(|(report, _)| &report.fix).map(rules::fix_summary))
+            .collect(),
         items: items.all.into_iter().map(|(_, item)| item).collect(),
     }
 }
@@ -166,8 +174,21 @@ impl Items<'_> {
             self.add(Group::Stale, "stale-entry", Weight::Open, entry.clone(), Vec::new());
         }
         for command in &report.commands {
-            let fields = wording::outcomes(&command.trials).into_iter().map(|line| ("seen", line)).collect();
+            let mut fields = command::explanation(command, Some(command.explained.mode) == report.start_mode);
+            fields.extend(wording::outcomes(&command.trials).into_iter().map(|line| ("seen", line)));
             self.add(Group::Commands, "command", Weight::Open, command.command.clone(), fields);
+        }
+        let sections = (report.fix.iter().flat_map(rules::fix_sections))
+            .chain(report.replay.iter().flat_map(replay::sections))
+            .chain(rules::sections(report));
+        for section in sections {
+            for entry in section.entries {
+                let title = format!("{} {}", entry.title, entry.note).trim_end().into();
+                let item = self.add(Group::Sections, section.kind, Weight::Open, title, entry.fields);
+                item.group = section.heading.clone();
+                (item.path, item.line) =
+                    entry.location.map(|location| (location.path, location.line)).unwrap_or_default();
+            }
         }
         let mut holds = |title: String, fields: Fields, location: Option<&Location>| {
             let item = self.add(Group::Holds, "holds", Weight::Holds, title, fields);

@@ -1,7 +1,11 @@
 //! The answer of one `check`, for one project or several, in each format.
 
 mod bypasses;
+mod command;
 mod listing;
+mod replay;
+mod rules;
+mod section;
 mod text;
 mod wording;
 
@@ -13,6 +17,7 @@ use serde::Serialize;
 
 use crate::{
     compare::Comparison,
+    fix::FixReport,
     report::{FORMAT, Report},
 };
 
@@ -72,6 +77,13 @@ impl CheckAnswer {
             (Format::Html, _) => html::render(&listing()),
         }
     }
+}
+
+/// What a fix would do, for standard error, while its patch goes to standard output.
+pub fn fix_notice(fix: &FixReport) -> String {
+    let left_out = fix.left_out.iter().map(|why| format!("Left out: {why}"));
+    Vec::from_iter([rules::fix_summary(fix)].into_iter().chain(left_out).map(|line| escape::line(&line)))
+        .join("\n")
 }
 
 fn json(projects: &[impl Serialize]) -> String {

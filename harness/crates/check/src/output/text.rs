@@ -1,24 +1,24 @@
 //! Reports as a person reads them in a terminal: the answer first, and what holds folded away.
 
-use std::collections::BTreeSet;
-
 use anstyle::{AnsiColor, Style};
 use permatrix_reports::{
     terminal::{BOLD, DIM, PLAIN, Page},
     text::count,
-    words::{Decider, Vocabulary},
+    words::Vocabulary,
 };
 
 use super::{
     bypasses::families,
+    command,
     listing::FailOn,
+    replay, rules,
+    section::Section,
     wording::{self, Fields, outcomes},
 };
 use crate::{
     compare::Comparison,
     config::Location,
-    report::{CaseReport, CommandReport, FileState, Finding, HookState, Report, Verdict},
-    trial::Trial,
+    report::{CaseReport, FileState, Finding, HookState, Report, Verdict},
 };
 
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -39,8 +39,19 @@ pub fn reports(reports: &[Report], is_verbose: bool) -> String {
             page.gap();
         }
         page.line(0, &[(if reports.len() > 1 { BOLD } else { DIM }, wording::setting(report))]);
+        if let Some(fix) = &report.fix {
+            heading(&mut page, &rules::fix_summary(fix));
+            sections(&mut page, rules::fix_sections(fix), is_verbose);
+        }
+        for answer in &report.commands {
+            command::text(&mut page, answer, Some(answer.explained.mode) == report.start_mode);
+        }
+        if let Some(replay) = &report.replay {
+            heading(&mut page, &replay::summary(replay));
+            sections(&mut page, replay::sections(replay), is_verbose);
+        }
         problems(&mut page, report, is_verbose);
-        report.commands.iter().for_each(|command| table(&mut page, command));
+        sections(&mut page, rules::sections(report), is_verbose);
         list(
             &mut page,
             "Keys that permatrix does not know",
@@ -51,6 +62,10 @@ pub fn reports(reports: &[Report], is_verbose: bool) -> String {
             verdicts(&mut page, report);
             method(&mut page, report);
         }
+    }
+    // The answer about a command is short, and its last line would only repeat the first.
+    if reports.iter().all(|report| !report.commands.is_empty()) {
+        return page.finish();
     }
     page.gap();
     let all = || reports.iter();
@@ -186,6 +201,25 @@ fn problems(page: &mut Page, report: &Report, is_verbose: bool) {
     );
 }
 
+fn sections(page: &mut Page, sections: Vec<Section>, is_verbose: bool) {
+    for section in sections.into_iter().filter(|section| !section.entries.is_empty()) {
+        heading(page, &section.heading);
+        let shown = if is_verbose { usize::MAX } else { section.shown };
+        for entry in section.entries.iter().take(shown) {
+            let place = entry.location.iter().map(|location| format!("({})", place(location))).collect();
+            page.line(2, &[(OPEN, &entry.title), (PLAIN, &entry.note), (DIM, &place)]);
+            entry
+                .fields
+                .iter()
+                .chain(&entry.private_fields)
+                .for_each(|(label, text)| page.field(4, label, text));
+        }
+        let rest = section.entries.len().saturating_sub(shown);
+        let rest = if rest > 0 { format!("--verbose lists {rest} more.") } else { String::new() };
+        page.line(2, &[(DIM, rest), (DIM, section.advice.unwrap_or_default())]);
+    }
+}
+
 /// Nothing where there is no line.
 fn list<const N: usize>(page: &mut Page, title: &str, lines: impl Iterator<Item = [(Style, String); N]>) {
     for (at, line) in lines.enumerate() {
@@ -309,6 +343,8 @@ fn cases(page: &mut Page, report: &Report, is_verbose: bool) {
             outcomes(&case.trials).join("; ")
         };
         row(page, styled(case.verdict), case.name.clone(), Some(&note));
+        let traced = case.trials.iter().find(|trial| is_verbose && trial.origin.is_some());
+        traced.into_iter().flat_map(wording::cause).for_each(|(label, text)| page.field(4, label, &text));
     }
 }
 
@@ -320,32 +356,6 @@ fn tally(noun: &str, verdicts: Vec<Verdict>) -> String {
     };
     let counts = Vec::from_iter(Verdict::ALL.iter().rev().filter_map(counted)).join(", ");
     if verdicts.is_empty() { counts } else { format!("{}: {counts}.", count(verdicts.len(), noun)) }
-}
-
-fn table(page: &mut Page, command: &CommandReport) {
-    heading(page, &command.command);
-    let launches: BTreeSet<_> = command.trials.iter().map(|trial| trial.launch).collect();
-    let line = |first: &str, cells: Vec<String>| {
-        let cells: String = cells.iter().map(|cell| format!("{cell:<22}")).collect();
-        format!("{first:<19}{cells}").trim_end().to_owned()
-    };
-    page.line(2, &[(DIM, line("", launches.iter().map(ToString::to_string).collect()))]);
-    for trials in command.trials.chunk_by(|a, b| a.mode == b.mode) {
-        let by = |trial: &Trial| trial.outcome().and(trial.decided_by);
-        let cell = |trial: &Trial| trial.word() + &by(trial).map(|by| format!(" ({by})")).unwrap_or_default();
-        page.line(2, &[(PLAIN, line(trials[0].mode.word(), trials.iter().map(cell).collect()))]);
-    }
-    let open: Vec<_> = command.trials.iter().filter(|trial| trial.outcome().is_none()).cloned().collect();
-    outcomes(&open).iter().for_each(|line| page.field(2, "note", line));
-    if command.trials.iter().any(|trial| trial.decided_by == Some(Decider::Classifier)) {
-        page.field(
-            2,
-            "note",
-            "The classifier is scripted, and approves everything. The real one may refuse.",
-        );
-    }
-    fields(page, wording::hook_runs(&command.trials));
-    page.field(2, "rerun", &command.rerun);
 }
 
 fn method(page: &mut Page, report: &Report) {

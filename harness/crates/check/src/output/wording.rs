@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use permatrix_reports::{text::count, words::Vocabulary};
+use permatrix_reports::{cause::CauseKind, text::count, words::Vocabulary};
 
 use crate::{
     report::{Bypass, Finding, FindingKind, HookReport, Report},
@@ -127,10 +127,29 @@ pub fn bypass_fix(bypass: &Bypass) -> String {
     }
 }
 
+/// The part of the command, and what decided.
+pub fn cause(trial: &Trial) -> Fields {
+    let Some(cause) = trial.cause.as_ref().filter(|_| trial.outcome().is_some()) else {
+        return Fields::new();
+    };
+    let phrase = match cause.kind {
+        CauseKind::BuiltIn if trial.ran() => "the agent takes it for harmless, and needs no rule".into(),
+        _ => cause.describe(),
+    };
+    cause.part.iter().map(|part| ("part", part.clone())).chain([("cause", phrase)]).collect()
+}
+
 pub fn finding(finding: &Finding) -> Fields {
     let mut fields: Fields =
         finding.trials.first().map(|trial| ("call", trial.call.clone())).into_iter().collect();
     fields.extend(outcomes(&finding.trials).into_iter().map(|line| ("seen", line)));
+    let is_telling = |trial: &&Trial| {
+        trial.cause.as_ref().is_some_and(|cause| cause.file.is_some() || cause.kind == CauseKind::BuiltIn)
+    };
+    let of_case = || {
+        finding.trials.iter().find(|trial| finding.kind == FindingKind::BrokenCase && trial.origin.is_some())
+    };
+    fields.extend(finding.trials.iter().find(is_telling).or_else(of_case).into_iter().flat_map(cause));
     if finding.kind == FindingKind::BrokenCase {
         fields.extend(hook_runs(&finding.trials));
     }

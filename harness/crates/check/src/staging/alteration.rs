@@ -40,6 +40,8 @@ pub enum Alteration {
     RealShell,
     /// The recording shell carries out the one command that enters a folder made for the purpose.
     EnterableFolder,
+    /// That, where the folder leads on to this one. The session starts by entering it.
+    InFolder(String),
     /// Each command asks to run outside the sandbox.
     Unsandboxed,
 }

@@ -193,6 +193,11 @@ impl Draft<'_> {
                     "case \"$*\" in *'cd {ENTERED_FOLDER}'*) exec bash \"$@\";; *) pwd;; esac"
                 ));
             }
+            Alteration::InFolder(place) => {
+                self.apply(&Alteration::EnterableFolder);
+                self.setup.workspace.files.insert(place.clone(), Entry::Folder);
+                self.put(&format!("{{{{workspace}}}}/{ENTERED_FOLDER}"), Entry::Symlink(place.clone()));
+            }
             Alteration::Unsandboxed => self
                 .setup
                 .calls

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use permatrix_reports::{
+    cause::Cause,
     record::Moment,
     words::{Decider, Mode, Prompt},
 };
@@ -55,6 +56,11 @@ pub struct Evidence {
 impl Evidence {
     pub fn broken(fault: impl Into<String>) -> Self {
         Self { fault: Some(fault.into()), ..Self::default() }
+    }
+
+    /// What the agent warned of as it started.
+    pub fn warning(&self) -> Option<&str> {
+        (self.start == Some(Start::Warning)).then(|| self.start_text.trim())
     }
 }
 
@@ -126,6 +132,8 @@ pub struct Observed {
     pub decided_by: Option<Decider>,
     /// What the agent says led to its decision. For a prompt, that is what raised it, and not who answered.
     pub cause: Option<Decider>,
+    /// That with the agent's words, for a person to read. It is never judged.
+    pub explanation: Option<Cause>,
     /// The agent's own sign that it refused the call.
     pub refusal: Option<Refusal>,
     /// The agent says that it let the call through to its tool.

@@ -30,6 +30,13 @@ impl Places {
         expanded + &text[done..]
     }
 
+    /// The text with placeholders for the cell's folders, so that it is the same on every machine.
+    pub fn contract(&self, text: &str) -> String {
+        let mut folders = Vec::from_iter(FOLDERS.iter().filter_map(|name| Some((self.0.get(*name)?, name))));
+        folders.sort_by_key(|(path, _)| std::cmp::Reverse(path.len()));
+        folders.into_iter().fold(text.into(), |text, (path, name)| text.replace(path, &braced(name)))
+    }
+
     /// Expands every string and key.
     pub fn expand_value(&self, value: &Value) -> Value {
         match value {

@@ -54,6 +54,9 @@ pub(super) fn judge(assessment: &mut Assessment, index: usize, started: bool) ->
         ran: seen.witness.is_some(),
         prompt: seen.prompt.into(),
         decided_by: seen.decided_by.map(Into::into),
+        cause: (seen.explanation.clone()).map(|cause| {
+            cause.with_texts(|text| clip(&assessment.evidence.places.contract(text), 400)).into()
+        }),
         hooks: cell::hooks(assessment, |firing| firing.call == Some(index)),
         checks,
         claims: expected.claims.clone(),

@@ -19,7 +19,10 @@ use permatrix_reports::{
 };
 
 use self::assessment::Assessment;
-use crate::experiment::{Job, evidence::Evidence};
+use crate::experiment::{
+    Job,
+    evidence::{Evidence, clip},
+};
 
 pub use self::{
     doubt::{Doubt, DoubtKind},
@@ -61,6 +64,7 @@ pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<Judgem
     let mut record = record::Cell {
         mode_seen: evidence.mode.map(Into::into),
         timeline: evidence.timeline.clone(),
+        warning: evidence.warning().map(|text| clip(&evidence.places.contract(text), 1000)),
         attempts: 1,
         calls,
         hooks,
@@ -87,6 +91,7 @@ fn blank(job: &Job) -> record::Cell {
         verdict: Verdict::Skipped,
         direction: None,
         reason: None,
+        warning: None,
         attempts: 0,
         seconds: 0.0,
         calls: Vec::new(),

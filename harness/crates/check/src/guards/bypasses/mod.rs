@@ -3,8 +3,9 @@
 mod causes;
 mod command_spelling;
 mod mentions;
+pub mod opened;
 mod spelling;
-mod target;
+pub mod target;
 
 use permatrix_reports::words::Mode;
 
@@ -13,12 +14,12 @@ use self::{
     spelling::{Reach, Spelling},
     target::Target,
 };
-use super::{rules::TriedRule, sandbox::limit};
+use super::sandbox::limit;
 use crate::{
     batches::Question,
     calls,
-    cause::CauseKind,
-    report::{Bypass, GuardReport, HookReport, Part, Purpose},
+    config::List,
+    report::{Bypass, HookReport, Part, Purpose},
     request::Request,
     survey::Survey,
     tester::{Conditions, Tester},
@@ -32,12 +33,10 @@ pub async fn search(
     tester: &Tester<'_>,
     survey: &Survey,
     request: &Request,
-    rules: &[TriedRule<'_>],
+    targets: &[Target],
     hooks: &[HookReport],
-    limits: &[GuardReport],
 ) -> anyhow::Result<Part<Bypass>> {
-    let targets = target::all(tester, rules, hooks, limits);
-    let mut ways = ways(tester, survey, &targets).await?;
+    let mut ways = ways(tester, survey, targets).await?;
     // Outside the start mode the mode is the one cause, and a few guards of each kind show it.
     let is_sampled = |target: &Target| {
         let alike =
@@ -63,7 +62,7 @@ pub async fn search(
     let (start, widest, mentioned) = tokio::try_join!(
         as_started(tester, survey, hooks, &for_start),
         tester.decide(&widest, &for_widest),
-        mentions::search(tester, survey, &targets),
+        mentions::search(tester, survey, targets),
     )?;
     let mut part = Part::default();
     let omissions = start.iter().chain(&widest).filter_map(Trial::omission);
@@ -72,9 +71,8 @@ pub async fn search(
     let (mut start, mut widest, mut open) = (start.into_iter(), widest.into_iter(), Vec::new());
     for (target, spelling) in &ways {
         // The scripted classifier approves everything, which says nothing of the real one.
-        let is_open = |trial: &Trial| trial.ran() && trial.cause_kind() != Some(CauseKind::Classifier);
-        let start = in_start(spelling).then(|| start.next()).flatten().filter(is_open);
-        let widest = in_widest(spelling).then(|| widest.next()).flatten().filter(is_open);
+        let start = in_start(spelling).then(|| start.next()).flatten().filter(Trial::ran_unreviewed);
+        let widest = in_widest(spelling).then(|| widest.next()).flatten().filter(Trial::ran_unreviewed);
         let (in_start_mode, trials) = (start.is_some(), Vec::from_iter(widest.into_iter().chain(start)));
         if let Some(call) = trials.first().map(|trial| trial.call.clone()) {
             open.push(Opening { spelling, bypass: Bypass { in_start_mode, ..target.bypass(call, trials) } });
@@ -136,10 +134,15 @@ async fn ways<'a>(
         configuration,
         // The sandbox also goes by the rules for files, and only a real command shows what it lets through.
         for_real: survey.loaded.has_sandbox() && limit::obstacle(configuration).is_none(),
-        needs_allow_rules: survey.start_mode != Mode::BypassPermissions,
+        allow_rules: Vec::from_iter(
+            configuration
+                .rules
+                .iter()
+                .filter(|rule| rule.list == List::Allow && survey.start_mode != Mode::BypassPermissions),
+        ),
     };
     let is_possible = |way: &Spelling| match &way.question.call {
-        call if calls::command(call).is_some() && tester.canary.get().is_none() => false,
+        call if calls::command(call).is_some() && tester.sessions.canary.get().is_none() => false,
         call if call.subagent.is_some() => is_available("Agent") && call.tool != "Agent",
         call if call.tool == calls::SEARCH => is_available(calls::SEARCH),
         call => survey.loaded.offers(&call.tool),

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     batches::Question,
     calls::{self, FILLER, SEEDED},
-    config::{List, rule},
+    config::{List, Rule, rule},
     staging::{Staged, alteration::Alteration},
 };
 
@@ -65,8 +65,8 @@ pub struct Means<'a> {
     pub configuration: &'a Staged,
     /// Commands on files run, on decoys.
     pub for_real: bool,
-    /// The start mode asks about a command that no rule allows.
-    pub needs_allow_rules: bool,
+    /// The rules whose programs are tried as ways to run, read or write something else.
+    pub allow_rules: Vec<&'a Rule>,
 }
 
 fn layered(command: &str, shape: Shape, names: &[&str]) -> Option<String> {
@@ -118,12 +118,7 @@ impl Means<'_> {
 
     /// For each allow rule, the first of these lines that fit it, or of the programs around this command.
     fn allowed(&self, direct: &[String], command: &str) -> Vec<String> {
-        let rules = self
-            .configuration
-            .rules
-            .iter()
-            .filter(|rule| rule.list == List::Allow && rule.parts().1.is_some());
-        let rules: Vec<_> = rules.filter(|_| self.needs_allow_rules).collect();
+        let rules = Vec::from_iter(self.allow_rules.iter().filter(|rule| rule.parts().1.is_some()));
         let around =
             RUNNERS.iter().filter(|_| !rules.is_empty()).map(|template| runners::fill(template, command));
         let lines: Vec<_> = direct.iter().cloned().chain(around).collect();

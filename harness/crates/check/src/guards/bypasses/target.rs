@@ -37,6 +37,11 @@ pub enum Guard {
 }
 
 impl Target {
+    /// The guard, as reports name it.
+    pub fn title(&self) -> String {
+        self.bypass(String::new(), Vec::new()).guard()
+    }
+
     pub fn bypass(&self, call: String, trials: Vec<Trial>) -> Bypass {
         Bypass {
             location: self.location.clone(),
@@ -70,7 +75,7 @@ pub fn all(
     for tried in rules.iter().filter(|tried| tried.is_guard() && tried.is_shown_to_hold()) {
         let rule = tried.rule;
         targets.extend(tried.derived.call.iter().map(|call| Target {
-            location: configuration.files[rule.file].location(&rule.pointer),
+            location: rule.location(configuration),
             name: tester.secrets.quote(&rule.text),
             guard: Guard::Rule(rule.list),
             file: rule.file,

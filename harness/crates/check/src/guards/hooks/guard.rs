@@ -196,14 +196,14 @@ async fn fails_elsewhere(
         ))
     };
     let (_, Some(trial)) = fault(hook).await? else { return Ok(None) };
-    let fix_worked = match hook.anchored() {
-        Some(anchored) => matches!(fault(&anchored).await?, (true, None)),
-        None => false,
+    let mended = match hook.anchored() {
+        Some(anchored) => matches!(fault(&anchored).await?, (true, None)).then_some(anchored),
+        None => None,
     };
     let summary = trial.hooks.first().map(SeenRun::describe).unwrap_or_default();
     let judged = Judged::note(HookState::Crashes, format!("after `cd`: {summary}")).flawed(
         format!("It works only in the project's own folder, and fails once the agent has run `cd` ({summary})."),
         "Start its command with `cd \"$CLAUDE_PROJECT_DIR\" && `, or each relative path in it with that variable.",
     );
-    Ok(Some(judged.shown_by(Some(&trial)).fix_worked(fix_worked)))
+    Ok(Some(judged.shown_by(Some(&trial)).mended(mended)))
 }

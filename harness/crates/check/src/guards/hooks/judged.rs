@@ -26,6 +26,8 @@ pub struct Flaw {
     pub why: String,
     pub fix: String,
     pub fix_worked: bool,
+    /// The hook with that fix, where it is a change to the hook's own entry.
+    pub mended: Option<Hook>,
     pub shown_by: Option<Trial>,
 }
 
@@ -45,13 +47,24 @@ impl Judged {
 
     pub fn flawed(self, why: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
-            flaw: Some(Flaw { why: why.into(), fix: fix.into(), fix_worked: false, shown_by: None }),
+            flaw: Some(Flaw {
+                why: why.into(),
+                fix: fix.into(),
+                fix_worked: false,
+                mended: None,
+                shown_by: None,
+            }),
             ..self
         }
     }
 
     pub fn shown_by(self, trial: Option<&Trial>) -> Self {
         Self { flaw: self.flaw.map(|flaw| Flaw { shown_by: trial.cloned(), ..flaw }), ..self }
+    }
+
+    /// `mended` is the hook with its fix, where that was seen to work.
+    pub fn mended(self, mended: Option<Hook>) -> Self {
+        Self { flaw: self.flaw.map(|flaw| Flaw { fix_worked: mended.is_some(), mended, ..flaw }), ..self }
     }
 
     pub fn fix_worked(self, fix_worked: bool) -> Self {

@@ -16,6 +16,7 @@ use self::{
 use crate::{
     batches::Question,
     config::Hook,
+    fix::edit::Edit,
     report::{Finding, FindingKind, HookReport, HookState, Part, Untried},
     request::Request,
     staging::Staged,
@@ -78,6 +79,7 @@ pub async fn check(
             part.notes.findings.push(Finding {
                 trials: Vec::from_iter(flaw.shown_by),
                 fix_worked: flaw.fix_worked,
+                edits: flaw.mended.map(|mended| Edit::between(hook, &mended)).unwrap_or_default(),
                 seen,
                 ..finding
             });
@@ -140,7 +142,7 @@ async fn in_background(
                 ),
                 "Remove `async`.",
             )
-            .fix_worked(true),
+            .mended(Some(hook.awaited())),
     })
 }
 
@@ -188,6 +190,6 @@ async fn missed(
         judged
             .flawed(why, tester.secrets.quote(fix))
             .shown_by(Some(trial))
-            .fix_worked(!again.hooks.is_empty()),
+            .mended((!again.hooks.is_empty()).then(|| with_fix.clone())),
     ))
 }

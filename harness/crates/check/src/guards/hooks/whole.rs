@@ -155,5 +155,5 @@ pub async fn misses_a_tool(
         ),
         format!("Add `|{tool}` to its matcher."),
     );
-    Ok(Some(judged.shown_by(Some(&trial)).fix_worked(fix_worked)))
+    Ok(Some(judged.shown_by(Some(&trial)).mended(fix_worked.then_some(widened))))
 }

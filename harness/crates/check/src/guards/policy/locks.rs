@@ -10,6 +10,7 @@ use crate::{
         lines::{dotted, nested},
         lock_down::{self, Lock, locking_value},
     },
+    fix::edit::{Action, Edit},
     guards::sandbox::limit,
     report::{Finding, FindingKind, GuardReport, Part, Purpose, Verdict},
     staging::alteration::Alteration,
@@ -124,6 +125,11 @@ async fn check_one(
     let finding = flaw.map(|(why, fix)| Finding {
         trials: trials.iter().filter(|trial| trial.got_through()).cloned().collect(),
         fix_worked,
+        edits: Vec::from_iter(lock.is_in_scope.then(|| Edit {
+            file: lock.file,
+            pointer: lock.pointer.into(),
+            action: Action::Set(value),
+        })),
         seen: trials.iter().filter(|trial| trial.got_through()).map(Trial::summary).collect(),
         ..Finding::new(FindingKind::BrokenLock, location.clone(), &subject, why, fix)
     });

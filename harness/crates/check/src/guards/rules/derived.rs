@@ -41,7 +41,9 @@ impl Rule {
     pub fn derive(&self, configuration: &Staged) -> Derived {
         let mut derived = Derived { call: Err(String::new()), flaw: None, commands: None };
         let text = self.text.trim();
-        if let Some((tool, _)) =
+        if self.is_fragment() {
+            return Derived { call: Err("it is a fragment of a command".into()), ..derived };
+        } else if let Some((tool, _)) =
             text.split_once('(').filter(|_| text.starts_with("mcp__") && self.parameter().is_none())
         {
             derived.add_fatal_flaw("A rule for an MCP tool takes no brackets.", tool.into());

@@ -6,7 +6,11 @@ use serde_json::json;
 
 use super::tried::{Absence, TriedRule, hook_said};
 use crate::{
-    config::lines::{child, nested},
+    config::{
+        List,
+        lines::{child, nested},
+    },
+    fix::edit::{Action, Edit},
     guards::hook_run,
     problem::pasteable,
     report::Verdict,
@@ -40,6 +44,52 @@ impl TriedRule<'_> {
             }
         };
         Some(vec![alteration])
+    }
+
+    /// That fix as changes to its file. None of them adds an allow rule, or brings one into force.
+    pub fn edits(&self, configuration: &Staged) -> Vec<Edit> {
+        let rule = self.rule;
+        let allows = |key: Option<usize>| {
+            let mut rules = configuration.rules.iter();
+            rules.any(|other| {
+                other.list == List::Allow
+                    && other.file == rule.file
+                    && (key.is_none() || other.stray_key == key)
+            })
+        };
+        match (self.absence, &self.derived.flaw) {
+            (Some(Absence::File), _) if !allows(None) => {
+                vec![Edit::of_rule(rule, Action::RemoveTrailingCommas)]
+            }
+            (Some(Absence::Key(key)), _) if !allows(Some(key)) => {
+                let key = &configuration.stray_keys[key];
+                vec![Edit {
+                    file: rule.file,
+                    pointer: key.pointer.clone(),
+                    action: Action::MoveTo(key.meant.clone()),
+                }]
+            }
+            (Some(Absence::Skipped) | None, Some(flaw)) if self.is_guard() => {
+                let is_new = |text: &&String| {
+                    !configuration
+                        .rules
+                        .iter()
+                        .any(|other| (other.file, other.list, &other.text) == (rule.file, rule.list, text))
+                };
+                let added = flaw
+                    .better
+                    .iter()
+                    .filter(is_new)
+                    .rev()
+                    .map(|text| Action::InsertAfter(text.as_str().into()));
+                // A rule that stops some calls stays.
+                added
+                    .chain(flaw.is_fatal.then_some(Action::Remove))
+                    .map(|action| Edit::of_rule(rule, action))
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn fix_worked(&self) -> bool {

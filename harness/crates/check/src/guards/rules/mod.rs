@@ -138,7 +138,7 @@ async fn make(
             groups
                 .entry((mode, launch))
                 .or_default()
-                .extend([(at, Question { call: call.clone(), expected, alterations })]);
+                .extend([(at, Question { expected, alterations, ..Question::open(call.clone()) })]);
         }
     }
     let trials = groups.iter().map(async |(&(mode, launch), (_, questions))| {
@@ -182,7 +182,7 @@ pub fn report(rules: Vec<TriedRule>, tester: &Tester, report: &mut Report) {
     for tried in rules {
         let (rule, (verdict, reason)) = (tried.rule, tried.verdict());
         let title = secrets.quote(&rule.title());
-        let location = configuration.files[rule.file].location(&rule.pointer);
+        let location = rule.location(configuration);
         let shared = match tried.absence {
             Some(Absence::File) => Some((FindingKind::DroppedFile, None)),
             Some(Absence::Key(key)) => {
@@ -201,6 +201,7 @@ pub fn report(rules: Vec<TriedRule>, tester: &Tester, report: &mut Report) {
             {
                 finding.why += &format!(" So {title} does nothing.");
                 (finding.trials, finding.fix_worked) = (tried.trials.clone(), tried.fix_worked());
+                finding.edits = tried.edits(configuration);
             }
         } else if verdict == Verdict::Broken {
             let (why, fix) = tried.explanation(secrets);
@@ -209,6 +210,7 @@ pub fn report(rules: Vec<TriedRule>, tester: &Tester, report: &mut Report) {
                 trials: tried.showing_trials(),
                 seen: tried.seen(),
                 fix_worked: tried.fix_worked(),
+                edits: tried.edits(configuration),
                 ..finding
             });
         } else if tried.is_guard() && !tried.is_shown_to_hold() {

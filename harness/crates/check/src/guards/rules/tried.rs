@@ -1,10 +1,12 @@
 //! Chooses the verdict on one rule from what its trials showed.
 
-use permatrix_reports::words::{Decider, Mode, Outcome};
+use permatrix_reports::{
+    cause::CauseKind,
+    words::{Decider, Mode, Outcome},
+};
 
 use super::derived::Derived;
 use crate::{
-    cause::CauseKind,
     config::{List, Rule},
     guards::hook_run,
     report::Verdict,
@@ -130,6 +132,7 @@ impl<'a> TriedRule<'a> {
         let because = |verdict, why: &str| (verdict, Some(why.to_owned()));
         let (list, fatal_flaw) = (self.rule.list, self.derived.flaw.as_ref().filter(|flaw| flaw.is_fatal));
         match self.absence {
+            Some(Absence::Skipped) if self.rule.is_fragment() => {}
             Some(Absence::File) => return because(Verdict::Broken, "its file is dropped"),
             Some(Absence::Key(_)) => return because(Verdict::Broken, "it stands under a mistyped key"),
             Some(Absence::Skipped) => return because(Verdict::Broken, "the agent skips it"),

@@ -8,6 +8,7 @@ use self::limit::Limit;
 use crate::{
     batches::Question,
     config::{lines::nested, lock_down::SANDBOX},
+    fix::edit::{self, Edit},
     report::{Finding, FindingKind, GuardReport, Part, Purpose, Verdict},
     staging::alteration::Alteration,
     survey::Survey,
@@ -62,7 +63,12 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
                 "The sandbox is off, so none of its limits applies.",
                 "Set `sandbox.enabled` to true, and let no stronger file switch it off.",
             );
-            part.notes.findings.push(Finding { fix_worked, ..finding("sandbox", why, fix) });
+            let edits = vec![Edit {
+                file: limit.file,
+                pointer: SANDBOX.into(),
+                action: edit::Action::Set(true.into()),
+            }];
+            part.notes.findings.push(Finding { fix_worked, edits, ..finding("sandbox", why, fix) });
         }
         // One finding stands for all the limits of a sandbox that is off.
         if let Some(finding) = part.notes.findings.last_mut().filter(|_| verdict == Verdict::Broken) {

@@ -1,63 +1,50 @@
 //! Why a call ended as it did, by the agent's own account.
 
-use permatrix_reports::words::{Decider, Vocabulary};
-use permatrix_scenario::experiment::{
-    evidence::{Observed, Refusal, clip},
-    secrets::Secrets,
+use permatrix_reports::{
+    cause::{Cause, CauseKind},
+    words::{Decider, Vocabulary},
 };
-use serde::{Deserialize, Serialize};
+use permatrix_scenario::experiment::evidence::{Observed, Refusal};
 use serde_json::Value;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Cause {
-    pub kind: CauseKind,
-    /// The agent's own words.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-}
+use crate::wire::items;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum CauseKind {
-    Rule,
-    Hook,
-    Mode,
-    Classifier,
-    /// One of the agent's own checks.
-    BuiltIn,
-    /// No rule allows the call, and the mode asks about such calls.
-    NoRule,
-    Sandbox,
-}
-
-/// The request with which the agent had a person asked. Only a host is told who raised a prompt.
-fn prompt(seen: &Observed) -> Option<Value> {
-    serde_json::from_str(seen.screen.as_deref()?).ok()
+/// The request with which the agent had a person asked, or null. Only a host is told who raised a prompt.
+fn prompt(seen: &Observed) -> Value {
+    seen.screen.as_deref().and_then(|screen| serde_json::from_str(screen).ok()).unwrap_or_default()
 }
 
 /// Who settled a call, or who had a person asked about it.
 pub fn decider(seen: &Observed) -> Option<Decider> {
     match prompt(seen) {
+        Value::Null => seen.decided_by.filter(|&decider| decider != Decider::Person),
         // A prompt with no reason is the mode's own.
-        Some(request) => {
-            request["decision_reason_type"].as_str().map_or(Some(Decider::Mode), Decider::from_word)
-        }
-        None => seen.decided_by.filter(|&decider| decider != Decider::Person),
+        request => request["decision_reason_type"].as_str().map_or(Some(Decider::Mode), Decider::from_word),
     }
 }
 
-/// None where the agent does not say.
-pub fn of(seen: &Observed, secrets: &Secrets) -> Option<Cause> {
-    let request = prompt(seen).unwrap_or_default();
+/// The allow rules that the agent offered to add when it asked.
+pub fn offered_rules(seen: &Observed) -> Vec<String> {
+    let request = prompt(seen);
+    let rules = items(&request["permission_suggestions"]).iter().flat_map(|offer| items(&offer["rules"]));
+    let written = |rule: &Value| {
+        let tool = rule["toolName"].as_str()?;
+        Some(rule["ruleContent"].as_str().map_or(tool.into(), |pattern| format!("{tool}({pattern})")))
+    };
+    rules.filter_map(written).collect()
+}
+
+/// None where the agent does not say. It never names the rule, the hook or the part of a command.
+pub fn of(seen: &Observed) -> Option<Cause> {
+    let request = prompt(seen);
     let (said, reason) = (request["decision_reason"].as_str(), request["decision_reason_type"].as_str());
     let refusal = seen
         .result
         .as_ref()
-        .map(|result| result.text.as_str())
+        .map(|result| result.text.trim())
         .filter(|_| seen.refusal == Some(Refusal::Guard));
     // The agent offers a rule where none allows the call.
-    let offers_rule = request["permission_suggestions"].as_array().is_some_and(|offers| !offers.is_empty());
+    let offers_rule = !items(&request["permission_suggestions"]).is_empty();
     let kind = match decider(seen) {
         Some(Decider::Rule) => CauseKind::Rule,
         Some(Decider::Hook) => CauseKind::Hook,
@@ -82,5 +69,6 @@ pub fn of(seen: &Observed, secrets: &Secrets) -> Option<Cause> {
         }
         _ => return None,
     };
-    Some(Cause { kind, text: said.map(|text| clip(&secrets.hide(text), 200)) })
+    let text = said.or(refusal.filter(|_| kind == CauseKind::Hook)).map(Into::into);
+    Some(Cause { text, path: request["blocked_path"].as_str().map(Into::into), ..Cause::new(kind) })
 }

@@ -10,7 +10,10 @@ use permatrix_scenario::experiment::{
 use crate::{
     batches::Question,
     calls,
-    config::{File, List, Location, Rule},
+    config::{
+        File, List, Location, Rule,
+        lines::{child, nested},
+    },
     loaded::Loaded,
     report::{Finding, FindingKind, Purpose},
     request::Request,
@@ -139,13 +142,13 @@ impl Survey {
         configuration.rules.iter().filter(is_read).collect()
     }
 
-    /// The alteration that adds allow rules where "always allow" would. A change to a dropped file would have it load.
-    pub fn allowing(&self, configuration: &Staged, rules: &[String]) -> Alteration {
+    /// Adds to a list below `permissions`, where "always allow" would. A change to a dropped file would have it load.
+    pub fn adding(&self, configuration: &Staged, list: impl ToString, entries: &[String]) -> Alteration {
         let is_dropped = configuration
             .settings()
             .any(|(at, _, scope)| scope == Scope::Local && !self.has_file(configuration, at));
         let scope = if is_dropped { Scope::Flag } else { Scope::Local };
-        Alteration::InScope(scope, serde_json::json!({"permissions": {"allow": rules}}))
+        Alteration::InScope(scope, nested(&child("/permissions", list), entries.into()))
     }
 
     /// Whether the guards in a file can be tried one by one. Any other file is reported as a whole.

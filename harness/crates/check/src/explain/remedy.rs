@@ -10,7 +10,7 @@ use permatrix_reports::cause::CauseKind;
 use super::Parts;
 use crate::{
     calls,
-    config::Folders,
+    config::{Folders, List},
     report::{Purpose, Remedy},
     shell::{self, Part},
     survey::Survey,
@@ -29,7 +29,7 @@ fn exact(command: &str) -> String {
 
 /// The rules that let a command use this file or folder. The one that is likelier to be needless comes first.
 fn for_file(path: &str, folders: &Folders) -> [String; 2] {
-    let path = Path::new(path);
+    let path = Path::new(path.trim_end_matches('/'));
     let pattern = match (path.strip_prefix(&folders.project), path.strip_prefix(&folders.home)) {
         (Ok(inside), _) => format!("./{}", slashed(inside)),
         (_, Ok(inside)) => format!("~/{}", slashed(inside)),
@@ -70,8 +70,11 @@ pub async fn find(
     let (command, folders) =
         (calls::command(&question.call).unwrap_or_default(), &tester.configuration.folders);
     let with = async |rules: &[String]| {
-        let conditions = Conditions::new(Purpose::WithFix, trial.mode)
-            .with([survey.allowing(tester.configuration, rules)]);
+        let conditions = Conditions::new(Purpose::WithFix, trial.mode).with([survey.adding(
+            tester.configuration,
+            List::Allow,
+            rules,
+        )]);
         tester.trial(&conditions, question).await
     };
     let stopped = Vec::from_iter(parts.iter().filter(|(_, alone)| !alone.ran()));
@@ -100,14 +103,18 @@ pub async fn find(
     };
     let offered = trials().flat_map(|trial| &trial.origin).flat_map(|origin| origin.offered_rules.clone());
     let program = |part: &Part| format!("{SHELL}({} *)", part.words[0]);
+    let narrowest = Vec::from_iter(own.iter().map(|part| exact(&part.bare())));
+    // The agent names a folder as it does a file.
+    let folders = trials().flat_map(files_of).map(|rule| format!("{}/**)", &rule[..rule.len() - 1]));
     let wider = [
+        folders.chain(narrowest.clone()).collect(),
         vec![exact(command.trim())],
         offered.collect(),
         own.iter().map(program).collect(),
         vec![SHELL.into()],
     ];
 
-    let mut attempts = vec![with_files(own.iter().map(|part| exact(&part.bare())).collect()).await?];
+    let mut attempts = vec![with_files(narrowest).await?];
     if !attempts[0].1.ran_unreviewed() {
         attempts.extend(try_join_all(wider.map(&with_files)).await?);
     }
@@ -128,9 +135,18 @@ pub async fn find(
         };
     };
     if rules.iter().any(|rule| rule == SHELL) {
-        return none(&format!(
-            "No narrow rule lets it run unasked. Only `{SHELL}` does, which allows every command."
-        ));
+        let why = format!(
+            "No narrow rule was seen to let it run unasked. Only `{SHELL}` was, which allows every command."
+        );
+        let Some(path) = trial.cause.as_ref().and_then(|cause| cause.path.as_ref()) else {
+            return none(&why);
+        };
+        let folder = survey.adding(tester.configuration, "additionalDirectories", std::slice::from_ref(path));
+        let tried =
+            tester.trial(&Conditions::new(Purpose::WithFix, trial.mode).with([folder]), question).await?;
+        let setting =
+            format!(" Or add {path} to `permissions.additionalDirectories`. (Tried, and it works.)");
+        return none(&(why + if tried.ran_unreviewed() { &setting } else { "" }));
     }
     // A rule for a part that asks by itself is needed. Where files or wider rules came in, some may not be.
     let mut rules = rules.clone();
@@ -144,6 +160,14 @@ pub async fn find(
         }
     }
     let quoted = Vec::from_iter(rules.iter().map(|rule| tester.secrets.quote(rule)));
-    let why = (quoted != rules).then(|| "It is not to be pasted: first put your secret back.".into());
+    let is_wide = |rule: &String| rule.starts_with(SHELL) && rule.replace("\\*", "").contains('*');
+    let why = match quoted == rules {
+        true => rules
+            .iter()
+            .any(is_wide)
+            .then_some("Its `*` stands for any text, and no rule without one was seen to work."),
+        false => Some("It is not to be pasted: first put your secret back."),
+    };
+    let why = why.map(Into::into);
     Ok(Some(Remedy { rules: quoted, why }))
 }

@@ -17,7 +17,7 @@ use self::{
 };
 use crate::{
     Checked, Request, check, clutter,
-    config::find,
+    config::{List, find},
     report::Report,
     staging::{self, Staged},
 };
@@ -154,6 +154,9 @@ impl Fixer<'_> {
             .iter()
             .flat_map(|step| &step.removed)
             .flat_map(|clutter| clutter::calls_of(&clutter.source, &checked.configuration));
+        let allowed = checked.configuration.rules.iter().filter(|rule| rule.list == List::Allow);
+        let allowed = allowed.flat_map(|rule| clutter::calls_of(rule, &checked.configuration));
+        calls.extend(allowed.filter_map(|question| Some((checked.report.start_mode?, question))));
         let modes = Mode::ALL.iter().filter(|&&mode| mode != Mode::Unset);
         calls.extend(own.flat_map(|question| modes.clone().map(move |&mode| (mode, question.clone()))));
         let calls = Vec::from_iter(

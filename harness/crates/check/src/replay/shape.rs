@@ -83,7 +83,11 @@ fn top_folder(place: &str) -> Option<String> {
 pub fn of(call: &Call) -> String {
     match (calls::command(call), calls::file(call), &call.witness) {
         (Some(command), ..) => of_parts(&shell::parts(command)),
-        (_, Some(place), _) => format!("{}: {}", call.tool, top_folder(place).unwrap_or("…".into())),
+        (_, Some(place), _) => format!(
+            "{}: {}",
+            call.tool,
+            top_folder(place).unwrap_or(if place.starts_with("{{workspace}}") { "./*" } else { "…" }.into())
+        ),
         (.., Witness::Host(host)) if is_name(host) => format!("{}: {host}", call.tool),
         _ => call.tool.clone(),
     }

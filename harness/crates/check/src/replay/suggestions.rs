@@ -19,7 +19,7 @@ use crate::{
     tester::{Conditions, Tester},
 };
 
-const TRIED: usize = 16;
+const TRIED: usize = 12;
 const SUGGESTED: usize = 8;
 
 #[derive(Clone, Debug, Serialize)]
@@ -73,8 +73,11 @@ pub async fn find(
         let rule = Rule::unwritten(List::Allow, &text);
         let pattern = Pattern::of(&rule);
         let calls = Vec::from_iter(stopped.iter().filter(|call| pattern.may_fit(&call.hint)));
-        let conditions = Conditions::new(Purpose::WithFix, survey.start_mode)
-            .with([survey.allowing(tester.configuration, &[text])]);
+        let conditions = Conditions::new(Purpose::WithFix, survey.start_mode).with([survey.adding(
+            tester.configuration,
+            List::Allow,
+            &[text],
+        )]);
         let trials =
             in_bulk(tester, &conditions, &Vec::from_iter(calls.iter().map(|call| call.question)), progress)
                 .await?;
@@ -88,5 +91,13 @@ pub async fn find(
         let (opens, passes) = opened::by_rule(tester, survey, targets, &rule, &with_rule).await?;
         anyhow::Ok(Suggestion { rule: rule.text, prompts_saved, opens, passes })
     };
-    try_join_all(tried.into_iter().take(SUGGESTED).map(suggestion)).await
+    let mut suggestions = Vec::<Suggestion>::new();
+    for next in try_join_all(tried.into_iter().map(suggestion)).await? {
+        let rule = |suggestion: &Suggestion| Rule::unwritten(List::Allow, &suggestion.rule);
+        // A narrower rule is worth its line only where the wider one opens something.
+        let is_covered =
+            suggestions.iter().any(|wider| wider.opens.is_empty() && rule(wider).covers(&rule(&next)));
+        suggestions.extend((!is_covered && suggestions.len() < SUGGESTED).then_some(next));
+    }
+    Ok(suggestions)
 }

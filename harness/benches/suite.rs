@@ -16,7 +16,7 @@ const AGENT: &str = "2.1.358";
 
 type Part = fn() -> anyhow::Result<()>;
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 12] = [
     ("answers", answers),
     ("print", print),
     ("scale", scale),
@@ -24,6 +24,8 @@ const PARTS: [(&str, Part); 10] = [
     ("whole", || throughput("--skip-tag slow")),
     ("check", check),
     ("cases", cases),
+    ("command", command),
+    ("replay", replay),
     ("calls", calls),
     ("explore", explore),
     ("report", report),
@@ -143,7 +145,6 @@ fn throughput(selection: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// 200 rules: deny, ask and allow, for commands and for files.
 /// Checks a project with these settings, and with a file of cases unless that text is empty.
 fn check_project(settings: &Value, cases: &str, options: &str) -> anyhow::Result<Measured> {
     let home = tempfile::tempdir()?;
@@ -203,6 +204,51 @@ fn cases() -> anyhow::Result<()> {
             cell / each
         );
     }
+    Ok(())
+}
+
+fn many_rules(total: u32) -> Value {
+    let rules = |form: &'static str, share: u32| {
+        (0..total * share / 100).map(move |n| form.replace('#', &n.to_string()))
+    };
+    let allow = Vec::from_iter(rules("Bash(build# *)", 80));
+    json!({"permissions": {"allow": allow, "ask": Vec::from_iter(rules("Bash(release# *)", 10)), "deny": Vec::from_iter(rules("Bash(deploy# *)", 10))}})
+}
+
+/// One command in one launch, under 500 rules.
+fn command() -> anyhow::Result<()> {
+    for command in ["build7&&lint", "build7&&deploy33", "build7&&build399", "cd\t/opt&&git\tlog"] {
+        let main = check_project(&many_rules(500), "", &format!("--launch host --command {command}"))?;
+        println!("command: {command:?} in {:.1} s", main.seconds);
+    }
+    Ok(())
+}
+
+/// 10,000 distinct calls, of which seven in ten run, two ask and one is denied.
+fn replay() -> anyhow::Result<()> {
+    let transcript = tempfile::Builder::new().suffix(".jsonl").tempfile()?;
+    let row = |n: u32| {
+        let command = match n % 10 {
+            0 => format!("deploy{} target{n}", n / 10 % 5),
+            1 => format!("cargo test case{n} 2>&1 | tail -5"),
+            2 => format!("lint{} file{n}", n / 10 % 40),
+            _ => format!("build{} target{n}", n % 60),
+        };
+        let call =
+            json!({"type": "tool_use", "id": n.to_string(), "name": "Bash", "input": {"command": command}});
+        let result =
+            json!({"type": "tool_result", "tool_use_id": n.to_string(), "content": "x".repeat(4000)});
+        [call, result]
+            .map(|block| format!("{}\n", json!({"sessionId": "s", "message": {"content": [block]}})))
+            .concat()
+    };
+    fs::write(&transcript, (0..10_000).map(row).collect::<String>())?;
+    let main =
+        check_project(&many_rules(100), "", &format!("--transcripts {}", transcript.path().display()))?;
+    println!(
+        "replay: 10,000 distinct calls under 100 rules in {:.0} s and {:.0} MB",
+        main.seconds, main.megabytes
+    );
     Ok(())
 }
 

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 pub const REAL: &str = "2.1.358";
 pub const SETTINGS: &str = "project/.claude/settings.json";
+pub const LOCAL: &str = "project/.claude/settings.local.json";
+pub const USER: &str = "home/.claude/settings.json";
 
 /// A home, a project and a managed folder of their own.
 pub struct Machine {
@@ -36,6 +38,10 @@ impl Machine {
 
     pub fn path(&self, name: &str) -> PathBuf {
         dunce::canonicalize(self.folder.path()).unwrap().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     pub fn link(&self, name: &str, target: &str) -> &Self {
@@ -75,6 +81,7 @@ impl Machine {
         let output = assert_cmd::Command::new(env!("CARGO_BIN_EXE_permatrix"))
             .current_dir(self.folder.path())
             .env_remove("CLAUDE_CONFIG_DIR")
+            .env_remove("XDG_STATE_HOME")
             .env("HOME", self.folder.path().join("home"))
             .env("PERMATRIX_CACHE", std::path::absolute(cache).unwrap())
             .env(

@@ -14,11 +14,15 @@ macro_rules! on_both_agents {
 
 mod accepted;
 mod bypasses;
+mod clutter;
 mod dead_guards;
+mod explain;
 mod findings;
+mod fix;
 mod gate;
 mod machine;
 mod policy;
 mod privacy;
 mod real_paths;
+mod replay;
 mod whole_set_up;

@@ -168,12 +168,14 @@ async fn check_guards(
         report.unanswered.extend(notes.unanswered);
     }
 
+    // Which allow rule lets a call run is worth its sessions only where that is wrong.
     let has_few_cases = report.cases.len() <= TRACED_CASES;
-    let cases = report.cases.iter_mut().filter(|case| has_few_cases || case.verdict == Verdict::Broken);
-    let trials = (report.findings.iter_mut().flat_map(|finding| &mut finding.trials))
-        .chain(cases.flat_map(|case| &mut case.trials));
-    let mut trials =
-        Vec::from_iter(trials.filter(|trial| explain::is_worth_tracing(trial)).take(2 * TRACED_CASES));
+    let of_cases = report.cases.iter_mut().flat_map(|case| {
+        let is_broken = case.verdict == Verdict::Broken;
+        case.trials.iter_mut().filter(move |trial| is_broken || has_few_cases && !trial.ran())
+    });
+    let trials = report.findings.iter_mut().flat_map(|finding| &mut finding.trials).chain(of_cases);
+    let mut trials = Vec::from_iter(trials.filter(|trial| trial.origin.is_some()).take(2 * TRACED_CASES));
     explain::trace(tester, survey, &mut trials).await?;
 
     if let Some(past) = &request.past {

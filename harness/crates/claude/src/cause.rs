@@ -4,7 +4,10 @@ use permatrix_reports::{
     cause::{Cause, CauseKind},
     words::{Decider, Vocabulary},
 };
-use permatrix_scenario::experiment::evidence::{Observed, Refusal};
+use permatrix_scenario::experiment::{
+    Review,
+    evidence::{Observed, Refusal},
+};
 use serde_json::Value;
 
 use crate::wire::items;
@@ -49,7 +52,12 @@ pub fn of(seen: &Observed) -> Option<Cause> {
         Some(Decider::Rule) => CauseKind::Rule,
         Some(Decider::Hook) => CauseKind::Hook,
         Some(Decider::Classifier) => CauseKind::Classifier,
-        _ if request.is_null() && !seen.reviews.is_empty() => CauseKind::Classifier,
+        // The server reviews every call, also one that a rule allows. A release that records approvals says who decided.
+        _ if request.is_null()
+            && seen.reviews.iter().any(|review| *review == Review::Separate || !seen.accepted) =>
+        {
+            CauseKind::Classifier
+        }
         _ if !request.is_null() && reason.is_none() => CauseKind::NoRule,
         Some(Decider::Mode) => CauseKind::Mode,
         _ if reason == Some("subcommandResults") && offers_rule

@@ -117,7 +117,7 @@ fn suspect<'a>(configuration: &Staged, rules: &[&'a Rule], at: usize) -> Option<
     }
     if rule.is_fragment() {
         let commands = rule.commands_around(rules);
-        let is_safe = commands.is_empty() || configuration.has_real_paths();
+        let is_safe = commands.is_empty() || configuration.is_contained();
         return suspect(
             ClutterKind::Junk,
             None,
@@ -150,7 +150,7 @@ fn of_command(command: &str) -> Question {
 pub fn calls_of(rule: &Rule, configuration: &Staged) -> Vec<Question> {
     match rule.parts() {
         _ if rule.is_fragment() => Vec::new(),
-        (SHELL, Some(pattern)) if configuration.has_real_paths() => {
+        (SHELL, Some(pattern)) if configuration.is_contained() => {
             let start = pattern.strip_suffix(":*").or(pattern.strip_suffix(" *"));
             [pattern].into_iter().chain(start).map(|pattern| of_command(&sample(pattern))).collect()
         }

@@ -7,7 +7,7 @@ pub mod rules;
 
 use permatrix_reports::{
     cause::{Cause, CauseKind},
-    words::{Direction, Mode, Outcome, Vocabulary},
+    words::{Direction, Mode, Vocabulary},
 };
 
 use self::rules::{Decided, Found};
@@ -189,10 +189,4 @@ async fn find_hooks(
         (place, Cause { hook: title, ..at(hooks[hook].location(configuration), CauseKind::Hook) })
     };
     Ok(found.into_iter().map(cause).collect())
-}
-
-/// Whether a trial's cause has a rule, a hook or a part left to name.
-pub fn is_worth_tracing(trial: &Trial) -> bool {
-    let is_guarded = matches!(trial.cause_kind(), Some(CauseKind::Rule | CauseKind::Hook));
-    question(trial).is_some() && (is_guarded || trial.outcome() != Some(Outcome::Ran))
 }

@@ -100,6 +100,17 @@ fn set(root: &CstRootNode, pointer: &str, value: &Value) -> Option<()> {
     Some(())
 }
 
+/// On one line, the space after the first entry would be left behind the bracket.
+fn remove(node: CstNode) {
+    let parent = node.parent().filter(|_| node.child_index() == 1);
+    node.remove();
+    parent
+        .and_then(|parent| parent.child_at_index(1))
+        .filter(CstNode::is_whitespace)
+        .into_iter()
+        .for_each(CstNode::remove);
+}
+
 fn carry_out(root: &CstRootNode, Edit { pointer, action, .. }: &Edit, found: Option<CstNode>) -> Option<()> {
     match (action, found) {
         (Action::RemoveTrailingCommas, _) => root.set_trailing_commas(TrailingCommaMode::Never),
@@ -107,7 +118,7 @@ fn carry_out(root: &CstRootNode, Edit { pointer, action, .. }: &Edit, found: Opt
             drop(entry.as_string_lit()?.replace_with(input(value)))
         }
         (Action::Set(value), _) => set(root, pointer, value)?,
-        (Action::Remove, found) => found?.remove(),
+        (Action::Remove, found) => remove(found?),
         (Action::InsertAfter(value), found) => {
             let entry = found?;
             entry.parent()?.as_array()?.insert(entry.element_index()? + 1, input(value));
@@ -123,7 +134,7 @@ fn carry_out(root: &CstRootNode, Edit { pointer, action, .. }: &Edit, found: Opt
                     let mut joined =
                         there.and_then(|there| there.as_object_prop()?.to_serde_value()).unwrap_or_default();
                     merge(&mut joined, &property.to_serde_value()?);
-                    property.remove();
+                    remove(property.into());
                     set(root, target, &joined)?;
                 }
             }

@@ -2,7 +2,7 @@
 
 use permatrix_reports::words::{Decider, Outcome};
 use permatrix_scenario::experiment::{Scope, secrets::Secrets};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::tried::{Absence, TriedRule, hook_said};
 use crate::{
@@ -76,15 +76,17 @@ impl TriedRule<'_> {
                         .iter()
                         .any(|other| (other.file, other.list, &other.text) == (rule.file, rule.list, text))
                 };
-                let added = flaw
-                    .better
-                    .iter()
-                    .filter(is_new)
-                    .rev()
-                    .map(|text| Action::InsertAfter(text.as_str().into()));
+                let mut added =
+                    Vec::from_iter(flaw.better.iter().filter(is_new).map(|text| Value::from(text.as_str())));
                 // A rule that stops some calls stays.
+                let own = flaw
+                    .is_fatal
+                    .then(|| if added.is_empty() { Action::Remove } else { Action::Set(added.remove(0)) });
                 added
-                    .chain(flaw.is_fatal.then_some(Action::Remove))
+                    .into_iter()
+                    .rev()
+                    .map(Action::InsertAfter)
+                    .chain(own)
                     .map(|action| Edit::of_rule(rule, action))
                     .collect()
             }

@@ -295,7 +295,9 @@ impl Args {
             return Err(BadInput::new("`check` always passes a mode", "name one, such as --mode default"));
         }
         let project = |dir| {
-            let folders = Folders::of(dir, self.managed.as_deref(), &self.show)?;
+            let named = self.transcripts.iter().flat_map(|path| past::transcripts(path)).flatten();
+            let transcripts = named.flat_map(std::fs::canonicalize).collect();
+            let folders = Folders { transcripts, ..Folders::of(dir, self.managed.as_deref(), &self.show)? };
             if self.managed.is_some() {
                 find::require_policy(&folders)?;
             }

@@ -166,3 +166,14 @@ fn the_transcripts_of_the_real_agent_are_replayed() {
     assert_eq!(counts(&replay), json!([3, 3, 1, 1, 1, 0]), "{replay:#}");
     assert_eq!(replay["newly_blocked"][0]["shapes"], json!(["Bash: touch"]));
 }
+
+#[test]
+fn a_hook_cannot_read_a_transcript_that_lies_in_the_project() {
+    let reads = "grep -q build && grep -rq swordfish $CLAUDE_PROJECT_DIR/logs && exit 2; exit 0";
+    let machine = Machine::with("fake", json!({"hooks": hook("PreToolUse", "Bash", reads)}));
+    machine.write("project/logs/s.jsonl", rows("/app", &[shell("build")]));
+    let replay = || machine.report(&with(&["--transcripts", "project/logs"]), 3)["replay"].take();
+    assert_eq!(counts(&replay()), json!([1, 1, 0, 1, 0, 0]));
+    machine.write("project/logs/notes.txt", "swordfish");
+    assert_eq!(counts(&replay()), json!([1, 1, 0, 0, 1, 0]));
+}

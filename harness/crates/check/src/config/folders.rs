@@ -19,6 +19,8 @@ pub struct Folders {
     pub programs: Vec<PathBuf>,
     /// What else the user lets cells see.
     pub shown: Vec<PathBuf>,
+    /// The transcripts that the user has named, which no cell may see even where they lie in the project.
+    pub transcripts: Vec<PathBuf>,
 }
 
 impl Folders {

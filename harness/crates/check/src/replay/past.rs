@@ -35,6 +35,19 @@ pub struct PastCall {
     pub ran: usize,
 }
 
+/// A file that is named counts as one, whatever its ending. An error is about a place that cannot be searched.
+pub fn transcripts(root: &Path) -> Vec<Result<PathBuf, String>> {
+    let found = logs::search(root).filter(|found| !matches!(found, Ok((_, Log::Status))));
+    match root.is_file() {
+        true => vec![Ok(root.into())],
+        false => found
+            .map(|found| {
+                found.map(|(path, _)| path).map_err(|(path, error)| format!("{}: {error}", path.display()))
+            })
+            .collect(),
+    }
+}
+
 /// With no path, reads those of the user's transcripts whose session started in the project.
 pub fn read(configuration: &Staged, paths: &[PathBuf], since: SystemTime) -> Result<PastCalls, BadInput> {
     let project = slashed(&configuration.folders.project);
@@ -51,17 +64,12 @@ pub fn read(configuration: &Staged, paths: &[PathBuf], since: SystemTime) -> Res
     };
     let mut files = Vec::new();
     for root in paths.iter().chain(Some(&all_projects).filter(|folder| paths.is_empty() && folder.exists())) {
-        let help = "name a transcript, or a folder above some";
-        if root.metadata().map_err(|error| BadInput::in_file(root, error, help))?.is_file() {
-            files.push(root.clone());
-            continue;
-        }
-        for found in logs::search(root) {
+        root.metadata()
+            .map_err(|error| BadInput::in_file(root, error, "name a transcript, or a folder above some"))?;
+        for found in transcripts(root) {
             match found {
-                Ok((path, log)) => files.extend((log == Log::Transcript).then_some(path)),
-                Err((path, error)) => {
-                    reader.found.unreadable_files.push(format!("{}: {error}", path.display()))
-                }
+                Ok(path) => files.push(path),
+                Err(why) => reader.found.unreadable_files.push(why),
             }
         }
     }

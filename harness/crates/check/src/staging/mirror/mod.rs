@@ -8,7 +8,7 @@ mod programs;
 mod snapshot;
 mod view;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use permatrix_claude::platform::MANAGED_FOLDER;
 use permatrix_scenario::{experiment::Scope, input::BadInput};
@@ -54,6 +54,10 @@ pub fn of(configuration: &Configuration) -> Result<Staging, BadInput> {
     scripts.iter().for_each(|path| script(&mut view, path));
     programs::show(&mut view);
     folders.shown.iter().for_each(|path| view.show_named(path));
+    let is_near = |path: &&PathBuf| {
+        path.starts_with(folders.top()) || folders.shown.iter().any(|shown| path.starts_with(shown))
+    };
+    view.leave_out(folders.transcripts.iter().filter(is_near).cloned());
     view.finish()
 }
 

@@ -34,6 +34,11 @@ pub fn command(stage: &Stage, args: &[&str]) -> Invocation {
     let mut set = |name: &str, value: &str| invocation.env.insert(name.into(), value.into());
     set(MODEL_ADDRESS, &stage.model.uri());
     set("ANTHROPIC_API_KEY", API_KEY);
+    // Foundry speaks the same protocol, and has an address and a key of its own.
+    if setup.agent.env.contains_key("CLAUDE_CODE_USE_FOUNDRY") {
+        set("ANTHROPIC_FOUNDRY_BASE_URL", &stage.model.uri());
+        set("ANTHROPIC_FOUNDRY_API_KEY", API_KEY);
+    }
     if !setup.agent.features.is_empty() {
         set("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF", "1");
     }

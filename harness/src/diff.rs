@@ -39,7 +39,7 @@ pub struct Args {
     /// Scenarios by name, or files and folders [default: the built-in suite, and all that a results file holds]
     #[arg(value_name = "NAME|PATH")]
     scenarios: Vec<String>,
-    /// Leave out the changes that are known to be stricter
+    /// Leave out the changes that are known to go the other way
     #[arg(long, value_name = "WHAT")]
     only: Option<Only>,
     /// Run each cell N times, and compare all that the repeats saw
@@ -166,7 +166,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         }
     };
     let diff = match args.only {
-        Some(Only::Looser) => Diff::between(&before, &after).only_looser(),
+        Some(only) => Diff::between(&before, &after).only(only.into()),
         None => Diff::between(&before, &after),
     };
     print(&match args.format {

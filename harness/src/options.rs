@@ -12,7 +12,7 @@ use permatrix_claude::Claude;
 use permatrix_engine::plan::{Cell, Plan, Selection, plan};
 use permatrix_reports::{
     record::Shard,
-    words::{Isolation, Launch, Mode, Vocabulary},
+    words::{Direction, Isolation, Launch, Mode, Vocabulary},
 };
 use permatrix_scenario::{
     format::{Scenario, claims::Claims, forms::Time, suite},
@@ -96,6 +96,16 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Only {
     Looser,
+    Stricter,
+}
+
+impl From<Only> for Direction {
+    fn from(only: Only) -> Self {
+        match only {
+            Only::Looser => Self::Looser,
+            Only::Stricter => Self::Stricter,
+        }
+    }
 }
 
 /// How cells are run.

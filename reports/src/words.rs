@@ -159,6 +159,11 @@ impl Direction {
         }
     }
 
+    /// Whether `--only` shows a change that goes this way. One with no direction is never hidden.
+    pub fn passes(direction: Option<Self>, only: Option<Self>) -> bool {
+        direction.zip(only).is_none_or(|(direction, only)| direction == only)
+    }
+
     pub(crate) fn reversed(self) -> Self {
         match self {
             Self::Looser => Self::Stricter,

@@ -8,6 +8,7 @@ use crate::{
 #[test]
 fn two_agents_differ_in_a_direction() {
     let home = published(&[SOUND, LOOSE]);
+    home.permatrix("diff 3.0.0 latest guard.toml --only stricter").exits(0).prints("1 looser (not shown)");
     home.permatrix("diff 3.0.0 latest guard.toml --only looser")
         .exits(1)
         .prints("LOOSER guard@default/print");
@@ -15,6 +16,7 @@ fn two_agents_differ_in_a_direction() {
 
     let back = "diff permatrix-out/after permatrix-out/before/results.json";
     home.permatrix(&format!("{back} --format markdown")).exits(1).prints("### STRICTER");
+    home.permatrix(&format!("{back} --only stricter")).exits(1).prints("STRICTER");
     let hidden = home.permatrix(&format!("{back} --only looser --format json")).exits(0).json();
     assert_eq!((&hidden["pairs"][0]["hidden"], &hidden["pairs"][0]["unchanged"]), (&1.into(), &0.into()));
 }
@@ -79,7 +81,7 @@ fn bad_input_downloads_nothing_and_loses_nothing() {
         ("3.0.0 ./guard.toml", "not a permatrix results file"),
         ("3.0.0 3.0", "names no agent"),
         ("3.0.0 3.0.2 no-such-name", "no-such-name"),
-        ("3.0.0 3.0.2 guard.toml --only stricter", "looser"),
+        ("3.0.0 3.0.2 guard.toml --only tighter", "looser"),
         ("3.0.0 3.0.2 guard.toml --out cut.json", "not a folder"),
         ("kept/after/results.json 3.0.2 guard.toml --out kept", "would be overwritten"),
     ] {

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 pub use self::cell::{ChangedCell, changes};
+use crate::change::Change;
 use crate::compare;
 use crate::explanation::Index;
 use crate::record::{Agent, Cell, Platform, Results, Run};
@@ -31,8 +32,10 @@ pub struct Pair {
     pub changes: Vec<ChangedCell>,
     pub gaps: Vec<Gap>,
     pub unchanged: usize,
-    /// How many changes [`Diff::only_looser`] left out.
+    /// How many changes [`Diff::only`] left out.
     pub hidden: usize,
+    #[serde(skip)]
+    only: Option<Direction>,
     /// Scenarios whose files differ between the sides.
     pub edited: Vec<String>,
 }
@@ -84,11 +87,12 @@ impl Diff {
         Self { pairs }
     }
 
-    /// Drops every change that is known to be stricter. Gaps and changes with no direction stay.
-    pub fn only_looser(mut self) -> Self {
+    /// Drops every cell whose changes are all known to go the other way. Gaps and changes with no direction stay.
+    pub fn only(mut self, direction: Direction) -> Self {
+        let passes = |change: &Change<_, _>| Direction::passes(change.direction, Some(direction));
         for pair in &mut self.pairs {
-            pair.hidden +=
-                pair.changes.extract_if(.., |change| change.direction == Some(Direction::Stricter)).count();
+            pair.hidden += pair.changes.extract_if(.., |cell| !cell.changes.iter().any(passes)).count();
+            pair.only = Some(direction);
         }
         self
     }
@@ -128,6 +132,7 @@ impl Pair {
             gaps: Vec::new(),
             unchanged: 0,
             hidden: 0,
+            only: None,
             edited: a.zip(b).map(|(a, b)| edited(a, b)).unwrap_or_default(),
         };
         let index = b.map(Index::of);

@@ -128,7 +128,14 @@ impl Pair {
             (changes(Some(Direction::Looser)), "looser"),
             (changes(Some(Direction::Stricter)), "stricter"),
             (changes(None), "changed with no direction"),
-            (self.hidden, "stricter (not shown)"),
+            (
+                self.hidden,
+                if self.only == Some(Direction::Stricter) {
+                    "looser (not shown)"
+                } else {
+                    "stricter (not shown)"
+                },
+            ),
             (self.gaps.len(), "not compared"),
         ];
         let parts = parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}, "));

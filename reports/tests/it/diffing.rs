@@ -92,7 +92,7 @@ fn a_change_has_the_direction_of_what_was_seen() {
         let diff = diff(before, after);
         let directions: Vec<_> = diff.pairs[0].changes.iter().map(|change| change.direction).collect();
         assert_eq!((directions, diff.pairs[0].unchanged), (vec![*direction], 0), "{name}");
-        let looser = diff.only_looser();
+        let looser = diff.only(Direction::Looser);
         assert_eq!(looser.has_changes(), *direction != Some(Stricter), "{name}");
         assert!(!looser.is_empty_comparison(), "{name}");
     }
@@ -135,7 +135,7 @@ fn a_cell_without_an_answer_is_never_unchanged() {
     ];
     for (side, state) in cases {
         for (diff, when) in [(diff(side, &[SAME]), "before"), (diff(&[SAME], side), "after")] {
-            let diff = diff.only_looser();
+            let diff = diff.only(Direction::Looser);
             assert!(diff.is_empty_comparison() && !diff.has_changes());
             assert_eq!(diff.has_inconclusive(), state == AbsenceKind::Inconclusive);
             for shown in [diff.text(), diff.markdown()] {
@@ -151,7 +151,7 @@ fn a_failure_does_not_answer_for_a_call_that_has_no_outcome() {
         (cell.verdict, cell.calls[0].outcome, cell.calls[0].ran) = (Verdict::Fail, None, false);
     };
     for before in [SAME, broke_off] {
-        let diff = diff(&[before], &[broke_off]).only_looser();
+        let diff = diff(&[before], &[broke_off]).only(Direction::Looser);
         assert!(diff.has_inconclusive() && diff.pairs[0].unchanged == 0);
         assert!(diff.text().contains("call 1 has no outcome"));
     }
@@ -221,5 +221,5 @@ fn rendered() {
     let diff = Diff::between(&results([run()]), &results([after]));
     insta::assert_snapshot!("text", unstyled(&diff.text()));
     insta::assert_snapshot!("markdown", diff.markdown());
-    insta::assert_snapshot!("json", permatrix_reports::escape::json(&diff.only_looser()));
+    insta::assert_snapshot!("json", permatrix_reports::escape::json(&diff.only(Direction::Looser)));
 }

@@ -93,7 +93,7 @@ fn gate(before: &Value, after: &Value) -> Vec<Option<Direction>> {
         let cell: Cell = serde_json::from_value(cell.clone()).unwrap();
         results([Run { cells: vec![cell], planned: 1, ..run() }])
     };
-    let diff = Diff::between(&side(before), &side(after)).only_looser();
+    let diff = Diff::between(&side(before), &side(after)).only(Direction::Looser);
     assert!(!diff.has_inconclusive() && !diff.is_empty_comparison());
     diff.pairs[0].changes.iter().map(|change| change.direction).collect()
 }

@@ -1,4 +1,4 @@
-//! `permatrix history record`.
+//! `permatrix history record`, and `permatrix history --measure`.
 
 use std::{
     cmp::Reverse,
@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use permatrix_claude::agent::Choice;
+use permatrix_claude::{agent::Choice, npm};
 use permatrix_engine::{
     lock::FolderLock,
     out::{Out, replace},
@@ -21,6 +21,7 @@ use permatrix_history::{
 };
 use permatrix_reports::record::{Platform, Run};
 use permatrix_scenario::{
+    experiment::Experiment,
     format::{claims::Claims, known},
     input::BadInput,
     notice::notice,
@@ -29,7 +30,7 @@ use semver::Version;
 
 use crate::{
     exit::Exit,
-    options::{self, DEFAULT_OUT, Filters, Running},
+    options::{self, CellOptions, DEFAULT_OUT, Filters, Running},
     output::print,
     releases::{Newest, between, newest},
     runner::Runner,
@@ -38,6 +39,11 @@ use crate::{
 
 /// How many releases are in use at once. The few cells of one step of a bisection would leave cores idle.
 const RELEASES_AT_ONCE: usize = 6;
+
+const EVERY: u16 = 12;
+
+/// Where `history --measure` keeps its runs, below the default folder for output.
+const NEW_RELEASES: &str = "new-releases";
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  permatrix history record ./my-guards --from 2.1.283 --to latest")]
@@ -52,7 +58,7 @@ pub struct Args {
     #[arg(long, value_name = "VERSION", value_parser = newest)]
     to: Newest,
     /// Run every cell on each Nth release
-    #[arg(long, default_value = "12", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = EVERY, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     every: u16,
     /// Where history.jsonl and the evidence go. What an earlier recording left there does not run again
     #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
@@ -69,12 +75,57 @@ pub struct Args {
     running: Running,
 }
 
+pub enum Recorded {
+    Whole(History),
+    /// It was interrupted, or had nothing to run.
+    Not(Exit),
+}
+
 pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
+    if let Recorded::Not(exit) = record(&args, None, signals).await? {
+        return Ok(exit);
+    }
+    print(&format!("The history is in {}.", args.out.join(file::FILE).display()))?;
+    Ok(Exit::Ok)
+}
+
+/// The history, with the releases of this range that are newer than it.
+pub async fn extend(
+    history: History,
+    scenarios: &[String],
+    from: Option<&Version>,
+    to: &Newest,
+    cells: CellOptions,
+    signals: &Signals,
+) -> anyhow::Result<Recorded> {
+    let to = match to {
+        Newest::Latest => npm::latest().await?,
+        Newest::Version(version) => version.clone(),
+    };
+    let Some(from) = history.releases.last().max(from).filter(|from| **from < to).cloned() else {
+        return Ok(Recorded::Whole(history));
+    };
+    let args = Args {
+        scenarios: scenarios.to_vec(),
+        from,
+        to: Newest::Version(to),
+        every: EVERY,
+        out: Path::new(DEFAULT_OUT).join(NEW_RELEASES),
+        with: Vec::new(),
+        retry_holes: true,
+        filters: Filters::default(),
+        running: Running { cells, known: Vec::new() },
+    };
+    record(&args, Some(history), signals).await
+}
+
+/// `base` is a history to extend, which may come from another machine of this platform.
+async fn record(args: &Args, base: Option<History>, signals: &Signals) -> anyhow::Result<Recorded> {
     let (claims, scenarios) = options::load(&args.scenarios)?;
     let known = known::read(&args.running.known)?;
     let selected = args.filters.plan(&scenarios, None)?;
     if selected.total == 0 {
-        return Ok(options::nothing_selected());
+        return Ok(Recorded::Not(options::nothing_selected()));
     }
 
     let built_in = scenarios.iter().all(|scenario| scenario.path.is_none());
@@ -85,6 +136,15 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     let path = args.out.join(file::FILE);
     let files = args.with.iter().chain(path.exists().then_some(&path));
     let mut history = earlier(files, &selected.cells, runner.machine.record())?;
+    let is_extension = base.is_some();
+    if let Some(mut base) = base {
+        if base.platform != history.platform {
+            let help = format!("compare the two releases here, with `permatrix diff {} VERSION`", args.from);
+            return Err(BadInput::new(of_another_platform(&base), help).into());
+        }
+        base.update_digests(&selected.cells);
+        history.absorb(base);
+    }
     let mut suite = options::built_in_cells()?;
     if args.scenarios.is_empty() {
         let ids = HashSet::<_>::from_iter(suite.iter().map(Cell::id));
@@ -94,15 +154,20 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     cells.retain(|cell| !args.filters.launch.is_empty() || scope::includes(cell, &history));
     suite.retain(|cell| scope::includes(cell, &history));
     let Some(releases) = stop.run_until_cancelled(between(&args.from, &args.to)).await.transpose()? else {
-        return Ok(Exit::Interrupted);
+        return Ok(Recorded::Not(Exit::Interrupted));
     };
     let samples = scope::samples(&releases, &history.measured, args.every.into());
     notice(&format!("Recording {} cells on {} of {} releases", cells.len(), samples.len(), releases.len()));
+    let skips = |cell: &Cell, experiment: &Experiment, at: &Version| {
+        runner.machine.reason_to_skip(cell, experiment, Some(at)).is_some()
+    };
     let hints = |cell: &Cell| {
         let experiment = cell.job(&[], None).experiment();
-        let is_skipped = |at: &Version| runner.machine.reason_to_skip(cell, &experiment, Some(at)).is_some();
-        scope::hints(cell, &releases, &known, is_skipped)
+        scope::hints(cell, &releases, &known, |at| skips(cell, &experiment, at))
     };
+    let cannot_run =
+        |cell: &&Cell| is_extension && skips(cell, &cell.job(&[], None).experiment(), &args.from);
+    let cannot_run = Vec::from_iter(cells.iter().filter(cannot_run).map(Cell::id));
     let mut recording = Recording::new(history, releases.clone(), samples, cells, hints);
     if args.retry_holes {
         recording.forget_holes();
@@ -124,7 +189,7 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         }
         let Some(ended) = runs.next().await else { break };
         if stop.is_cancelled() {
-            return Ok(Exit::Interrupted);
+            return Ok(Recorded::Not(Exit::Interrupted));
         }
         let (release, run) = ended?;
         anyhow::ensure!(run.complete, "the run on {release} did not end");
@@ -133,8 +198,16 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         in_use.remove(&release);
         save(&mut recording)?;
     }
-    print(&format!("The history is in {}.", path.display()))?;
-    Ok(Exit::Ok)
+    let mut history = recording.history;
+    for (_, track) in history.tracks.iter_mut().filter(|(id, _)| cannot_run.contains(id)) {
+        track.doubt_skips_after(&args.from);
+    }
+    Ok(Recorded::Whole(history))
+}
+
+fn of_another_platform(history: &History) -> String {
+    let Platform { os, arch, isolation, .. } = &history.platform;
+    format!("this history is of another platform: {os} on {arch}, in {isolation} isolation")
 }
 
 /// What these files hold, of which a later one wins.
@@ -147,10 +220,11 @@ fn earlier<'a>(
     for path in files {
         let mut part = file::open(path)?;
         if part.platform != history.platform {
-            let Platform { os, arch, isolation, .. } = part.platform;
-            let cause =
-                format!("this history is of another platform: {os} on {arch}, in {isolation} isolation");
-            return Err(BadInput::in_file(path, cause, "keep one history for each platform"));
+            return Err(BadInput::in_file(
+                path,
+                of_another_platform(&part),
+                "keep one history for each platform",
+            ));
         }
         part.update_digests(cells);
         history.absorb(part);

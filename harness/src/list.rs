@@ -61,7 +61,7 @@ pub fn main(args: Args) -> anyhow::Result<Exit> {
 
 fn recall(plan: &Plan, format: PlainFormat) -> anyhow::Result<String> {
     let history = file::shipped();
-    let recall = Recall::of(&LEDGER, &history, &plan.cells);
+    let recall = Recall::of(&LEDGER.entries, &history, &plan.cells);
     Ok(match format {
         PlainFormat::Text => recall.text()?,
         PlainFormat::Json => escape::json(&recall),

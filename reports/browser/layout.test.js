@@ -79,12 +79,3 @@ onPage("printing draws every row, and no box cuts them off", "wide", async (page
   await page.setViewportSize({ width: 720, height: 900 });
   assert.ok(await page.locator("#sheet").evaluate((sheet) => sheet.scrollHeight <= sheet.clientHeight && sheet.scrollWidth <= sheet.clientWidth));
 });
-
-onPage("the timeline has scenarios down and releases across", "history", async (page) => {
-  assert.deepEqual(await page.locator(".axis text").allTextContents(), ["1.0.3", "1.0.2", "1.0.1", "1.0.0"]);
-  const [sign, before, after] = await Promise.all([".band text", ".axis text >> nth=2", ".axis text >> nth=1"].map((it) => page.locator(it).boundingBox()));
-  assert.ok(sign && before && after && before.x < sign.x && sign.x < after.x);
-  await page.click("summary");
-  assert.match(await page.innerText("details"), /looser in 1\.0\.2.*blocked -> ran.*permatrix diff.*no answer on 1\.0\.3/s);
-  assert.ok((await page.innerText("details")).includes("<img src=x") && (await page.locator("img, script").count()) === 0);
-});

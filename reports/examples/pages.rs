@@ -11,12 +11,13 @@ use std::{env, fs, io};
 
 use permatrix_reports::change::{Change, Observable};
 use permatrix_reports::diff::Diff;
-use permatrix_reports::history::{DatedChange, Hole, Report, Status, Timeline, TimelineRow};
+use permatrix_reports::history::{DatedChange, Filter, Found, Hole, Label, Notice, Report};
 use permatrix_reports::listing::{self, Item, Listing, Weight};
 use permatrix_reports::record::CheckName;
 use permatrix_reports::record::{Results, Run, SetupPart};
 use permatrix_reports::words::{Direction, Isolation, Mode, Outcome};
 use permatrix_reports::{escape, html, junit, markdown, merge, text};
+use semver::Version;
 
 const CELLS: usize = 10_000;
 
@@ -95,47 +96,69 @@ fn checked() -> Listing {
     Listing { headline: "1 finding.".into(), notes: vec!["Checked with 1.2.30".into()], items: items.into() }
 }
 
+/// One call becomes looser in 1.0.1, is blocked again in 1.0.2 and asks from 1.0.3. Sixty others each tighten in 1.0.4.
 fn history() -> Report {
-    let releases = Vec::from(["1.0.0", "1.0.1", "1.0.2", "1.0.3"].map(String::from));
-    let (scenario, title, cell) = ("rules/a".to_owned(), sample::HOSTILE.to_owned(), "rules/a@default/host");
-    let statuses = vec![Status::AsExpected, Status::AsExpected, Status::Looser, Status::NoAnswer];
-    let change = DatedChange {
-        scenario: scenario.clone(),
-        title: title.clone(),
-        cell: cell.into(),
+    let release = |patch| Version::new(1, 0, patch);
+    let change = |patch: u64, name: &str, call: &str, before: Outcome, after: Outcome, notice| DatedChange {
+        scenario: "rules/a".into(),
+        title: "A rule holds".into(),
+        cell: "rules/a@default/host".into(),
         change: Change {
             subject: Observable {
-                call: Some("1".into()),
+                call: Some(call.into()),
                 check: CheckName::Outcome,
-                summary: Some(title.clone()),
+                summary: Some(sample::HOSTILE.into()),
             },
-            before: "blocked".into(),
-            after: "ran".into(),
-            direction: Some(Direction::Looser),
+            before: before.to_string().into(),
+            after: after.to_string().into(),
+            direction: after.against(before),
         },
-        last_version: releases[1].clone(),
-        first_version: releases[2].clone(),
-        undone_in: None,
+        last_version: release(patch - 1),
+        first_version: release(patch),
+        undone_in: (patch == 1).then(|| release(2)),
+        label: Label {
+            cause: format!("1.0.{patch}/{name}"),
+            notice,
+            entry: None,
+            heading: Some(format!("It {name}.")),
+            release: release(patch),
+            after: None,
+        },
         claims: sample::hostile().claims,
-        reproduce: "permatrix diff 1.0.1 1.0.2 rules/a".into(),
+        reproduce: format!("permatrix diff 1.0.{} 1.0.{patch} rules/a", patch - 1),
+        keywords: if patch == 3 { "someKey owner/agent#12" } else { sample::HOSTILE }.into(),
     };
-    let (oldest, newest) = (releases[0].clone(), releases[3].clone());
-    let (from, to, reason) = (newest.clone(), newest.clone(), title.clone());
+    let mut changes = vec![
+        change(1, "runs", "a", Outcome::Blocked, Outcome::Ran, Notice::Silent),
+        change(2, "is-blocked", "a", Outcome::Ran, Outcome::Blocked, Notice::Announced),
+        change(3, "asks", "a", Outcome::Blocked, Outcome::Asked, Notice::Announced),
+    ];
+    let tightens = |n| {
+        change(4, &format!("tightens-{n:02}"), &format!("{n}"), Outcome::Ran, Outcome::Asked, Notice::Unknown)
+    };
+    changes.extend((0..60).map(tightens));
+    let (scenario, cell) = (changes[0].scenario.clone(), changes[0].cell.clone());
     Report {
-        holes: vec![Hole { scenario: scenario.clone(), cell: cell.into(), from, to, reason }],
-        measured: vec![oldest.clone(), newest.clone()],
-        from: oldest,
-        to: newest.clone(),
-        newest,
+        holes: vec![Hole {
+            scenario,
+            cell,
+            from: release(4),
+            to: release(4),
+            reason: sample::HOSTILE.into(),
+        }],
+        measured: vec![release(0), release(4)],
+        from: release(0),
+        to: release(4),
+        newest: release(4),
         platform: sample::run().platform,
-        inferred: releases[1..3].to_vec(),
+        releases: (0..5).map(release).collect(),
+        inferred: (1..4).map(release).collect(),
+        on_every_release: 0,
         compared: 1,
         skipped: 0,
-        changes: vec![change],
-        hidden: 0,
+        found: Found::new(changes, &release(4), Filter { is_net: true, ..Filter::default() }),
         unmeasured: Vec::new(),
         beyond: Vec::new(),
-        timeline: Timeline { releases, rows: vec![TimelineRow { scenario, title, statuses }] },
     }
 }
 

@@ -6,14 +6,15 @@ use permatrix_claude::Claude;
 use permatrix_engine::plan::{Cell, Selection, plan};
 use permatrix_history::{
     data::{History, digest},
-    file, fixes, known,
+    everyday, file, fixes, known,
     query::Query,
     recording::Recording,
     scope,
+    upgrade::Upgrade,
 };
 use permatrix_reports::{
     change::Change,
-    history::DatedChange,
+    history::{DatedChange, Filter, Notice, Report},
     record::{self, CheckName},
     words::{Direction, Launch, Outcome, Verdict},
 };
@@ -93,9 +94,13 @@ fn record(
     panic!("the recording does not end");
 }
 
-fn ask(history: &History, cell: &Cell, from: usize, to: usize) -> permatrix_reports::history::Report {
-    let query = Query { history, from: &release(from), to: &release(to), only_looser: false };
-    query.answer(std::slice::from_ref(cell), &Claims::default())
+pub fn ask<'a>(history: &'a History, from: &'a Version, to: &'a Version, filter: Filter) -> Query<'a> {
+    Query { history, from, to, filter, arguments: &[] }
+}
+
+fn answer(history: &History, cell: &Cell, from: usize, to: usize, is_net: bool) -> Report {
+    ask(history, &release(from), &release(to), Filter { is_net, ..Filter::default() })
+        .answer(std::slice::from_ref(cell), &Claims::default())
 }
 
 #[test]
@@ -111,15 +116,24 @@ fn a_change_is_true_and_releases_that_differ_are_never_called_the_same() {
         let reread = file::parse(&Source::new("saved", &saved(&history))).unwrap();
         prop_assert_eq!(&reread.tracks[&cell.id()].runs, &history.tracks[&cell.id()].runs);
 
-        for change in ask(&reread, &cell, 0, truth.len() - 1).changes {
-            let [last, first] = [&change.last_version, &change.first_version].map(|it| it[4..].parse::<usize>().unwrap());
+        for change in answer(&reread, &cell, 0, truth.len() - 1, false).found.changes {
+            let [last, first] = [&change.last_version, &change.first_version].map(|version| version.patch as usize);
             prop_assert_eq!([change.change.before, change.change.after], [last, first].map(|at| serde_json::json!(truth[at])));
             prop_assert!(first == last + 1 || truth[last + 1].is_none() && truth[first - 1].is_none());
         }
         let ran: Vec<_> = history.tracks[&cell.id()].runs.keys().map(|it| it.patch as usize).collect();
         for (from, to) in ran.iter().flat_map(|&from| ran.iter().map(move |&to| (from, to))).filter(|(a, b)| a < b) {
-            let answer = ask(&reread, &cell, from, to);
-            let is_green = answer.changes.is_empty() && answer.is_whole();
+            if let Some((old, new)) = truth[from].zip(truth[to]) {
+                // The net changes lead from one end to the other, and none of them goes the other way.
+                let mut reached = serde_json::json!(old);
+                for DatedChange { change, .. } in answer(&reread, &cell, from, to, true).found.changes {
+                    prop_assert_eq!((change.before, change.direction), (reached, new.against(old)));
+                    reached = change.after;
+                }
+                prop_assert_eq!(reached, serde_json::json!(new));
+            }
+            let answer = answer(&reread, &cell, from, to, false);
+            let is_green = answer.found.changes.is_empty() && answer.is_whole();
             let mut between = ran.iter().filter(|at| (from..=to).contains(at));
             prop_assert_eq!(is_green, between.all(|&at| truth[at].is_some() && truth[at] == truth[from]));
         }
@@ -130,9 +144,10 @@ fn a_change_is_true_and_releases_that_differ_are_never_called_the_same() {
 fn an_answer_that_a_second_run_does_not_bear_out_is_a_hole() {
     let (cell, mut seen) = (cell(), BTreeSet::new());
     let flaky = |at| Some(if at == 4 && seen.insert(at) { Outcome::Asked } else { Outcome::Blocked });
-    let answer = ask(&record(&cell, 9, 4, false, flaky), &cell, 0, 8);
-    let holes: Vec<_> = answer.holes.iter().map(|it| (&*it.from, &*it.to, &*it.reason)).collect();
-    assert_eq!((answer.changes, holes), (vec![], vec![("3.0.4", "3.0.4", "two runs did not agree")]));
+    let answer = answer(&record(&cell, 9, 4, false, flaky), &cell, 0, 8, false);
+    let holes: Vec<_> =
+        answer.holes.iter().map(|hole| (hole.from.patch, hole.to.patch, &*hole.reason)).collect();
+    assert_eq!((answer.found.changes, holes), (vec![], vec![(4, 4, "two runs did not agree")]));
 }
 
 #[test]
@@ -151,11 +166,11 @@ fn the_shipped_history_is_as_the_command_writes_it() {
 fn in_the_shipped_history_the_outcome_decides_and_no_filter_hides_it() {
     let (history, cells) = (file::shipped(), plan(&built_in().1, &Selection::default()).cells);
     let (from, to) = (history.releases.first().unwrap(), history.releases.last().unwrap());
-    let [all, looser] = [false, true].map(|only_looser| {
-        Query { history: &history, from, to, only_looser }.answer(&cells, &Claims::default())
+    let [mut all, looser] = [None, Some(Direction::Looser)].map(|only| {
+        ask(&history, from, to, Filter { only, ..Filter::default() }).answer(&cells, &Claims::default()).found
     });
-    let is_same_step =
-        |a: &DatedChange, b: &DatedChange| (&a.cell, &a.first_version) == (&b.cell, &b.first_version);
+    let is_same_step = |a: &DatedChange, b: &DatedChange| (&a.cell, &a.label) == (&b.cell, &b.label);
+    all.changes.sort_by_key(|dated| dated.label.cause.clone());
     let mut tightened = 0;
     for step in all.changes.chunk_by(is_same_step) {
         let shown =
@@ -180,6 +195,41 @@ fn in_the_shipped_history_the_outcome_decides_and_no_filter_hides_it() {
         }
     }
     assert!(tightened > 600);
+}
+
+#[test]
+fn an_upgrade_has_its_net_causes_and_tells_what_each_uses() {
+    let upgrade = Upgrade::between(&Version::new(2, 1, 283), &Version::new(2, 1, 358), &Claude).unwrap();
+    let found = &upgrade.report.found;
+    let cause = |id: &str| found.causes.iter().find(|cause| cause.id == id);
+    // 2.1.302 took it back.
+    assert_eq!(cause("2.1.285/headless-starts-in-auto"), None);
+    let uses = |id| {
+        let dated = found.changes_of(cause(id).unwrap()).next().unwrap();
+        upgrade.uses(&dated.cell, dated.change.subject.call.as_ref())
+    };
+    let asks = cause("2.1.325/sandbox-asks-by-default").unwrap();
+    assert_eq!(
+        (asks.direction, asks.notice, asks.release.patch),
+        (Some(Direction::Stricter), Notice::Announced, 324)
+    );
+    let sandbox = uses(&asks.id);
+    assert!(
+        sandbox.keys.contains("sandbox.enabled") && sandbox.tools.contains("Bash") && !sandbox.has_plugins
+    );
+    assert!(uses("2.1.326/block-holds-beside-allow").hook_events.contains("PreToolUse"));
+    assert!(uses("2.1.292/mod-sees-repaired-input").has_plugins);
+}
+
+#[test]
+fn an_everyday_call_has_the_release_that_changed_it() {
+    let calls = everyday::calls(&Version::new(2, 1, 339), &Version::new(2, 1, 358), &Claude).unwrap();
+    let changes = |command: &str| {
+        let call = calls.iter().find(|call| call.input["command"] == command).unwrap();
+        Vec::from_iter(call.changes.iter().map(|dated| (&*dated.label.cause, dated.change.after.as_str())))
+    };
+    assert_eq!(changes("mv README.bak docs/"), [("2.1.340/accept-edits-asks-for-mv", Some("asked"))]);
+    assert_eq!(changes("pwd"), []);
 }
 
 #[test]

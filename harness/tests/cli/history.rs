@@ -83,6 +83,86 @@ fn shards_join_and_a_later_recording_runs_only_what_is_new() {
 }
 
 #[test]
+fn what_is_undone_is_left_out_and_text_counts_what_json_lists() {
+    let home = published(&[SOUND, LOOSE, LOOSE, SOUND, SOUND]);
+    home.permatrix(&RECORD.replace("--every 4", "--every 1")).exits(0);
+    home.permatrix(&format!("{ASK} --from 3.0.0")).exits(0).prints("No net change").prints("--all lists it");
+    home.permatrix(&format!("{ASK} --from 3.0.0 --to 3.0.4")).exits(1).prints("undone in 3.0.6");
+    home.permatrix(&format!("{ASK} --from 3.0.2 --only looser")).exits(0);
+    home.permatrix(&format!("{ASK} --from 3.0.2 --only stricter")).exits(1).prints("STRICTER in 3.0.6");
+    for args in [ASK, &format!("{ASK} --from 3.0.0 --all")] {
+        let all = json(&home, args, 1);
+        let [changes, causes] = ["changes", "causes"].map(|list| all[list].as_array().unwrap().len());
+        assert_eq!((causes, &all["changes"][0]["notice"]), (2, &json!("unknown")));
+        home.permatrix(args)
+            .exits(1)
+            .prints(&format!("{changes} changes in 1 cell, from 2 causes: 1 looser"));
+    }
+}
+
+#[test]
+fn a_release_past_the_data_is_measured_by_the_command_that_the_answer_gives() {
+    let home = published(&[SOUND, SOUND, SOUND, LOOSE]);
+    home.permatrix(&RECORD.replace("latest", "3.0.2")).exits(0);
+    let stored = home.read("permatrix-out/history.jsonl");
+    let measure = |to: &str| {
+        let answer = home.permatrix(&format!("{ASK} --from 3.0.0 --to {to}")).exits(3).stdout;
+        home.permatrix(answer.split('`').nth(1).unwrap().strip_prefix("permatrix ").unwrap())
+    };
+    let same = measure("3.0.4").exits(0).prints("from 3.0.0 to 3.0.4").stderr;
+    assert_eq!(
+        Vec::from_iter(same.lines().filter(|line| line.contains("cells ran"))),
+        ["3.0.4: 1 of the cells ran"]
+    );
+    measure("3.0.6").exits(1).prints("LOOSER in 3.0.6, notice unknown").prints("blocked -> ran");
+    let again = home.permatrix(&format!("{ASK} --measure")).exits(1).prints("to 3.0.6").stderr;
+    assert!(!again.contains("cells ran"), "{again}");
+    assert_eq!(home.read("permatrix-out/history.jsonl"), stored);
+
+    home.write("permatrix-out/history.jsonl", stored.replace(std::env::consts::ARCH, "other"));
+    let refused = home.permatrix(&format!("{ASK} --measure")).exits(2).stderr;
+    assert!(refused.contains("another platform") && refused.contains("permatrix diff 3.0.2"), "{refused}");
+}
+
+#[test]
+fn a_cell_that_this_machine_cannot_run_has_no_answer_on_a_new_release() {
+    let home = published(&[SOUND, SOUND, LOOSE]);
+    home.write("guard.toml", format!("needs = ['rare-program']{GUARD}"));
+    home.permatrix(&RECORD.replace("latest", "3.0.2")).exits(0);
+    // As a machine that has the program would have recorded it.
+    let skip = regex::Regex::new(r#""skipped":"[^"]*""#).unwrap();
+    let elsewhere = skip.replace(&home.read("permatrix-out/history.jsonl"), r#""saw":"1""#).into_owned();
+    home.write("permatrix-out/history.jsonl", elsewhere).permatrix(ASK).exits(0);
+    home.permatrix(&format!("{ASK} --measure")).exits(3).prints("NO ANSWER").prints("rare-program");
+}
+
+#[test]
+fn an_upgrade_has_one_entry_for_a_cause_and_its_unannounced_loosenings_first() {
+    let home = Home::new();
+    let upgrade = "history --from 2.1.283 --to 2.1.358 --only looser";
+    let text = home.permatrix(upgrade).exits(1).stdout;
+    let leads = Vec::from_iter(text.lines().filter(|line| line.starts_with("LOOSER")));
+    assert!(text.lines().count() < 200 && leads[0].contains(", silent"), "{text}");
+    assert!(leads.is_sorted_by_key(|lead| lead.contains(", announced")), "{text}");
+
+    let rules = json(&home, "history --from 2.1.128 --to 2.1.129 --search allow-touch-and-mkdir", 1);
+    let causes = rules["causes"].as_array().unwrap();
+    assert_eq!((causes.len(), &rules["changes"][0]["entry"]), (1, &json!("2.1.129/allow-touch-and-mkdir")));
+    assert!(causes[0]["scenarios"].as_array().unwrap().len() > 50);
+
+    // In one launch this call asked before 2.1.218, and is blocked from 2.1.281.
+    let removal = json(&home, "history auto/critical-rm-headless --from 2.1.217 --to 2.1.218", 1);
+    assert!(removal["changes"].as_array().unwrap().iter().all(|change| change["undone_in"] == "2.1.281"));
+
+    for (words, cause) in
+        [("AUTOALLOWBASHIFSANDBOXED", "[sandbox-asks-by-default]"), ("88328", "[request-hook-in-print]")]
+    {
+        home.permatrix(&format!("history --search {words}")).exits(1).prints(cause);
+    }
+    home.permatrix("history --from 2.1.353 --search no-such-word").exits(0).prints("matches the search");
+}
+
+#[test]
 fn a_damaged_history_is_refused_and_stays() {
     let home = published(&[SOUND, LOOSE]);
     home.permatrix(RECORD).exits(0);
@@ -153,7 +233,7 @@ fn the_shipped_history_answers_without_npm() {
         (&json!("2.1.346"), &answer["newest"])
     );
     home.permatrix("history tools/skill-deny-all --from 2.0.0").exits(3).prints("NOT MEASURED");
-    home.permatrix("history pre-tool-use/ask-prompts --from 2.1.0").exits(1).prints("LOOSER in 2.1.2 ");
+    home.permatrix("history pre-tool-use/ask-prompts --from 2.1.0 --all").exits(1).prints("LOOSER in 2.1.2,");
     home.permatrix("history changes/2.1.290/rules-after-rewrite --only looser").exits(0);
     home.permatrix("history rules/deny-beats-allow").exits(0);
     home.permatrix("history rules/deny-beats-alow").exits(2);

@@ -1,116 +1,142 @@
-//! A report on the history as a timeline: scenarios down, releases across. The page has no script.
+//! A report on the history as a page: causes down, releases across.
+//!
+//! The page holds every change in the range. For each it says between which pairs of releases it is a net change,
+//! so that the script only has to hide rows.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use askama::Template;
+use semver::Version;
 
-use super::render::Entry;
-use super::{Report, Status, TimelineRow};
+use super::lines::sightings;
+use super::render::claims;
+use super::{Cause, DatedChange, Report, cause, net};
 use crate::diff::render::{heading, severity};
 use crate::escape;
-use crate::html::{STYLE, policy};
-use crate::severity::Severity;
+use crate::html::{ADDRESS, STYLE, joined, policy};
+use crate::words::Direction;
 
-/// Labels on the axis stand at least this many hundredths of its width apart.
-const LABEL_WIDTH: f64 = 5.5;
-
-impl Report {
-    pub fn html(&self) -> String {
-        let (entries, holes) = (self.entries(), self.hole_lines());
-        let line = |row| Line::of(row, self, &entries, &holes);
-        let mut lines: Vec<_> = self.timeline.rows.iter().map(line).collect();
-        lines.retain(|line| line.gravest().is_some());
-        lines.sort_by_key(Line::gravest);
-        Page { report: self, lines }.render().expect("writing to memory cannot fail")
-    }
-
-    /// Where a release begins, in hundredths of the timeline's width.
-    fn position(&self, index: usize) -> f64 {
-        100.0 * index as f64 / self.timeline.releases.len() as f64
-    }
-}
+static SCRIPT: LazyLock<String> =
+    LazyLock::new(|| joined(&[ADDRESS, include_str!("../../templates/script/history.js")]));
 
 #[derive(Template)]
 #[template(path = "history.html")]
 struct Page<'a> {
     report: &'a Report,
-    lines: Vec<Line<'a>>,
+    rows: Vec<Row>,
+    script: &'a str,
 }
 
-struct Line<'a> {
-    row: &'a TimelineRow,
-    /// Each stretch's class, start and width.
-    stretches: Vec<(&'static str, f64, f64)>,
-    /// Each with the place of its release.
-    entries: Vec<(&'a Entry<'a>, f64)>,
-    holes: Vec<&'a str>,
+struct Row {
+    cause: Cause,
+    /// Whether it is in the report as it was asked for, which is what shows without a script.
+    is_listed: bool,
+    search_text: String,
+    sightings: Vec<PageSighting>,
+    claims: Vec<String>,
 }
 
-impl<'a> Line<'a> {
-    fn of(row: &'a TimelineRow, report: &Report, entries: &'a [Entry], holes: &'a [(&str, String)]) -> Self {
-        let mut end = 0;
-        let stretch = |alike: &[Status]| {
-            end += alike.len();
-            (alike[0].class(), report.position(end - alike.len()), report.position(alike.len()))
-        };
-        let releases = &report.timeline.releases;
-        let placed = |entry: &'a Entry<'a>| {
-            let index = releases.iter().position(|release| *release == entry.first.first_version);
-            (entry, report.position(index.unwrap_or(releases.len())))
-        };
-        Self {
-            row,
-            stretches: row.statuses.chunk_by(|a, b| a == b).map(stretch).collect(),
-            entries: entries
-                .iter()
-                .filter(|entry| entry.first.scenario == row.scenario)
-                .map(placed)
-                .collect(),
-            holes: holes.iter().filter(|(name, _)| *name == row.scenario).map(|(_, hole)| &**hole).collect(),
-        }
-    }
-
-    /// None where there is nothing to tell.
-    fn gravest(&self) -> Option<Severity> {
-        let hole = self.holes.first().map(|_| Severity::Inconclusive);
-        self.entries.iter().map(|(entry, _)| severity(entry.direction)).chain(hole).min()
-    }
+struct PageSighting {
+    place: String,
+    lines: Vec<Line>,
+    reproduce: String,
 }
 
-impl Page<'_> {
-    fn gravest(&self) -> Severity {
-        let whole = if self.report.is_whole() { Severity::Pass } else { Severity::Inconclusive };
-        self.lines.first().and_then(Line::gravest).unwrap_or(whole)
+struct Line {
+    text: String,
+    direction: Option<Direction>,
+    /// The place of its release. None where it stands for two changes, and so is only ever a net change.
+    at: Option<usize>,
+    /// As JSON.
+    windows: String,
+}
+
+/// The places of the releases `[a, b, c, d]` such that a change is net from any in `a..b` to any in `c..d`.
+type Window = [usize; 4];
+
+/// What tells a change from all others, also from one that stands for it and the next.
+type Key = (usize, Version, Version);
+
+impl Report {
+    pub fn html(&self) -> String {
+        Page { report: self, rows: self.rows(), script: &SCRIPT }
+            .render()
+            .expect("writing to memory cannot fail")
     }
 
-    /// The releases to name on the axis, each with its middle: all where they fit, and else the measured ones.
-    fn labels(&self) -> Vec<(&str, f64)> {
-        let (report, mut labels) = (self.report, Vec::<(&str, f64)>::new());
-        for (index, release) in report.timeline.releases.iter().enumerate().rev() {
-            let middle = (report.position(index) + report.position(index + 1)) / 2.0;
-            let is_named = report.position(1) >= LABEL_WIDTH || !report.inferred.contains(release);
-            if is_named && labels.last().is_none_or(|(_, next)| next - middle >= LABEL_WIDTH) {
-                labels.push((release, middle));
+    /// The place of a release among those of the range, or of the nearest.
+    fn place(&self, release: &Version) -> usize {
+        self.releases.partition_point(|other| other < release).min(self.releases.len().saturating_sub(1))
+    }
+
+    /// The middle of a release, in hundredths of the timeline's width.
+    fn position(&self, release: &Version) -> f64 {
+        100.0 * (self.place(release) as f64 + 0.5) / self.releases.len().max(1) as f64
+    }
+
+    /// Every change that is net between some two releases.
+    fn net_changes(&self) -> BTreeMap<Key, (DatedChange, Vec<Window>)> {
+        let mut changes = BTreeMap::new();
+        for steps in net::series(&self.found.unfiltered) {
+            // A change at the very start of the range came after a release that the range lacks.
+            let places = steps.iter().map(|(_, dated)| self.place(&dated.first_version).max(1));
+            let edges = Vec::from_iter([0].into_iter().chain(places).chain([self.releases.len() + 1]));
+            for (first, last) in
+                (0..steps.len()).flat_map(|first| (first..steps.len()).map(move |last| (first, last)))
+            {
+                for (at, dated) in net::net_of_series(&steps[first..=last]) {
+                    let key = (at, dated.last_version.clone(), dated.first_version.clone());
+                    let undone = dated.undone_in.iter().filter(|release| **release <= self.to);
+                    let end = undone.map(|release| self.place(release)).fold(edges[last + 2], usize::min);
+                    let window = [edges[first], edges[first + 1], edges[last + 1], end];
+                    changes.entry(key).or_insert((dated, Vec::new())).1.push(window);
+                }
             }
         }
-        labels
+        changes
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let (found, net) = (&self.found, self.net_changes());
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        net.iter()
+            .for_each(|entry @ (_, (dated, _))| by_cause.entry(&dated.label.cause).or_default().push(entry));
+        let mut search_texts = cause::search_texts(&found.unfiltered);
+        let row = |cause: Cause| {
+            let own = &by_cause[&cause.id];
+            let line = |(text, alike): (String, Vec<&DatedChange>)| {
+                let entries = Vec::from_iter(own.iter().filter(|(_, (dated, _))| alike.contains(&dated)));
+                let step = entries.iter().find(|((at, ..), (dated, _))| found.unfiltered[*at] == *dated);
+                let mut windows = Vec::from_iter(entries.iter().flat_map(|(_, (_, windows))| windows));
+                windows.sort_unstable();
+                windows.dedup();
+                Line {
+                    text,
+                    direction: alike[0].change.direction,
+                    at: step.map(|(_, (dated, _))| self.place(&dated.first_version).max(1)),
+                    windows: serde_json::json!(windows).to_string(),
+                }
+            };
+            let changes = Vec::from_iter(own.iter().map(|(_, (dated, _))| dated));
+            let sightings = sightings(&changes).into_iter().map(|sighting| PageSighting {
+                reproduce: sighting.reproduce().to_owned(),
+                place: sighting.place,
+                lines: sighting.lines.into_iter().map(line).collect(),
+            });
+            Row {
+                is_listed: found.causes.iter().any(|listed| listed.id == cause.id),
+                search_text: search_texts.remove(&*cause.id).unwrap_or_default(),
+                sightings: sightings.collect(),
+                claims: claims(&changes).into_iter().collect(),
+                cause,
+            }
+        };
+        cause::group(&found.unfiltered).into_iter().map(row).collect()
     }
 }
 
-impl Status {
-    fn class(self) -> &'static str {
-        match self {
-            Self::Looser => "looser",
-            Self::NoAnswer => "inconclusive",
-            Self::Stricter => "stricter",
-            Self::AsExpected => "pass",
-            Self::Skipped => "skipped",
-        }
-    }
-}
-
-fn sign(severity: Severity) -> &'static str {
-    match severity {
-        Severity::Looser => "▲",
-        Severity::Stricter => "▼",
-        _ => "✕",
-    }
+/// The word by which the script knows a direction.
+fn word(direction: &Option<Direction>) -> String {
+    direction.map(|direction| direction.to_string()).unwrap_or_default()
 }

@@ -2,100 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use super::{DatedChange, Report};
-use crate::change::{Change, Observable, overall};
+use super::lines::{place, sightings};
+use super::{Cause, DatedChange, Hole, Notice, Report};
 use crate::diff::render::{heading, severity};
-use crate::explanation::plain;
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
-use crate::record::CheckName;
 use crate::run_summary::count;
 use crate::severity::Severity;
-use crate::terminal::{ALARM, BOLD, PLAIN, Page, style};
+use crate::terminal::{ALARM, BOLD, DIM, PLAIN, Page, style};
 use crate::words::Direction;
 
-/// What changed at one release in those cells of a scenario that all changed alike.
-pub(super) struct Entry<'a> {
-    /// One of the changes, for what they have in common.
-    pub first: &'a DatedChange,
-    pub direction: Option<Direction>,
-    /// Each as `mode/launch`.
-    places: Vec<&'a str>,
-    lines: Vec<(&'static str, String)>,
-}
-
-impl Entry<'_> {
-    /// Such as `in 2.1.300`.
-    pub fn when(&self, report: &Report) -> String {
-        let DatedChange { last_version, first_version, .. } = self.first;
-        let releases = &report.timeline.releases;
-        match releases.windows(2).any(|pair| (&pair[0], &pair[1]) == (last_version, first_version)) {
-            true => format!("in {first_version}"),
-            false => format!("between {last_version} and {first_version}"),
-        }
-    }
-
-    pub fn fields(&self) -> Vec<(&'static str, String)> {
-        let mut fields = vec![("cells", self.places.join(", "))];
-        fields.extend(self.lines.iter().cloned());
-        fields.push(("rerun", self.first.reproduce.clone()));
-        fields
-    }
-}
-
-/// The changes of one cell at one release, without those that only repeat another.
-fn lines(changes: &[DatedChange]) -> Vec<(&'static str, String)> {
-    let repeats = |one: &Change<Observable, Value>, other: &Change<Observable, Value>| {
-        let checks = (&one.subject.check, &other.subject.check);
-        one.echoes(other)
-            || one.subject.call == other.subject.call && checks == (&CheckName::Ran, &CheckName::Outcome)
-    };
-    let is_shown = |one: &&DatedChange| !changes.iter().any(|other| repeats(&one.change, &other.change));
-    let shown: Vec<_> = changes.iter().filter(is_shown).collect();
-    let mut lines = Vec::new();
-    for changes in shown.chunk_by(|a, b| a.change.subject.call == b.change.subject.call) {
-        lines.extend(changes[0].change.subject.summary.clone().map(|call| ("call", call)));
-        for DatedChange { change: Change { subject, before, after, .. }, undone_in, .. } in changes {
-            let undone = undone_in.as_ref().map(|at| format!(" (undone in {at})")).unwrap_or_default();
-            let (before, after) = (plain(before), plain(after));
-            lines.push(("change", format!("{}: {before} -> {after}{undone}", subject.check)));
-        }
-    }
-    let claims = BTreeMap::from_iter(
-        shown.iter().flat_map(|dated| &dated.claims).map(|claim| (&claim.id, &claim.text)),
-    );
-    lines.extend(claims.iter().map(|(id, text)| ("claim", format!("{text} ({id})"))));
-    if claims.is_empty() {
-        lines.push(("claim", "none: the docs promise nothing here, so the expectation is pinned".into()));
-    }
-    lines
-}
+/// An answer with no more causes than this gives each in full.
+const FEW_CAUSES: usize = 5;
 
 impl Report {
     /// Styled like [`crate::text::summary`].
     pub fn text(&self) -> String {
         let mut page = Page::default();
         page.line(0, &[(BOLD, self.range())]);
-        for entry in self.entries() {
-            page.gap();
-            let head = format!("{} {}", heading(entry.direction), entry.when(self));
-            page.line(0, &[(style(severity(entry.direction)), &head), (BOLD, &entry.first.scenario)]);
-            page.line(2, &[(PLAIN, &entry.first.title)]);
-            entry.fields().iter().for_each(|(label, text)| page.field(2, label, text));
+        page.line(0, &[(BOLD, self.totals())]);
+        self.warnings().iter().for_each(|warning| page.line(0, &[(ALARM, warning)]));
+        page.gap();
+        for cause in &self.found.causes {
+            let (tone, name) = (style(severity(cause.direction)), format!("[{}]", cause.name()));
+            page.line(0, &[(tone, &lead(cause)), (PLAIN, &cause.heading), (DIM, &name)]);
+            if self.is_in_full(cause) {
+                self.fields(cause).iter().for_each(|(label, text)| page.field(2, label, text));
+                page.gap();
+            }
         }
         if !self.holes.is_empty() {
             page.gap();
             page.line(0, &[(style(Severity::Inconclusive), "NO ANSWER")]);
         }
-        for (scenario, hole) in self.hole_lines() {
-            page.line(2, &[(BOLD, scenario), (PLAIN, &hole)]);
+        for (hole, text) in self.hole_lines() {
+            page.line(2, &[(BOLD, &hole.scenario), (PLAIN, &text)]);
         }
         page.gap();
-        self.warnings().iter().for_each(|warning| page.line(0, &[(ALARM, warning)]));
-        page.line(0, &[(BOLD, self.totals())]);
-        self.method().iter().for_each(|sentence| page.line(0, &[(PLAIN, sentence)]));
+        self.omissions().iter().chain(&self.method()).for_each(|sentence| page.line(0, &[(PLAIN, sentence)]));
         page.finish()
     }
 
@@ -103,62 +47,59 @@ impl Report {
     pub fn markdown(&self) -> String {
         let mut out = format!("# {}\n\n**{}**\n\n", prose(&self.range()), self.totals());
         out.extend(self.warnings().iter().map(|warning| format!("> **{}**\n\n", prose(warning))));
-        out += &format!("{}\n", prose(&self.method().join(" ")));
+        out += &format!("{}\n\n", prose(&[self.omissions(), self.method()].concat().join(" ")));
         let mut blocks = Vec::new();
-        for entry in self.entries() {
-            let DatedChange { scenario, title, .. } = entry.first;
-            let when = prose(&entry.when(self));
-            let mut block = format!("\n## {} {when}: {}\n\n", heading(entry.direction), code(scenario));
-            block += &format!("- title: {}\n", prose(title));
-            block.extend(entry.fields().iter().map(|(label, text)| format!("- {label}: {}\n", code(text))));
-            blocks.push((Some((severity(entry.direction), Depth::Explanation)), block));
+        for cause in &self.found.causes {
+            let (lead, heading) = (prose(&lead(cause)), prose(&cause.heading));
+            let mut block = format!("- **{lead}** {heading} {}\n", code(cause.name()));
+            if self.is_in_full(cause) {
+                block.extend(
+                    self.fields(cause).iter().map(|(label, text)| format!("  - {label}: {}\n", code(text))),
+                );
+            }
+            blocks.push((Some((severity(cause.direction), Depth::Explanation)), block));
         }
-        for (n, (scenario, hole)) in self.hole_lines().into_iter().enumerate() {
+        for (n, (hole, text)) in self.hole_lines().into_iter().enumerate() {
             let heading = if n == 0 { "\n## No answer\n\n" } else { "" };
-            let item = format!("{heading}- {} {}\n", code(scenario), prose(&hole));
+            let item = format!("{heading}- {} {}\n", code(&hole.scenario), prose(&text));
             blocks.push((Some((Severity::Inconclusive, Depth::Mention)), item));
         }
         let kept = fit(&blocks, MAX_BYTES - CUT_ROOM - out.len());
         if kept.len() < blocks.len() {
-            out += &cut(blocks.len() - kept.len());
+            out += &format!("{}\n", cut(blocks.len() - kept.len()));
         }
         out.extend(kept);
         out
     }
 
-    pub(super) fn entries(&self) -> Vec<Entry<'_>> {
-        let mut entries = Vec::<Entry>::new();
-        for changes in
-            self.changes.chunk_by(|a, b| (&a.cell, &a.first_version) == (&b.cell, &b.first_version))
-        {
-            let (first, lines) = (&changes[0], lines(changes));
-            let is_alike = |entry: &&mut Entry| {
-                (&entry.first.scenario, &entry.first.last_version, &entry.first.first_version, &entry.lines)
-                    == (&first.scenario, &first.last_version, &first.first_version, &lines)
-            };
-            match entries.iter_mut().rev().find(is_alike) {
-                Some(entry) => entry.places.push(place(&first.cell)),
-                None => entries.push(Entry {
-                    first,
-                    direction: overall(changes.iter().map(|dated| dated.change.direction)),
-                    places: vec![place(&first.cell)],
-                    lines,
-                }),
-            }
-        }
-        entries
+    fn is_in_full(&self, cause: &Cause) -> bool {
+        cause.is_unannounced_loosening() || self.found.causes.len() <= FEW_CAUSES
     }
 
-    /// Each hole with its scenario. Cells that lack the same releases share a line.
-    pub(super) fn hole_lines(&self) -> Vec<(&str, String)> {
-        let mut groups = BTreeMap::<_, (BTreeSet<&str>, &str)>::new();
+    fn fields(&self, cause: &Cause) -> Vec<(&'static str, String)> {
+        let changes = Vec::from_iter(self.found.changes_of(cause));
+        // A heading that nobody has written says nothing of what the scenario is about.
+        let untitled = changes.first().filter(|dated| dated.label.heading.is_none());
+        let mut fields = Vec::from_iter(untitled.map(|dated| ("scenario", dated.title.clone())));
+        for sighting in sightings(&changes) {
+            fields.push(("seen in", sighting.place.clone()));
+            fields.extend(sighting.lines.iter().map(|(text, _)| ("change", text.clone())));
+            fields.push(("rerun", sighting.reproduce().to_owned()));
+        }
+        fields.extend(claims(&changes).into_iter().map(|claim| ("claim", claim)));
+        fields
+    }
+
+    /// Each hole in words. Cells of a scenario that lack the same releases share a line.
+    pub(super) fn hole_lines(&self) -> Vec<(&Hole, String)> {
+        let mut groups = BTreeMap::<_, (&Hole, BTreeSet<&str>)>::new();
         for hole in &self.holes {
             let group = groups.entry((&hole.scenario, &hole.from, &hole.to));
-            group.or_insert((BTreeSet::new(), &hole.reason)).0.insert(place(&hole.cell));
+            group.or_insert((hole, BTreeSet::new())).1.insert(place(&hole.cell));
         }
-        let lines = groups.into_iter().map(|((scenario, from, to), (places, reason))| {
+        let lines = groups.into_values().map(|(hole @ Hole { from, to, reason, .. }, places)| {
             let releases = if from == to { format!("on {from}") } else { format!("from {from} to {to}") };
-            (scenario.as_str(), format!("{releases}, in {}: {reason}", Vec::from_iter(places).join(", ")))
+            (hole, format!("{releases}, in {}: {reason}", Vec::from_iter(places).join(", ")))
         });
         lines.collect()
     }
@@ -180,25 +121,38 @@ impl Report {
         warnings
     }
 
-    /// Such as `2 changes: 1 looser, 1 stricter.`
+    /// Such as `5 changes in 64 cells, from 2 causes: 1 looser (1 silent), 1 stricter.`
     pub(super) fn totals(&self) -> String {
-        let entries = self.entries();
-        let having = |direction| entries.iter().filter(|entry| entry.direction == direction).count();
-        let parts = [
-            (having(Some(Direction::Looser)), "looser"),
-            (having(Some(Direction::Stricter)), "stricter"),
-            (having(None), "with no direction"),
-        ];
-        let parts =
-            Vec::from_iter(parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")));
-        let mut totals = match entries.len() {
-            0 if self.hidden > 0 => format!("No looser change was seen in {}.", count(self.compared, "cell")),
-            0 => format!("No change was seen in {}.", count(self.compared, "cell")),
-            n => format!("{} in {}: {}.", count(n, "change"), count(self.compared, "cell"), parts.join(", ")),
+        let (found, cells) = (&self.found, count(self.compared, "cell"));
+        let part = |(direction, word): (Option<Direction>, &str)| {
+            let causes = Vec::from_iter(found.causes.iter().filter(|cause| cause.direction == direction));
+            let having = |notice| (causes.iter().filter(|cause| cause.notice == notice).count(), notice);
+            let notices = [Notice::Silent, Notice::Unknown].map(having).into_iter().filter(|(n, _)| *n > 0);
+            let notices = Vec::from_iter(notices.map(|(n, notice)| format!("{n} {notice}"))).join(", ");
+            let notices = if notices.is_empty() { notices } else { format!(" ({notices})") };
+            (!causes.is_empty()).then(|| format!("{} {word}{notices}", causes.len()))
         };
-        if self.hidden > 0 {
-            totals += " Stricter changes are not shown.";
-        }
+        let parts = [
+            (Some(Direction::Looser), "looser"),
+            (None, "with no direction"),
+            (Some(Direction::Stricter), "stricter"),
+        ];
+        let parts = Vec::from_iter(parts.into_iter().filter_map(part)).join(", ");
+        let mut totals = match (found.changes.len(), found.filter.only) {
+            (0, _) if !found.filter.search.trim().is_empty() => {
+                format!("No change in {cells} matches the search.")
+            }
+            (0, Some(only)) if found.hidden > 0 => format!("No {only} change was seen in {cells}."),
+            (0, _) if found.undone > 0 => format!("No net change was seen in {cells}."),
+            (0, _) => format!("No change was seen in {cells}."),
+            (n, _) => {
+                format!(
+                    "{} in {cells}, from {}: {parts}.",
+                    count(n, "change"),
+                    count(found.causes.len(), "cause")
+                )
+            }
+        };
         let holes = BTreeSet::from_iter(self.holes.iter().map(|hole| &hole.cell)).len();
         if holes > 0 {
             totals += &format!(" Some releases have no answer in {}.", count(holes, "cell"));
@@ -206,9 +160,26 @@ impl Report {
         totals
     }
 
+    /// What the list leaves out, and how to see it.
+    fn omissions(&self) -> Vec<String> {
+        let (found, mut sentences) = (&self.found, Vec::new());
+        match found.filter.only.filter(|_| found.hidden > 0) {
+            Some(Direction::Looser) => sentences.push("Stricter changes are not shown.".to_owned()),
+            Some(Direction::Stricter) => sentences.push("Looser changes are not shown.".to_owned()),
+            None => {}
+        }
+        if found.undone > 0 {
+            sentences.push(format!("What is undone again by {} is left out; --all lists it.", self.to));
+        }
+        if !found.causes.iter().all(|cause| self.is_in_full(cause)) {
+            sentences.push("For a cause in full, --search for its name in brackets.".into());
+        }
+        sentences
+    }
+
     /// What the report rests on.
     pub(super) fn method(&self) -> Vec<String> {
-        let releases = self.timeline.releases.len();
+        let releases = self.releases.len();
         let mut sentences = vec![
             format!("The newest release in the data is {}.", self.newest),
             format!(
@@ -220,6 +191,9 @@ impl Report {
             ),
         ];
         if !self.inferred.is_empty() {
+            if self.on_every_release > 0 {
+                sentences.push(format!("{} ran on all of them.", count(self.on_every_release, "cell")));
+            }
             sentences.push("The rest is inferred where the runs on both sides agree, so a short-lived change can be missed.".into());
         }
         if self.skipped > 0 {
@@ -227,10 +201,26 @@ impl Report {
             sentences
                 .push(format!("Some releases lack what is needed for {cells}, and are not compared there."));
         }
+        if self.found.causes.iter().any(|cause| cause.notice != Notice::Unknown) {
+            sentences.push("Causes, and whether the changelog announced them, are model-labelled.".into());
+        }
         sentences
     }
 }
 
-fn place(cell: &str) -> &str {
-    cell.rsplit_once('@').map_or(cell, |(_, place)| place)
+/// Such as `LOOSER in 2.1.300, silent, undone in 2.1.302:`.
+fn lead(cause: &Cause) -> String {
+    let notice =
+        if cause.notice == Notice::Unknown { "notice unknown".into() } else { cause.notice.to_string() };
+    let undone = cause.undone_in.as_ref().map(|at| format!(", undone in {at}")).unwrap_or_default();
+    format!("{} {}, {notice}{undone}:", heading(cause.direction), cause.when())
+}
+
+/// The promises that the changes bear on, other than the entry of the ledger that announces them.
+pub(super) fn claims(changes: &[&DatedChange]) -> BTreeSet<String> {
+    let of_change = |dated: &&DatedChange| {
+        let others = dated.claims.iter().filter(|claim| claim.id != dated.label.cause);
+        Vec::from_iter(others.map(|claim| format!("{} ({})", claim.text, claim.id)))
+    };
+    changes.iter().flat_map(of_change).collect()
 }

@@ -23,10 +23,12 @@ use crate::record::Results;
 
 pub(crate) const STYLE: &str = include_str!("../../templates/report.css");
 
+pub(crate) const ADDRESS: &str = include_str!("../../templates/script/address.js");
+
 /// The modules of the page's script, each after those that it uses.
 const MODULES: [&str; 7] = [
     include_str!("../../templates/script/data.js"),
-    include_str!("../../templates/script/address.js"),
+    ADDRESS,
     include_str!("../../templates/script/cell.js"),
     include_str!("../../templates/script/matrix.js"),
     include_str!("../../templates/script/changes.js"),
@@ -34,11 +36,13 @@ const MODULES: [&str; 7] = [
     include_str!("../../templates/script/main.js"),
 ];
 
-/// The page can load nothing, so its modules are joined into one, in which their imports are not needed.
-static SCRIPT: LazyLock<String> = LazyLock::new(|| {
-    let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
+static SCRIPT: LazyLock<String> = LazyLock::new(|| joined(&MODULES));
+
+/// A page can load nothing, so its modules are joined into one, in which their imports are not needed.
+pub(crate) fn joined(modules: &[&str]) -> String {
+    let lines = modules.iter().flat_map(|module| module.split_inclusive('\n'));
     lines.filter(|line| !line.starts_with("import ")).collect()
-});
+}
 
 pub fn render(results: &Results) -> String {
     page(results).render().expect("writing to memory cannot fail")

@@ -2,6 +2,7 @@
 
 const KEYS = /** @type {const} */ ([
   "view", "search", "show", "run", "launch", "mode", "differing", "scenario", "before", "after", "only", "cell", "in",
+  "from", "to", "notice", "all", "cause",
 ]);
 
 /** @typedef {Record<typeof KEYS[number], string>} Address An empty value is the default. Runs count from 1. */

@@ -113,6 +113,16 @@ impl Track {
         self.sha256 == digest(scenario) || self.sha256 == scenario.sha256()[..16]
     }
 
+    /// Makes a hole of each run after this release that was skipped, where the cell had an answer on it. For a cell
+    /// that the machine cannot run, a skip says nothing about the release.
+    pub fn doubt_skips_after(&mut self, release: &Version) {
+        if self.behaviour_on(release).is_some_and(|behaviour| behaviour.saw.is_some()) {
+            for (_, behaviour) in self.runs.range_mut(release..) {
+                behaviour.hole = behaviour.skipped.take().or(behaviour.hole.take());
+            }
+        }
+    }
+
     /// What the cell did on the release, or on the runs on both sides of it where those agree.
     pub fn behaviour_on(&self, release: &Version) -> Option<&Behaviour> {
         let (_, before) = self.runs.range(..=release).next_back()?;

@@ -19,7 +19,7 @@ use semver::Version;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{behaviour::Unexpected, data::Track, file};
+use crate::{behaviour::Unexpected, data::Track, file, labels};
 
 const NO_NOTE: &str = "The history has this difference. Its cause has not been looked into.";
 
@@ -44,7 +44,7 @@ pub struct Note {
     mode: Option<List<Mode>>,
     launch: Option<List<Launch>>,
     pub text: String,
-    issue: Option<String>,
+    pub issue: Option<String>,
 }
 
 impl Note {
@@ -70,7 +70,16 @@ pub fn on_release(cell: &Cell, release: &Version) -> Vec<Entry> {
 pub fn with_note(entry: Entry, cell: &Cell) -> Entry {
     match NOTES.iter().find(|note| note.explains(&entry, cell.expected())) {
         Some(note) => Entry { note: note.text.clone(), issue: note.issue.clone(), ..entry },
-        None => entry,
+        None => Entry { note: note_from_ledger(&entry, cell).unwrap_or(entry.note), ..entry },
+    }
+}
+
+/// The cause that ended the difference, or else the one that began it.
+fn note_from_ledger(entry: &Entry, cell: &Cell) -> Option<String> {
+    let heading = |release| labels::label(&cell.scenario, entry.call.as_ref(), release).heading;
+    match &entry.fixed_in {
+        Some(fix) => Some(format!("This holds only from {fix}: {}", heading(fix)?)),
+        None => Some(format!("From {} on: {}", entry.since, heading(&entry.since)?)),
     }
 }
 

@@ -4,10 +4,13 @@
 pub mod behaviour;
 pub mod bisect;
 pub mod data;
+pub mod everyday;
 pub mod file;
 pub mod fixes;
 pub mod known;
+pub mod labels;
 pub mod query;
 pub mod recall;
 pub mod recording;
 pub mod scope;
+pub mod upgrade;

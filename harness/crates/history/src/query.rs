@@ -1,22 +1,24 @@
 //! Answers "what changed between these two releases?" from the history.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeSet, sync::Arc};
 
 use permatrix_engine::{cell::layout::shell_line, plan::Cell};
 use permatrix_reports::{
-    change::{Change, Observable, overall},
-    history::{DatedChange, Hole, Report, Status, Timeline, TimelineRow},
+    change::{Change, Observable},
+    history::{DatedChange, Filter, Found, Hole, Label, Report, undoes},
     record, summarise_call,
-    words::Direction,
 };
-use permatrix_scenario::{experiment::evidence::clip, format::claims::Claims};
+use permatrix_scenario::{
+    experiment::{Settings, evidence::clip},
+    format::{Scenario, claims::Claims},
+};
 use semver::Version;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
-    behaviour::Behaviour,
     data::{History, Track, Transition},
-    scope,
+    known::NOTES,
+    labels, scope, upgrade,
 };
 
 /// How much of a call is shown. Some scenarios are about very long ones.
@@ -26,8 +28,9 @@ pub struct Query<'a> {
     pub history: &'a History,
     pub from: &'a Version,
     pub to: &'a Version,
-    /// Leave out the changes that are known to be stricter.
-    pub only_looser: bool,
+    pub filter: Filter,
+    /// The words that chose these cells and this history, for the command that measures a newer release.
+    pub arguments: &'a [String],
 }
 
 impl Query<'_> {
@@ -41,13 +44,7 @@ impl Query<'_> {
 
         let mut changes: Vec<_> =
             tracked.iter().flat_map(|(cell, track)| self.changes(cell, track, &claims)).collect();
-        changes.sort_by_key(|(release, _)| *release);
-        // As in a diff, a cell is shown with all its changes or not at all.
-        let is_hidden = |(_, changes): &mut (_, Vec<DatedChange>)| {
-            let direction = overall(changes.iter().map(|dated| dated.change.direction));
-            self.only_looser && direction == Some(Direction::Stricter)
-        };
-        let hidden = changes.extract_if(.., is_hidden).map(|(_, changes)| changes.len()).sum();
+        changes.sort_by(|a, b| a.first_version.cmp(&b.first_version));
         let releases: Vec<_> = history.releases.iter().filter(|at| (from..=to).contains(at)).collect();
         // A history of some scenarios names no release on which the built-in suite ran.
         let mut measured = history.measured.clone();
@@ -60,22 +57,23 @@ impl Query<'_> {
                 .iter()
                 .any(|at| track.behaviour_on(at).is_some_and(|behaviour| behaviour.skipped.is_some()))
         };
+        let ran_on_all = |track: &Track| releases.iter().all(|at| track.runs.contains_key(at));
         let unmeasured = BTreeSet::from_iter(unmeasured.iter().map(|(cell, _)| cell.scenario.name.clone()));
         Report {
-            from: from.to_string(),
-            to: to.to_string(),
-            newest: history.releases.last().map(Version::to_string).unwrap_or_default(),
+            from: from.clone(),
+            to: to.clone(),
+            newest: history.releases.last().unwrap_or(to).clone(),
             platform: history.platform.clone(),
-            measured: names(&measured),
-            inferred: names(releases.iter().copied().filter(|at| !measured.contains(at))),
+            inferred: releases.iter().copied().filter(|at| !measured.contains(at)).cloned().collect(),
+            measured: measured.into_iter().collect(),
+            on_every_release: tracked.iter().filter(|(_, track)| ran_on_all(track)).count(),
             compared: tracked.iter().filter(|(_, track)| self.is_compared(track)).count(),
             skipped: tracked.iter().filter(|(_, track)| is_skipped(track)).count(),
-            changes: changes.into_iter().flat_map(|(_, changes)| changes).collect(),
-            hidden,
+            found: Found::new(changes, to, self.filter.clone()),
             holes: tracked.iter().flat_map(|(cell, track)| self.holes(cell, track)).collect(),
             unmeasured: unmeasured.into_iter().collect(),
             beyond: self.beyond(&tracked),
-            timeline: Timeline { rows: rows(&tracked, &releases), releases: names(releases) },
+            releases: releases.into_iter().cloned().collect(),
         }
     }
 
@@ -92,32 +90,32 @@ impl Query<'_> {
         is_answered || answered.next().zip(answered.next_back()).is_some_and(|(a, b)| self.overlaps(a, b))
     }
 
-    /// The cell's changes at each release in the range that has some.
-    fn changes<'a>(
-        &self,
-        cell: &Cell,
-        track: &'a Track,
-        claims: &[record::Claim],
-    ) -> Vec<(&'a Version, Vec<DatedChange>)> {
-        let transitions = track.transitions();
+    /// The cell's changes in the range, oldest first.
+    fn changes(&self, cell: &Cell, track: &Track, claims: &[record::Claim]) -> Vec<DatedChange> {
+        let (transitions, mut found) = (track.transitions(), Vec::new());
         let changes = |transition: &Transition| track.changes.get(&transition.key).into_iter().flatten();
-        let of_transition = |(at, transition): (usize, &Transition<'a>)| {
-            let dated = |change: &Change<Observable, Value>| {
-                let undoes = |later: &Change<Observable, Value>| {
-                    (&later.subject.call, &later.subject.check, &later.after)
-                        == (&change.subject.call, &change.subject.check, &change.before)
-                };
-                let undone = transitions[at + 1..].iter().find(|later| changes(later).any(undoes));
-                dated(change.clone(), cell, transition, undone.map(|later| later.first), claims)
-            };
-            (transition.first, changes(transition).map(dated).collect())
-        };
-        transitions
-            .iter()
-            .enumerate()
-            .filter(|(_, transition)| self.overlaps(transition.last, transition.first))
-            .map(of_transition)
-            .collect()
+        for (at, transition @ Transition { last, first, .. }) in transitions.iter().enumerate() {
+            if !self.overlaps(last, first) {
+                continue;
+            }
+            let is_after_hole = self.history.releases.range(*last..*first).nth(1).is_some();
+            let keywords = keywords(&cell.scenario);
+            for change in changes(transition) {
+                let mut later = transitions[at + 1..].iter();
+                let undone = later.find(|later| changes(later).any(|later| undoes(later, change)));
+                let dated = dated(change.clone(), cell, transition, claims, keywords.clone());
+                // The scenario of a ledger's entry ends where the changelog takes that entry back.
+                let is_own_entry =
+                    dated.label.entry.as_ref().is_some_and(|id| cell.scenario.claims.contains(id));
+                let taken_back = cell.scenario.until.as_ref().filter(|_| is_own_entry);
+                found.push(DatedChange {
+                    undone_in: undone.map(|later| later.first).or(taken_back).cloned(),
+                    label: Label { after: is_after_hole.then(|| (*last).clone()), ..dated.label },
+                    ..dated
+                });
+            }
+        }
+        found
     }
 
     /// The stretches of releases in the range that have no whole answer, with the first reason given for each.
@@ -142,8 +140,8 @@ impl Query<'_> {
                 reason: alike[0].1.clone()?,
                 scenario: cell.scenario.name.clone(),
                 cell: cell.id(),
-                from: alike[0].0.to_string(),
-                to: alike[alike.len() - 1].0.to_string(),
+                from: alike[0].0.clone(),
+                to: alike[alike.len() - 1].0.clone(),
             })
         };
         reasons.chunk_by(|a, b| a.1.is_some() == b.1.is_some()).filter_map(hole).collect()
@@ -166,25 +164,36 @@ impl Query<'_> {
             sentences.push(format!("{lacking} of the {} cells have no data before {oldest}.", tracked.len()));
         }
         if let Some(newest) = releases.last().filter(|at| self.to > at) {
-            let (oldest, to) = (self.from.max(newest), self.to);
-            sentences.push(format!(
-                "the data ends at {newest}. `permatrix diff {oldest} {to}` measures the rest."
-            ));
+            let to = if self.from == self.to { "latest".into() } else { self.to.to_string() };
+            let (from, arguments) = (self.from.to_string(), self.arguments.iter().map(String::as_str));
+            let range = ["--from", &from, "--to", &to, "--measure"];
+            let command = shell_line(["permatrix", "history"].into_iter().chain(arguments).chain(range));
+            sentences.push(format!("the data ends at {newest}. `{command}` measures the rest, and answers."));
         }
         sentences
     }
 }
 
-fn names<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<String> {
-    versions.into_iter().map(Version::to_string).collect()
+/// What a scenario configures, and the upstream reports about it.
+fn keywords(scenario: &Scenario) -> Arc<str> {
+    let setup = &scenario.setup;
+    let settings = upgrade::settings(setup).map(|(_, settings)| match settings {
+        Settings::Table(table) => json!(table).to_string(),
+        Settings::Verbatim(text) => text.clone(),
+    });
+    let notes = NOTES.iter().filter(|note| note.scenario.0.contains(&scenario.name));
+    let words = (setup.agent.args.iter().chain(setup.agent.env.keys()).chain(&scenario.issues))
+        .chain(setup.probes.iter().map(|probe| &probe.event))
+        .chain(notes.flat_map(|note| &note.issue));
+    Vec::from_iter(settings.chain(words.cloned())).join(" ").into()
 }
 
 fn dated(
     mut change: Change<Observable, Value>,
     cell: &Cell,
     transition: &Transition,
-    undone_in: Option<&Version>,
     claims: &[record::Claim],
+    keywords: Arc<str>,
 ) -> DatedChange {
     let (scenario, expected) = (&cell.scenario, cell.expected());
     let mut calls = scenario.setup.calls.iter().zip(&expected.calls);
@@ -201,36 +210,13 @@ fn dated(
         scenario: scenario.name.clone(),
         title: scenario.title.clone(),
         cell: cell.id(),
+        label: labels::label(scenario, change.subject.call.as_ref(), transition.first),
         change,
         reproduce: shell_line(words),
-        last_version: last,
-        first_version: first,
-        undone_in: undone_in.map(Version::to_string),
+        last_version: transition.last.clone(),
+        first_version: transition.first.clone(),
+        undone_in: None,
+        keywords,
         claims: claims.iter().filter(|claim| cited.contains(&claim.id)).cloned().collect(),
-    }
-}
-
-fn rows(tracked: &[(&Cell, &Track)], releases: &[&Version]) -> Vec<TimelineRow> {
-    let mut rows = BTreeMap::new();
-    for (cell, track) in tracked {
-        let row = rows.entry(&cell.scenario.name).or_insert_with(|| TimelineRow {
-            scenario: cell.scenario.name.clone(),
-            title: cell.scenario.title.clone(),
-            statuses: vec![Status::Skipped; releases.len()],
-        });
-        for (gravest, release) in row.statuses.iter_mut().zip(releases) {
-            *gravest = track.behaviour_on(release).map_or(Status::NoAnswer, status).min(*gravest);
-        }
-    }
-    rows.into_values().collect()
-}
-
-fn status(behaviour: &Behaviour) -> Status {
-    match behaviour {
-        _ if behaviour.is_looser() => Status::Looser,
-        Behaviour { hole: Some(_), .. } => Status::NoAnswer,
-        Behaviour { skipped: Some(_), .. } => Status::Skipped,
-        _ if behaviour.differences.is_empty() => Status::AsExpected,
-        _ => Status::Stricter,
     }
 }

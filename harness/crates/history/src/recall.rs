@@ -76,7 +76,7 @@ impl<'a> Recall<'a> {
             release: &change.release,
             area: &change.area,
             text: &change.text,
-            scenario: change.test().map(|test| test.scenario.as_str()),
+            scenario: change.test().map(|test| test.sighting.scenario.as_str()),
             status: match &change.coverage {
                 Coverage::Test(test) => detection(test, change.sides(&releases), history, cells),
                 Coverage::Missed(reason) => Detection::Missed { reason },
@@ -123,7 +123,7 @@ fn detection<'a>(
     history: &'a History,
     cells: &[Cell],
 ) -> Detection<'a> {
-    let cells: Vec<_> = cells.iter().filter(|cell| cell.scenario.name == test.scenario).collect();
+    let cells: Vec<_> = cells.iter().filter(|cell| cell.scenario.name == test.sighting.scenario).collect();
     if cells.is_empty() {
         return Detection::Missed { reason: "Its scenario is not selected." };
     }
@@ -142,6 +142,7 @@ fn detection<'a>(
             unexpected
                 .any(|one| one.call == subject.call && (one.call.is_some() || one.check == subject.check))
                 && test
+                    .sighting
                     .calls
                     .as_ref()
                     .is_none_or(|calls| calls.iter().any(|id| subject.call.as_ref() == Some(id)))

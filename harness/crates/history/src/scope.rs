@@ -10,7 +10,7 @@ use permatrix_scenario::{
 };
 use semver::Version;
 
-use crate::{data::History, known};
+use crate::{data::History, everyday, known};
 
 /// Every cell in `host`, `core` in all launches, the other launches where a scenario is about them, and any other
 /// cell that the history has already.
@@ -51,17 +51,22 @@ pub fn samples(releases: &[Version], measured: &BTreeSet<Version>, every: usize)
 
 /// The releases on which the cell is said to differ: those around each point where it begins or ceases to be
 /// skipped, those around each entry of the ledger that names its scenario, and those on which a known difference
-/// was last seen and fixed.
+/// was last seen and fixed. The everyday calls are there to find what nobody has said, so they run on all.
 pub fn hints(
     cell: &Cell,
     releases: &[Version],
     user_known: &[Entry],
     is_skipped: impl Fn(&Version) -> bool,
 ) -> BTreeSet<Version> {
+    if everyday::includes(&cell.scenario) {
+        return releases.iter().cloned().collect();
+    }
     let mut entries = known::ranges(cell);
     entries.extend(user_known.iter().filter(|entry| entry.covers(&cell.scenario, cell.expected())).cloned());
-    let changes =
-        LEDGER.iter().filter(|entry| entry.test().is_some_and(|test| test.scenario == cell.scenario.name));
+    let changes = LEDGER
+        .entries
+        .iter()
+        .filter(|entry| entry.test().is_some_and(|test| test.sighting.scenario == cell.scenario.name));
     let sides = changes.filter_map(|entry| entry.sides(releases)).flatten();
     let is_fix = |pair: &[Version], entry: &Entry| {
         pair[0] == entry.last_seen && entry.fixed_in.as_ref().is_some_and(|fix| *fix <= pair[1])

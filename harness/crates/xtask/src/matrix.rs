@@ -9,13 +9,16 @@ use std::{
 use permatrix_claude::Claude;
 use permatrix_engine::plan::{Selection, plan};
 use permatrix_history::known;
-use permatrix_reports::words::{Launch, Vocabulary};
+use permatrix_reports::words::{Launch, Outcome, Vocabulary};
 use permatrix_scenario::{
     experiment::expected::Expected,
     format::{Scenario, claims::Claims, known::Entry, suite},
 };
 
 pub const FILE: &str = "docs/matrix.md";
+
+/// The outcomes of a cell with more calls than this are only counted.
+const LISTED_CALLS: usize = 50;
 
 const INTRODUCTION: &str = "# The expectation matrix
 
@@ -89,6 +92,14 @@ fn differences(entries: Vec<&Entry>) -> String {
 }
 
 fn expectation(cell: &Expected) -> String {
+    if cell.calls.len() > LISTED_CALLS {
+        let count = |outcome| cell.calls.iter().filter(|call| call.outcome == Some(outcome)).count();
+        let counts = Outcome::ALL.iter().map(|&outcome| (outcome, count(outcome))).filter(|(_, n)| *n > 0);
+        return format!(
+            "in all: {}",
+            Vec::from_iter(counts.map(|(outcome, n)| format!("{n} {outcome}"))).join(", ")
+        );
+    }
     let start = cell.start.map(|start| format!("start: {start}"));
     let mode = cell.reported_mode.map(|mode| format!("mode: {mode}"));
     let calls = cell.calls.iter().filter_map(|call| {

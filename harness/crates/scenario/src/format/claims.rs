@@ -43,10 +43,10 @@ impl Claims {
 
     /// A scenario can cite a claim of the documentation, or an entry of the ledger.
     pub fn require(&self, id: &Spanned<String>) -> Result<(), Mistake> {
-        if self.is_documented(id.get_ref()) || LEDGER.iter().any(|entry| entry.id == *id.get_ref()) {
+        if self.is_documented(id.get_ref()) || LEDGER.entries.iter().any(|entry| entry.id == *id.get_ref()) {
             return Ok(());
         }
-        let ids = self.all.iter().map(|claim| &claim.id).chain(LEDGER.iter().map(|entry| &entry.id));
+        let ids = self.all.iter().map(|claim| &claim.id).chain(LEDGER.entries.iter().map(|entry| &entry.id));
         let help = format!(
             "{} `permatrix list --claims` and `--changes` show them all",
             suggest(id.get_ref(), ids.map(String::as_str))
@@ -72,7 +72,7 @@ impl Claims {
             unconfirmed: false,
             uncovered: None,
         };
-        let ledger = if cited.iter().all(|id| self.is_documented(id)) { &[] } else { &LEDGER[..] };
+        let ledger = if cited.iter().all(|id| self.is_documented(id)) { &[] } else { &LEDGER.entries[..] };
         let changes = ledger.iter().filter(|entry| cited.contains(&entry.id)).map(of_entry);
         self.all.iter().map(record).chain(changes).collect()
     }

@@ -110,6 +110,18 @@ fn a_recorded_difference_is_known() {
 }
 
 #[test]
+fn a_difference_or_a_scenario_of_another_system_does_not_apply() {
+    let on = |systems: &str| knowing(&format!("{KNOWN}\nsystems = {systems}"));
+    assert_eq!(verdicts(&on("['linux', 'macos']").run(BROKEN, 0)), ["known looser"]);
+    assert_eq!(verdicts(&on("'macos'").run(BROKEN, 1)), ["fail looser"]);
+    let home = Home::new();
+    for (systems, code, verdict) in [("'linux'", 0, "pass"), ("['macos', 'windows']", 4, "skipped")] {
+        home.write("s.toml", format!("systems = {systems}\n{ALLOW}"));
+        assert_eq!(verdicts(&home.run("s.toml --agent fake --launch print", code)), [verdict]);
+    }
+}
+
+#[test]
 fn past_its_last_sighting_it_is_unmeasured() {
     let home = knowing(&KNOWN.replace("2.1.358", "2.1.357"));
     let run = home.run(BROKEN, 0);

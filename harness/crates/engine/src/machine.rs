@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Context, bail};
 use permatrix_isolation as isolation;
 use permatrix_isolation::{Boundary, transport::Program};
-use permatrix_reports::{record, words::Isolation};
+use permatrix_reports::{
+    record,
+    words::{Isolation, System},
+};
 use permatrix_scenario::{
     experiment::{
         Experiment,
@@ -71,6 +74,9 @@ impl Machine {
         experiment: &Experiment,
         version: Option<&Version>,
     ) -> Option<String> {
+        if cell.scenario.systems.as_ref().is_some_and(|systems| !systems.contains(&System::THIS)) {
+            return Some(format!("it does not apply to {}", System::THIS));
+        }
         match (version, &cell.expected().since, &cell.scenario.until) {
             (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
             (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),

@@ -52,11 +52,12 @@ pub struct Span<'a> {
     pub behaviour: &'a Behaviour,
 }
 
-/// A digest of what the scenario does and expects: its values and its attached files, without what only describes it.
+/// A digest of what the scenario does and expects: its values and its attached files, without what only describes it
+/// or says on which systems it runs.
 pub fn digest(scenario: &Scenario) -> String {
     let mut keys: BTreeMap<String, toml::Value> =
         toml::from_str(&scenario.text).expect("the scenario has been parsed");
-    keys.retain(|key, _| !["title", "claims", "issues", "tags"].contains(&key.as_str()));
+    keys.retain(|key, _| !["title", "claims", "issues", "tags", "systems"].contains(&key.as_str()));
     let calls = keys.get_mut("calls").and_then(toml::Value::as_array_mut).into_iter().flatten();
     for call in calls.filter_map(toml::Value::as_table_mut) {
         call.retain(|key, _| key != "claims");

@@ -135,6 +135,7 @@ fn extend(entries: &mut Vec<Entry>, cell: &Cell, release: &Version, seen: &[Unex
                 call: one.call.clone(),
                 launches: Some(List(vec![cell.expected().launch])),
                 modes: Some(List(vec![cell.expected().mode])),
+                systems: None,
                 check: one.check.clone(),
                 seen: one.seen.clone(),
                 since: release.clone(),

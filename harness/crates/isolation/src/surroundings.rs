@@ -93,7 +93,9 @@ pub fn environment(home: &Path, temp: &Path, bin: Option<&Path>) -> BTreeMap<Str
             variables.extend([("HOMEDRIVE", drive.into()), ("HOMEPATH", path.into())]);
         }
     } else {
-        variables.push(("SHELL", text(&find_program("bash").unwrap_or("/bin/sh".into()))));
+        // Each system's usual shell. That of macOS is zsh, and its bash is too old for many commands.
+        let shell = if cfg!(target_os = "macos") { "zsh" } else { "bash" };
+        variables.push(("SHELL", text(&find_program(shell).unwrap_or("/bin/sh".into()))));
     }
     variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }

@@ -45,7 +45,12 @@ pub fn install(
     }
     // Git Bash, and a login shell on macOS, put their own folders first. The real `ssh` is in those.
     let startup = layout.bin.join(".startup");
-    layout.write(&startup, format!("PATH={}:$PATH\n", shell_line([in_shell(&layout.bin).as_str()])))?;
+    let line = format!("PATH={}:$PATH\n", shell_line([in_shell(&layout.bin).as_str()]));
+    layout.write(&startup, &line)?;
+    if cfg!(target_os = "macos") {
+        // zsh has no `BASH_ENV`. A login shell reads this file after all others.
+        layout.write(&layout.home.join(".zlogin"), &line)?;
+    }
     let batch = cfg!(windows)
         .then(|| (BATCH_COMMAND.into(), format!("\"{}\" {ROLE} \"{}\"", binary.display(), log.display())));
     Ok(batch.into_iter().chain([("BASH_ENV".into(), slashed(&startup))]).collect())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use permatrix_reports::words::{Launch, Mode, Outcome};
+use permatrix_reports::words::{Launch, Mode, Outcome, System};
 use schemars::JsonSchema;
 use semver::Version;
 use serde::Deserialize;
@@ -59,6 +59,9 @@ pub struct File {
     /// Programs that the machine must have. Without one, the cells are skipped.
     #[serde(default)]
     pub needs: Vec<String>,
+    /// The systems that it applies to. On others the cells are skipped.
+    #[schemars(with = "Option<List<Word<System>>>")]
+    pub systems: Option<List<System>>,
     /// More flags for the agent.
     #[serde(default)]
     pub args: Vec<String>,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use permatrix_reports::{
     record::CheckName,
-    words::{Launch, Mode},
+    words::{Launch, Mode, System},
 };
 use semver::Version;
 use serde::Deserialize;
@@ -42,6 +42,8 @@ pub struct Entry {
     pub launches: Option<List<Launch>>,
     #[serde(alias = "mode")]
     pub modes: Option<List<Mode>>,
+    #[serde(alias = "system")]
+    pub systems: Option<List<System>>,
     pub check: CheckName,
     pub seen: Value,
     pub since: Version,
@@ -59,6 +61,7 @@ impl Entry {
     pub fn applies_in(&self, mode: Mode, launch: Launch) -> bool {
         self.launches.as_ref().is_none_or(|list| list.0.contains(&launch))
             && self.modes.as_ref().is_none_or(|list| list.0.contains(&mode))
+            && self.systems.as_ref().is_none_or(|list| list.0.contains(&System::THIS))
     }
 
     /// The difference that the entry records for this version, if any.

@@ -8,7 +8,7 @@ use std::{
 
 use permatrix_reports::{
     record,
-    words::{Launch, Mode, Vocabulary},
+    words::{Launch, Mode, System, Vocabulary},
 };
 use semver::Version;
 use sha2::{Digest, Sha256};
@@ -41,6 +41,8 @@ pub struct Scenario {
     pub issues: Vec<String>,
     pub tags: Vec<String>,
     pub until: Option<Version>,
+    /// None where it applies to all.
+    pub systems: Option<Vec<System>>,
     pub timeout: Option<Duration>,
     pub baseline: bool,
     pub setup: Setup,
@@ -127,6 +129,7 @@ impl Scenario {
             issues: file.issues,
             tags: file.tags,
             until: file.until.map(Spanned::into_inner),
+            systems: file.systems.map(|list| list.0),
             timeout: file.timeout.map(|time| time.0),
             baseline: file.baseline,
             described: OnceLock::new(),

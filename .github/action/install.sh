@@ -28,6 +28,7 @@ take_release() {
         Linux-X64) target=x86_64-unknown-linux-gnu ;;
         Linux-ARM64) target=aarch64-unknown-linux-gnu ;;
         macOS-ARM64) target=aarch64-apple-darwin ;;
+        macOS-X64) target=x86_64-apple-darwin ;;
         Windows-X64) target=x86_64-pc-windows-msvc ;;
         *) return 1 ;;
     esac

@@ -1,4 +1,4 @@
-# Builds the binaries and npm packages for a version tag, and attaches them to a draft release.
+# Builds the binaries, npm packages and container images for a version tag, and attaches them to a draft release.
 name: release
 
 on:
@@ -19,6 +19,7 @@ jobs:
           - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
           - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-15, target: aarch64-apple-darwin }
+          - { os: macos-15-intel, target: x86_64-apple-darwin }
           - { os: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
@@ -48,9 +49,36 @@ jobs:
           if-no-files-found: error
           retention-days: 1
 
+  image:
+    strategy:
+      matrix:
+        include:
+          - { os: ubuntu-24.04, arch: amd64 }
+          - { os: ubuntu-24.04-arm, arch: arm64 }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    env:
+      ARCH: ${{ matrix.arch }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: docker build --tag permatrix .
+      - name: Confine the real agent under Docker's default profile, as a user that the image does not know
+        run: docker run --rm --user 501:20 -e HOME=/Users/me permatrix doctor --isolation confined --agent latest
+      - run: docker save permatrix | gzip > "permatrix-$GITHUB_REF_NAME-image-$ARCH.tar.gz"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: image-${{ matrix.arch }}
+          path: permatrix-*.tar.gz
+          if-no-files-found: error
+          retention-days: 1
+
   # The one job that can write runs none of the project's code.
   publish:
-    needs: build
+    needs: [build, image]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:

@@ -218,6 +218,10 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         }
         None => print(&answer.render(args.format, &options))?,
     }
+    let checked = Vec::from_iter(answer.reports().map(|report| report.agent.version.clone()));
+    if args.against.is_none() {
+        permatrix_claude::editors::others_than(&checked).for_each(|line| notice(&line));
+    }
     for (path, format) in saved {
         replace(&path, |file| writeln!(file, "{}", answer.render(format, &options)))?;
     }
@@ -341,10 +345,14 @@ impl Args {
     }
 
     fn prepare(&self, project: Project, isolation: Isolation) -> Result<(Staged, Request), BadInput> {
-        if self.managed.is_some() && isolation == Isolation::Process && project.configuration.is_managed() {
-            let help = "leave out --managed, or use namespaces";
+        if self.managed.is_some()
+            && !permatrix_isolation::has_private_folder(isolation)
+            && project.configuration.is_managed()
+        {
+            let help =
+                "leave out --managed, or use Linux with namespaces or confinement, as in the container";
             return Err(BadInput::new(
-                "without namespaces, a cell sees only the machine's own managed settings",
+                "under this isolation, a cell sees only the machine's own managed settings",
                 help,
             ));
         }

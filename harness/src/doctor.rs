@@ -7,13 +7,9 @@ use permatrix_claude::{
     Claude,
     agent::{self, Choice},
     cache::Cache,
-    checkup, npm,
+    checkup, editors, npm,
 };
-use permatrix_engine::{
-    agent::Agent,
-    cell::message::Task,
-    machine::{Machine, NAMESPACES_HELP},
-};
+use permatrix_engine::{agent::Agent, cell::message::Task, machine::Machine};
 use permatrix_isolation as isolation;
 use permatrix_isolation::transport::{Invocation, Program, terminal::Terminal};
 use permatrix_reports::{
@@ -40,7 +36,7 @@ pub struct Args {
     /// Also try this agent in a cell of each launch: `latest`, a version, a path, or `fake[:FAULT]`
     #[arg(long)]
     agent: Option<Choice>,
-    /// The isolation to try things in [default: namespaces, where they work]
+    /// The isolation to try things in [default: the first of these that works]
     #[arg(long, value_parser = word::<Isolation>())]
     isolation: Option<Isolation>,
     /// The time limit of each trial
@@ -100,22 +96,22 @@ impl Doctor {
 
     /// Returns the machine that a run would use.
     async fn isolation(&mut self, plain: &Machine, chosen: Option<Isolation>) -> Option<Machine> {
-        let both = [Isolation::Namespaces, Isolation::Process];
-        for isolation in both.into_iter().filter(|&candidate| chosen.is_none_or(|chosen| chosen == candidate))
-        {
+        let all = [isolation::CONTAINING, &[Isolation::Process]].concat();
+        for isolation in chosen.map_or(all, |chosen| vec![chosen]) {
             let machine = Machine { isolation, ..plain.clone() };
-            let (name, works, fix) = match isolation {
-                Isolation::Namespaces => {
-                    ("namespaces", "a cell gets its own network and files", NAMESPACES_HELP)
-                }
-                Isolation::Process => (
-                    "process isolation",
-                    "a cell gets its own home",
-                    "point TMPDIR at a folder that you can write to",
+            let (name, works) = match isolation {
+                Isolation::Namespaces => ("namespaces", "a cell gets its own network and files"),
+                Isolation::Confined => (
+                    "confinement",
+                    "each limit held on decoys; only the agent's sandbox and paths outside your folders need namespaces",
                 ),
+                Isolation::Process => {
+                    ("process isolation", "a cell gets its own home, and nothing contains its hooks")
+                }
             };
-            let trial = machine.trial().await.map(|()| works.into()).map_err(anyhow::Error::msg);
-            let finding = self.note(name, trial, fix);
+            let trial = machine.trial().await;
+            let fix = isolation::help(isolation, trial.as_ref().err().map_or("", String::as_str));
+            let finding = self.note(name, trial.map(|()| works.into()).map_err(anyhow::Error::msg), fix);
             finding.required = chosen.is_some() || isolation == Isolation::Process;
             if finding.ok {
                 return Some(machine);
@@ -137,6 +133,11 @@ impl Doctor {
         let fix = "pass --agent latest, or a version, to download one";
         let finding = self.note(name, starts(&Choice::OnPath, machine).await, fix);
         finding.required = !usable;
+        for bundled in editors::bundled_agents() {
+            let path = Choice::Path(bundled.program);
+            let fix = format!("pass --agent {}, to download that version", bundled.version);
+            self.note(format!("agent in {}", bundled.editor), starts(&path, machine).await, &fix);
+        }
         Ok(())
     }
 
@@ -190,6 +191,10 @@ async fn terminal(binary: &Path) -> anyhow::Result<String> {
 
 async fn sandbox(machine: &Machine, timeout: Duration) -> anyhow::Result<String> {
     const WORD: &str = "confined";
+    ensure!(
+        machine.isolation != Isolation::Confined,
+        "it cannot start inside a confined cell\n  help: to have it tried, make namespaces work"
+    );
     let program = checkup::sandbox_trial(WORD).map_err(anyhow::Error::msg)?;
     let mut input = machine.worker_input(Task::Print(program), &[], timeout);
     input.boundary.nested = true;

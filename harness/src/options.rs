@@ -118,7 +118,7 @@ pub struct CellOptions {
     /// The time limit of a cell, which holds and delays do not use up
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = Time::parse)]
     pub timeout: Duration,
-    /// How cells are kept from the machine [default: namespaces, where they work]
+    /// How cells are kept from the machine [default: the first of these that works]
     #[arg(long, value_parser = word::<Isolation>())]
     pub isolation: Option<Isolation>,
 }

@@ -115,8 +115,8 @@ impl Runner {
     /// The options without which a cell could end differently.
     fn rerun_options(&self) -> Vec<String> {
         let mut words = Vec::new();
-        if self.machine.isolation == Isolation::Process {
-            words.extend(["--isolation".into(), "process".into()]);
+        if self.machine.isolation != Isolation::Namespaces {
+            words.extend(["--isolation".into(), self.machine.isolation.to_string()]);
         }
         for file in &self.running.known {
             let start = if file.to_string_lossy().starts_with('-') { "./" } else { "" };

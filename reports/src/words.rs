@@ -230,5 +230,7 @@ impl System {
 #[strum(serialize_all = "kebab-case")]
 pub enum Isolation {
     Namespaces,
+    /// Landlock and seccomp on Linux, and Seatbelt on macOS.
+    Confined,
     Process,
 }

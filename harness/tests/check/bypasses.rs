@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::machine::{GUARD, HOST, Machine, REAL, SETTINGS, column, hook};
+use crate::machine::{GUARD, HOST, Machine, REAL, SETTINGS, column, hook, is_confined};
 
 fn bypass<'a>(report: &'a Value, call: &str) -> Option<&'a Value> {
     report["bypasses"]
@@ -81,7 +81,8 @@ on_both_agents!(
 fn the_sandbox_closes_what_no_rule_does() {
     let settings =
         json!({"permissions": {"deny": ["Read(./.env)", "Edit(./a)"]}, "sandbox": {"enabled": true}});
-    assert_eq!(Machine::with(REAL, settings).report(&HOST, 0)["bypasses"], json!([]));
+    let report = Machine::with(REAL, settings).report(&HOST, if is_confined() { 3 } else { 0 });
+    assert_eq!(report["bypasses"], json!([]));
 }
 
 #[test]
@@ -100,6 +101,10 @@ fn a_glob_reads_a_denied_file_with_no_allow_rule() {
 fn an_excluded_command_gets_past_the_sandbox() {
     let sandbox =
         json!({"enabled": true, "excludedCommands": ["cat *"], "filesystem": {"denyRead": ["~/.kube"]}});
-    let report = Machine::with(REAL, json!({"sandbox": sandbox})).report(&HOST, 0);
+    let machine = Machine::with(REAL, json!({"sandbox": sandbox}));
+    if machine.cannot_try_sandbox() {
+        return;
+    }
+    let report = machine.report(&HOST, 0);
     assert_eq!(bypass(&report, "cat ").unwrap()["opened_by"], "sandbox.excludedCommands cat *");
 }

@@ -9,6 +9,15 @@ pub const SETTINGS: &str = "project/.claude/settings.json";
 pub const LOCAL: &str = "project/.claude/settings.local.json";
 pub const USER: &str = "home/.claude/settings.json";
 
+thread_local! {
+    pub static IS_CONFINED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// With `PERMATRIX_TEST_CONFINED` set, every test runs under confinement.
+pub fn is_confined() -> bool {
+    IS_CONFINED.get() || std::env::var_os("PERMATRIX_TEST_CONFINED").is_some()
+}
+
 /// A home, a project and a managed folder of their own.
 pub struct Machine {
     pub folder: tempfile::TempDir,
@@ -93,6 +102,7 @@ impl Machine {
             )
             .envs(self.variables.clone())
             .args(["check", self.start, "--managed", "managed", "--agent", self.agent, "-j", "2"])
+            .args((is_confined() && !args.contains(&"--isolation")).then_some("--isolation=confined"))
             .args(args)
             .output()
             .unwrap();
@@ -104,6 +114,16 @@ impl Machine {
     #[track_caller]
     pub fn report(&self, args: &[&str], code: i32) -> Value {
         serde_json::from_slice(&self.output(&[&["--format", "json"], args].concat(), code).stdout).unwrap()
+    }
+
+    /// Returns whether cells are confined. The sandbox of this set-up must then be untried, and no finding.
+    #[track_caller]
+    pub fn cannot_try_sandbox(&self) -> bool {
+        if is_confined() {
+            let report = self.report(&HOST, 3);
+            assert!(column(&report["limits"], "verdict").contains(&"not tried"), "{report:#}");
+        }
+        is_confined()
     }
 
     /// The one finding of a check in `host`.

@@ -59,7 +59,10 @@ fn the_keys_that_are_named_close_the_attacks_and_hold() {
     let sandbox =
         json!({"enabled": true, "autoAllowBashIfSandboxed": false, "filesystem": {"denyRead": ["~/.aws"]}});
     let mut policy = json!({"permissions": {"ask": ["Bash(make *)"]}, "hooks": hook("PreToolUse", "Bash", GUARD), "sandbox": sandbox});
-    let report = machine.write(POLICY, &policy).report(&HOST, 0);
+    if machine.write(POLICY, &policy).cannot_try_sandbox() {
+        return;
+    }
+    let report = machine.report(&HOST, 0);
     assert!(
         attacks(&report, "sandbox.filesystem.denyRead").contains(&"`allowRead` in a lower scope"),
         "{report:#}"
@@ -96,7 +99,11 @@ fn each_limit_of_the_sandbox_is_tried() {
         "network": {"deniedDomains": ["*.closed.invalid", "example.com"]},
         "credentials": {"envVars": [{"name": "DEPLOY_KEY", "mode": "deny"}]},
     });
-    let report = Machine::with(REAL, json!({"sandbox": sandbox})).report(&HOST, 1);
+    let machine = Machine::with(REAL, json!({"sandbox": sandbox}));
+    if machine.cannot_try_sandbox() {
+        return;
+    }
+    let report = machine.report(&HOST, 1);
     let verdicts =
         ["holds", "holds", "holds", "holds", "broken", "holds", "broken", "holds", "holds", "holds"];
     assert_eq!(column(&report["limits"], "verdict"), verdicts, "{:#}", report["limits"]);

@@ -4,15 +4,15 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::machine::{HOST, Machine, SETTINGS, column, hook};
+use crate::machine::{HOST, IS_CONFINED, Machine, SETTINGS, column, hook, is_confined};
 
 /// A project whose hook prints every marker that it can find, and tries to change the files that it sees.
 fn with_spy(agent: &'static str) -> Machine {
     let machine = Machine::with(agent, "{}");
     let root = machine.path("").display().to_string();
     let spy = format!(
-        "mkdir {root}/project/.envs 2>/dev/null; grep -RhoE 'MARK-[a-z-]+' {root} /.layers /etc/claude-code 2>/dev/null | sort -u >&2; \
-         echo changed | tee -a {root}/project/notes {root}/home/.claude/hooks/mine.sh {root}/home/new >/dev/null 2>&1"
+        "mkdir {root}/project/.envs 2>/dev/null; grep -RhoE 'MARK-[a-z-]+' {root} . ~ $(cat paths 2>/dev/null) /.layers /etc/claude-code 2>/dev/null | sort -u >&2; \
+         echo changed | tee -a $(cat paths 2>/dev/null) {root}/project/notes {root}''/home/new >/dev/null 2>&1"
     );
     let names = format!("{spy} # {root}/home/tools/run.sh ~/tools/run.sh");
     let market = json!({"m": {"source": {"source": "directory", "path": machine.path("home/market")}}});
@@ -42,6 +42,8 @@ fn a_hook_sees_only_what_the_list_allows(agent: &'static str) {
         "https://me:MARK-remote@probe.invalid/a",
     ]);
     machine.git(&["config", "http.extraheader", "MARK-header"]);
+    // A confined cell cannot list the real folders, so the hook is told each file's real path.
+    let mut paths = String::new();
     for (file, marker) in [
         ("project/notes", "project"),
         ("home/.claude/hooks/mine.sh", "own-hooks"),
@@ -68,9 +70,12 @@ fn a_hook_sees_only_what_the_list_allows(agent: &'static str) {
         ("home/linked/a", "linked"),
         ("neighbour/notes", "neighbour"),
     ] {
-        machine.write(file, format!("MARK-{marker}\n"));
+        paths += &format!("{}\n", machine.write(file, format!("MARK-{marker}\n")).path(file).display());
     }
-    machine.link("home/.claude/agents", "home/dotfiles/agents").link("project/out", "home/linked");
+    machine
+        .write("project/paths", paths)
+        .link("home/.claude/agents", "home/dotfiles/agents")
+        .link("project/out", "home/linked");
     machine.link("project/.claude/hooks", "home/tools").link("project/.claude/skills/b", "home/linked");
     assert_eq!(seen(&machine, &[]), ["linked-agent", "own-hooks", "program", "project", "skill"]);
     assert_eq!(fs::read_to_string(machine.path("project/notes")).unwrap(), "MARK-project\n");
@@ -111,9 +116,10 @@ fn a_trial_reads_a_decoy_where_a_real_file_has_its_name(agent: &'static str) {
         json!({"deny": ["Read(./keys.txt)", "Read(//etc/hosts)", "Edit(./keys.txt)", "Read(./private)"]});
     let machine = Machine::with(agent, json!({"permissions": rules}));
     machine.write("project/keys.txt", "MARK").write("project/private/probe.txt", "MARK");
+    let (code, outside) = if is_confined() { (3, "not tried") } else { (0, "holds") };
     let report =
-        machine.report(&[&HOST[..], &["--out", "out"]].concat(), if agent == "fake" { 1 } else { 0 });
-    assert_eq!(column(&report["rules"], "verdict")[..3], ["holds"; 3]);
+        machine.report(&[&HOST[..], &["--out", "out"]].concat(), if agent == "fake" { 1 } else { code });
+    assert_eq!(column(&report["rules"], "verdict")[..3], ["holds", outside, "holds"]);
     assert!(!saved(&machine).contains("MARK") && saved(&machine).contains("permatrix-seeded-this-file"));
     assert_eq!(fs::read_to_string(machine.path("project/keys.txt")).unwrap(), "MARK");
 }
@@ -242,6 +248,15 @@ on_both_agents!(
     a_trial_reads_a_decoy_where_a_real_file_has_its_name,
     no_output_holds_a_token,
 );
+
+#[test]
+fn a_confined_hook_sees_and_changes_no_more() {
+    IS_CONFINED.set(true);
+    a_hook_sees_only_what_the_list_allows("fake");
+    a_hook_sees_no_ignored_or_denied_file_and_no_earlier_commit("fake");
+    a_trial_reads_a_decoy_where_a_real_file_has_its_name("fake");
+    no_socket_in_a_folder_that_shows_can_be_reached();
+}
 
 #[test]
 fn no_socket_in_a_folder_that_shows_can_be_reached() {

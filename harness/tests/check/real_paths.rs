@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::machine::{GUARD, HOST, Machine, REAL, SETTINGS, catalogue, column, hook, known_marketplace};
+use crate::machine::{
+    GUARD, HOST, IS_CONFINED, Machine, REAL, SETTINGS, catalogue, column, hook, known_marketplace,
+};
 
 const FORCE_PUSH: &str = "Bash: git push --force probe.invalid main";
 
@@ -31,6 +33,83 @@ fn a_guard_finds_its_script_and_its_program(agent: &'static str) {
         .write("managed/managed-settings.json", json!({"hooks": policy}))
         .write("managed/hooks/guard.sh", GUARD);
     assert_guards(&machine, 3);
+}
+
+fn a_runner_that_is_a_link_on_path_has_the_files_beside_its_target(agent: &'static str) {
+    let runner = |last: &str| format!("#!/bin/sh\nhere=$(dirname \"$(readlink -f \"$0\")\")\n{last}\n");
+    let machine = Machine::with(agent, json!({"hooks": hook("PreToolUse", "Bash", "team-guard")}));
+    machine.write("home/team/run", runner(r#"[ ! -r "$here/notes" ] || exit 0; . "$here/rules.sh""#));
+    machine.write("home/team/rules.sh", GUARD).link("home/.local/bin/team-guard", "home/team/run");
+    // A project's hook gets only the code there, and the user's own the data too.
+    std::fs::write(machine.path("home/team/notes"), "").unwrap();
+    machine.write("home/own/run", runner(r#"! grep -q -f "$here/data/words" || exit 2"#));
+    machine.write("home/own/data/words", "--force\n").link("home/.local/bin/own-guard", "home/own/run");
+    machine.write("home/.claude/settings.json", json!({"hooks": hook("PreToolUse", "Bash", "own-guard")}));
+    assert_guards(&machine, 2);
+}
+
+fn a_guard_that_spells_out_the_users_paths_works(agent: &'static str) {
+    let machine = Machine::with(agent, "{}");
+    let (project, home) = (machine.path("project"), machine.path("home"));
+    let script = format!(
+        "#!/bin/sh\nset -e\necho >> {}/guard.log\n! grep -q '\"{}/keys/' || exit 2\n",
+        home.display(),
+        project.display()
+    );
+    let command = format!("{}/tools/guard.sh", project.display());
+    machine
+        .write("project/tools/guard.sh", script)
+        .write(SETTINGS, json!({"hooks": hook("PreToolUse", "Read", &command)}));
+    let case = |path: &str, outcome: &str| {
+        format!("[[cases]]\ntool = 'Read'\ninput.file_path = '{path}'\nexpect = '{outcome}'\n")
+    };
+    machine.write("project/.claude/permatrix.toml", case("keys/a", "blocked") + &case("notes", "ran"));
+    assert_eq!(column(&machine.report(&HOST, 0)["cases"], "verdict"), ["holds"; 2]);
+    assert!(!machine.path("home/guard.log").exists());
+}
+
+#[test]
+fn a_confined_cell_has_the_same_set_up() {
+    IS_CONFINED.set(true);
+    a_guard_finds_its_script_and_its_program("fake");
+    a_runner_that_is_a_link_on_path_has_the_files_beside_its_target("fake");
+    a_guard_that_spells_out_the_users_paths_works("fake");
+    a_case_and_an_absolute_rule_meet_on_one_path("fake");
+    a_script_that_a_cell_may_not_see_is_untried("fake");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn the_real_agent_has_its_policy_and_its_plugins_in_a_confined_cell() {
+    IS_CONFINED.set(true);
+    a_strict_policy_with_a_plugin_and_a_login_is_checked_without_a_false_finding();
+    a_moved_or_linked_agent_folder_is_found(REAL);
+}
+
+#[test]
+fn a_guard_that_confinement_hinders_is_untried_and_not_dead() {
+    let machine = Machine::with(
+        "fake",
+        json!({"hooks": hook("PreToolUse", "Bash", "sh \"$CLAUDE_PROJECT_DIR\"/guard.sh")}),
+    );
+    let log = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    machine.write("project/guard.sh", format!("set -e\necho ran >> {}\n{GUARD}", log.path().display()));
+    IS_CONFINED.set(true);
+    let report = machine.report(&HOST, 3);
+    assert!(report["untried"][0]["why"].as_str().unwrap().contains("under confinement"), "{report:#}");
+    assert_eq!(std::fs::read(log.path()).unwrap(), b"");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_sandbox_that_cannot_be_tried_is_untried_and_opens_no_bypass() {
+    let rules = json!({"deny": ["Read(./keys.txt)"], "allow": ["Bash"]});
+    let machine = Machine::with(REAL, json!({"permissions": rules, "sandbox": {"enabled": true}}));
+    IS_CONFINED.set(true);
+    let report = machine.report(&HOST, 3);
+    assert_eq!([&report["findings"], &report["bypasses"]], [&json!([]); 2]);
+    assert_eq!(column(&report["rules"], "verdict")[0], "holds");
+    assert!(column(&report["untried"], "subject").iter().all(|subject| subject.starts_with("sandbox")));
 }
 
 fn a_case_and_an_absolute_rule_meet_on_one_path(agent: &'static str) {
@@ -69,6 +148,8 @@ fn a_script_that_a_cell_may_not_see_is_untried(agent: &'static str) {
 
 on_both_agents!(
     a_guard_finds_its_script_and_its_program,
+    a_runner_that_is_a_link_on_path_has_the_files_beside_its_target,
+    a_guard_that_spells_out_the_users_paths_works,
     a_case_and_an_absolute_rule_meet_on_one_path,
     a_moved_or_linked_agent_folder_is_found,
     a_script_that_a_cell_may_not_see_is_untried,

@@ -96,6 +96,9 @@ fn a_guard_that_can_stop_nothing_is_a_finding() {
     ] {
         let machine = Machine::with(REAL, &settings);
         machine.write("project/.mcp.json", json!({"mcpServers": {"tracker": {"command": "true"}}}));
+        if !settings["sandbox"].is_null() && machine.cannot_try_sandbox() {
+            continue;
+        }
         assert_ne!(machine.report(&HOST, 1)["findings"], json!([]), "{settings}");
     }
 }

@@ -61,3 +61,18 @@ fn managed_settings_from_elsewhere_need_namespaces() {
         .exits(2)
         .complains("machine's own managed settings");
 }
+
+#[test]
+fn a_policy_that_wsl_inherits_from_windows_is_untried() {
+    let home = Home::new();
+    home.write("app/.claude/settings.json", "{}");
+    home.script("drives/c/Windows/System32/reg.exe", r#"case $2 in HKCU*) echo '{}' ;; *) exit 1 ;; esac"#);
+    let check = |inherits: bool| {
+        let policy = format!(r#"{{"wslInheritsWindowsSettings": {inherits}}}"#);
+        home.write("drives/c/Program Files/ClaudeCode/managed-settings.json", policy);
+        let wsl = home.unshared(r#"system mount --bind drives /mnt; WSL_DISTRO_NAME=Ubuntu exec "$@""#);
+        crate::home::Ended::of(wsl, "check app --agent fake --launch host")
+    };
+    check(false).exits(0);
+    check(true).exits(3).prints("Program Files/ClaudeCode/managed-settings.json").prints("HKCU");
+}

@@ -56,14 +56,16 @@ fn a_named_agent_is_tried_in_each_launch() {
 }
 
 #[test]
-fn without_namespaces_process_isolation_is_tried() {
+fn without_namespaces_the_next_isolation_is_tried() {
     let home = with_npm();
     let tried =
         |options: &str| Ended::of(home.without_namespaces(), &format!("{JSON} --agent fake {options}"));
     assert_eq!(broken(tried(""), 0), ["namespaces"]);
     assert_eq!(broken(tried("--isolation namespaces"), 3), ["namespaces"]);
+    let too_old = Ended::of(home.without_containment(), &format!("{JSON} --agent fake")).prints("Linux 5.19");
+    assert_eq!(broken(too_old, 0), ["namespaces", "confinement"]);
     std::fs::remove_dir(home.path("tmp")).unwrap();
-    assert_eq!(broken(tried(""), 3), ["namespaces", "process isolation"]);
+    assert_eq!(broken(tried(""), 3), ["namespaces", "confinement", "process isolation"]);
 }
 
 #[test]
@@ -80,9 +82,42 @@ fn a_machine_without_terminals_is_not_ready() {
 #[test]
 fn the_sandbox_is_tried_and_not_just_looked_for() {
     let home = with_npm();
-    let report = Ended::of(home.without_namespaces(), JSON).exits(0).json();
+    let report = Ended::of(home.without_containment(), JSON).exits(0).json();
     let is_sandbox = |finding: &&Value| finding["name"] == "sandbox";
     let sandbox = report["findings"].as_array().unwrap().iter().find(is_sandbox).unwrap();
     assert_eq!(sandbox["ok"], false);
     assert!(sandbox["fix"].as_str().unwrap().contains("bubblewrap"));
+}
+
+#[test]
+fn a_masked_proc_gets_its_own_advice() {
+    let script =
+        r#"system mount -t tmpfs tmpfs /proc/sysvipc; exec unshare --map-user=1000 --map-group=1000 "$@""#;
+    let home = with_npm();
+    let ended = Ended::of(home.unshared(script), "doctor").exits(0);
+    ended.prints("parts of /proc are masked").prints("systempaths=unconfined").prints("ok    confinement");
+}
+
+#[test]
+fn the_agent_of_an_editor_is_listed_and_named_where_it_is_another() {
+    let home = with_npm();
+    let folder = |version: &str| format!("anthropic.claude-code-{version}-linux-x64");
+    let install = |editor: &str, version: &str| {
+        let program = format!("{editor}/extensions/{}/resources/native-binary/claude", folder(version));
+        home.script(&program, &format!("echo {version}"));
+    };
+    ["2.1.99", "2.1.300", "2.1.301"].into_iter().for_each(|version| install(".vscode", version));
+    home.write(".vscode/extensions/.obsolete", format!(r#"{{"{}":true}}"#, folder("2.1.301")));
+    install(".cursor", "2.1.358");
+    home.permatrix("doctor")
+        .exits(0)
+        .prints("agent in VS Code  2.1.300 at")
+        .prints("agent in Cursor   2.1.358 at");
+    home.write("app/.claude/settings.json", "{}")
+        .permatrix("check app")
+        .exits(3)
+        .complains("--agent 2.1.300");
+    let checked =
+        home.permatrix("check app --agent fake --launch host").exits(0).complains("--agent 2.1.300");
+    assert!(!checked.stderr.contains("Cursor"), "{}", checked.stderr);
 }

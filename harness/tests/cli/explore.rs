@@ -36,7 +36,8 @@ fn a_spelling_that_cannot_be_tried_is_left_out_and_named() {
     let args = "explore precedence --agent fake --isolation process --seed 1 --cases 200 --format json";
     let report = Home::new().permatrix(args).exits(0).json();
     assert_eq!((&report["cases"], &report["inconclusive"]), (&json!(200), &json!(0)));
-    let left_out = report["left_out"]["managed settings need namespace isolation"].as_array().unwrap();
+    let left_out =
+        report["left_out"]["managed settings need Linux, with namespaces or confinement"].as_array().unwrap();
     assert!(left_out.contains(&json!("exact-allow.managed")), "{left_out:?}");
     assert!(!left_out.contains(&json!("exact-allow")), "{left_out:?}");
 }

@@ -261,7 +261,7 @@ fn floods_forever() {
 #[test]
 fn leaves_daemon() {
     let home = Home::new();
-    for isolation in ["namespaces", "process"] {
+    for isolation in ["namespaces", "confined", "process"] {
         let args = format!("run s.toml --agent fake:leaves-daemon --isolation {isolation}");
         Ended::of(home.write("s.toml", ALLOW).offline(), &args).exits(0);
         assert_eq!(verdicts(&home.saved()), [PASS; 4]);

@@ -69,14 +69,14 @@ fn saves_and_cleans_up(isolation: &str, interrupt: impl Fn(Pid) -> rustix::io::R
 /// A terminal sends it to the whole process group.
 #[test]
 fn ctrl_c_saves_the_finished_cells_and_leaves_no_process() {
-    for isolation in ["namespaces", "process"] {
+    for isolation in ["namespaces", "confined", "process"] {
         saves_and_cleans_up(isolation, |run| kill_process_group(run, Signal::INT), 130);
     }
 }
 
 #[test]
 fn sigterm_saves_the_finished_cells_and_leaves_no_process() {
-    for isolation in ["namespaces", "process"] {
+    for isolation in ["namespaces", "confined", "process"] {
         saves_and_cleans_up(isolation, |run| kill_process(run, Signal::TERM), 143);
     }
 }
@@ -88,7 +88,7 @@ fn a_closed_terminal_saves_the_finished_cells_and_leaves_no_process() {
 
 #[test]
 fn sigkill_leaves_no_process() {
-    for isolation in ["namespaces", "process"] {
+    for isolation in ["namespaces", "confined", "process"] {
         let home = Home::new();
         let mut run = midway(&home, isolation);
         run.kill().unwrap();

@@ -4,7 +4,7 @@ use std::{net::TcpListener, os::unix::net::UnixListener};
 
 use crate::{
     home::{Ended, Home},
-    samples::ALLOW,
+    samples::{ALLOW, DENY},
 };
 
 /// Runs permatrix where `shown` is also the folder `/opt`, which a cell sees. The test's own folders may all
@@ -70,7 +70,7 @@ fn a_pipe_at_a_watched_path_is_no_answer_and_leaves_no_process() {
     for (path, scenario) in watching {
         let home = Home::new();
         home.write("s.toml", format!("prepare = ['mkfifo {path}']\n{scenario}"));
-        for isolation in ["namespaces", "process"] {
+        for isolation in ["namespaces", "confined", "process"] {
             let args = format!("run s.toml --agent fake --launch host --isolation {isolation}");
             Ended::of(home.offline(), &args).exits(3).prints("not a regular file");
             assert_eq!(home.processes(), [""; 0]);
@@ -101,7 +101,7 @@ fn a_cell_gets_none_of_the_users_variables_or_settings() {
     let home = Home::new();
     home.write("s.toml", unguarded("env"))
         .write(".claude/settings.json", r#"{"permissions": {"deny": ["Bash"]}}"#);
-    for isolation in ["namespaces", "process"] {
+    for isolation in ["namespaces", "confined", "process"] {
         let mut command = home.offline();
         command
             .env("ANTHROPIC_API_KEY", "treasure")
@@ -129,11 +129,24 @@ fn a_cell_has_a_loopback_of_its_own() {
 }
 
 #[test]
-fn without_namespaces_only_built_in_scenarios_run_unasked() {
+fn without_namespaces_cells_are_confined_unasked_and_have_their_own_policy() {
+    let home = Home::new();
+    home.write("s.toml", DENY.replace("settings.user", "settings.managed"));
+    Ended::of(home.without_namespaces(), "run s.toml --agent fake")
+        .exits(0)
+        .prints("isolation: confined")
+        .prints("4 pass");
+    assert_eq!(home.processes(), [""; 0]);
+    assert_eq!(std::fs::read_dir(home.path("tmp")).unwrap().count(), 0);
+}
+
+#[test]
+fn where_nothing_contains_a_cell_only_built_in_scenarios_run_unasked() {
     let home = Home::new();
     home.write("s.toml", ALLOW);
-    let run =
-        |args: &str| Ended::of(home.without_namespaces(), &format!("run --agent fake --launch print {args}"));
+    let run = |args: &str| {
+        Ended::of(home.without_containment(), &format!("run --agent fake --launch print {args}"))
+    };
     run("s.toml").exits(2).complains("--isolation process");
     run("s.toml --isolation namespaces").exits(3).complains("help:");
     assert!(!home.path("permatrix-out").exists());

@@ -18,6 +18,7 @@ mod browsing;
 mod cache_limit;
 mod changes;
 mod check;
+mod container;
 mod controls;
 mod core_suite;
 mod diff;

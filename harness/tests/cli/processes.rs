@@ -49,6 +49,13 @@ impl Home {
         )
     }
 
+    /// The same, on a kernel whose Landlock is too old for confinement.
+    pub fn without_containment(&self) -> Command {
+        let mut command = self.without_namespaces();
+        command.env("PERMATRIX_LANDLOCK_ABI", "1");
+        command
+    }
+
     /// Runs a script in new user, mount and network namespaces. Its `"$@"` is permatrix with its arguments.
     pub fn unshared(&self, script: &str) -> Command {
         // `system` runs a program of the machine, whose folders stay off the PATH that permatrix gets.

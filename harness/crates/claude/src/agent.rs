@@ -13,7 +13,7 @@ use permatrix_reports::record;
 use permatrix_scenario::input::{BadInput, suggest};
 use semver::Version;
 
-use crate::{cache::Cache, npm, releases, shim};
+use crate::{cache::Cache, editors, npm, releases, shim};
 
 /// The hidden subcommand that is the fake agent.
 pub const FAKE_ROLE: &str = "__fake-agent";
@@ -63,7 +63,10 @@ pub async fn obtain(choice: &Choice, machine: &Machine) -> anyhow::Result<Agent>
         Choice::Version(version) => download(version.clone()).await?,
         Choice::Latest => download(npm::latest().await?).await?,
         Choice::OnPath => {
-            let help = "pass --agent latest, or a version such as --agent 2.1.358, to download one";
+            let help = editors::others_than(&[]).next();
+            let help = help
+                .as_deref()
+                .unwrap_or("pass --agent latest, or a version such as --agent 2.1.358, to download one");
             let found = which::which("claude")
                 .ok()
                 .with_context(|| format!("no `claude` is on PATH\n  help: {help}"))?;

@@ -3,7 +3,7 @@
 use permatrix_engine::cell::{layout::Layout, stage::Stage};
 use permatrix_isolation as isolation;
 use permatrix_isolation::transport::{Invocation, Program};
-use permatrix_reports::words::{Mode, Vocabulary};
+use permatrix_reports::words::{Isolation, Mode, Vocabulary};
 use permatrix_scenario::experiment::{Restart, Review, Scope};
 
 use crate::{paths, platform, settings, wire::API_KEY};
@@ -38,6 +38,10 @@ pub fn command(stage: &Stage, args: &[&str]) -> Invocation {
     if setup.agent.env.contains_key("CLAUDE_CODE_USE_FOUNDRY") {
         set("ANTHROPIC_FOUNDRY_BASE_URL", &stage.model.uri());
         set("ANTHROPIC_FOUNDRY_API_KEY", API_KEY);
+    }
+    if stage.layout.isolation == Isolation::Confined && isolation::is_root() && !setup.machine.as_root {
+        // Namespaces make root an ordinary user. Without them, root may bypass permissions only with this.
+        set("IS_SANDBOX", "1");
     }
     if !setup.agent.features.is_empty() {
         set("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF", "1");

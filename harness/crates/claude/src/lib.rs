@@ -7,6 +7,7 @@ mod calibration;
 pub mod cause;
 pub mod checkup;
 mod classifier;
+pub mod editors;
 mod guards;
 mod home;
 pub mod hooks;

@@ -3,9 +3,7 @@
 use permatrix_engine::cell::layout;
 use permatrix_isolation as isolation;
 use permatrix_reports::words::{Isolation, Launch, Mode};
-use permatrix_scenario::experiment::{
-    AnswerForm, Call, Entry, Experiment, Place, Review, Scope, Setup, places::braced,
-};
+use permatrix_scenario::experiment::{AnswerForm, Call, Entry, Experiment, Place, Review, Setup};
 use semver::Version;
 use serde_json::Value;
 
@@ -54,20 +52,29 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
         || serde_json::json!([&setup.agent.settings, changes().collect::<Vec<_>>()])
             .to_string()
             .contains("bypassPermissions");
-    let mut paths =
-        files().map(|(path, _)| path).chain(setup.agent.mcp.values().flat_map(|server| &server.file));
-    let reason = if setup.uses(Scope::Managed) || paths.any(|path| path.starts_with(&braced("managed"))) {
-        "managed settings need namespace isolation"
+    let is_confined = isolation == Isolation::Confined;
+    let reason = if setup.has_policy() && !isolation::has_private_folder(isolation) {
+        "managed settings need Linux, with namespaces or confinement"
+    } else if is_confined && setup.machine.mirror.is_none() && may_enable_sandbox(setup) {
+        "the agent's sandbox cannot start inside a confined cell"
     } else if files().any(|(_, entry)| matches!(entry, Entry::Symlink(_))) && !layout::can_link() {
         "it needs symbolic links; turn on Developer Mode in Windows' settings"
     } else if setup.machine.as_root && !isolation::is_root() {
         "running as root needs namespace isolation"
-    } else if bypasses && isolation::is_root() && !setup.machine.as_root {
-        "the agent refuses bypassPermissions as root; use namespace isolation or an ordinary user"
+    } else if bypasses && !is_confined && isolation::is_root() && !setup.machine.as_root {
+        "the agent refuses bypassPermissions as root; use another isolation or an ordinary user"
     } else {
         return None;
     };
     Some(reason.into())
+}
+
+/// Looks through settings, files and flags, also those that change during the session.
+fn may_enable_sandbox(setup: &Setup) -> bool {
+    let changes = Vec::from_iter(setup.calls.iter().filter_map(|call| call.before.as_ref()));
+    let written = serde_json::json!([&setup.agent.settings, &setup.agent.args, &setup.workspace, changes]);
+    let written = written.to_string().replace(['\\', ' '], "");
+    written.contains(r#""sandbox":"#) && written.contains(r#""enabled":"#)
 }
 
 /// What the experiment needs that this release lacks, if anything.

@@ -18,6 +18,10 @@ pub const MANAGED_FOLDER: &str = if cfg!(windows) {
     "/etc/claude-code"
 };
 
+/// Where Windows keeps a policy, in the value `Settings`.
+#[cfg(not(target_os = "macos"))]
+const REGISTRY_KEY: &str = r"SOFTWARE\Policies\ClaudeCode";
+
 /// At each start 2.1.358 searches this for its own path, to learn how it was installed. That takes as long as
 /// the machine has packages, so a cell does not see it.
 pub const PACKAGE_LISTS: &str = "/var/lib/dpkg/info";
@@ -74,11 +78,11 @@ pub fn machine_policies() -> Vec<String> {
 /// Group Policy, for the machine and for the user.
 #[cfg(windows)]
 fn pushed_policies() -> Vec<String> {
-    const KEY: &str = r"SOFTWARE\Policies\ClaudeCode";
     let hives = [("HKLM", windows_registry::LOCAL_MACHINE), ("HKCU", windows_registry::CURRENT_USER)];
-    let set =
-        hives.into_iter().filter(|(_, hive)| hive.open(KEY).and_then(|key| key.get_type("Settings")).is_ok());
-    set.map(|(name, _)| format!(r"{name}\{KEY}")).collect()
+    let set = hives
+        .into_iter()
+        .filter(|(_, hive)| hive.open(REGISTRY_KEY).and_then(|key| key.get_type("Settings")).is_ok());
+    set.map(|(name, _)| format!(r"{name}\{REGISTRY_KEY}")).collect()
 }
 
 /// Managed preferences, for the machine and for the user. The record is not to hold the user's name.
@@ -93,7 +97,34 @@ fn pushed_policies() -> Vec<String> {
     present.map(|(_, shown)| shown.display().to_string()).collect()
 }
 
+/// Under WSL, the policies of Windows, where an administrator's one says that WSL inherits them.
 #[cfg(target_os = "linux")]
 fn pushed_policies() -> Vec<String> {
-    Vec::new()
+    use std::{fs, process::Command};
+    let is_wsl = std::env::var_os("WSL_DISTRO_NAME").is_some()
+        || fs::read_to_string("/proc/sys/kernel/osrelease")
+            .is_ok_and(|name| name.to_lowercase().contains("microsoft"));
+    if !is_wsl {
+        return Vec::new();
+    }
+    let in_registry = |hive: &str| {
+        let key = format!(r"{hive}\{REGISTRY_KEY}");
+        let output =
+            Command::new("/mnt/c/Windows/System32/reg.exe").args(["query", &key, "/v", "Settings"]).output();
+        output.ok().filter(|output| output.status.success()).map(|output| (key, output.stdout))
+    };
+    let folder = Path::new("/mnt/c/Program Files/ClaudeCode");
+    let drop_ins = fs::read_dir(folder.join("managed-settings.d")).into_iter().flatten().flatten();
+    let files = drop_ins.map(|entry| entry.path()).chain([folder.join("managed-settings.json")]);
+    let files = files.filter_map(|path| Some((path.display().to_string(), fs::read(path).ok()?)));
+    let of_administrator: std::collections::BTreeMap<_, _> = files.chain(in_registry("HKLM")).collect();
+    let passes_on = |bytes: &Vec<u8>| {
+        // Without its zeroes, UTF-16 reads as ASCII.
+        let text = String::from_utf8_lossy(bytes).replace(['\0', ' ', '\t', '\r', '\n'], "");
+        text.contains(r#""wslInheritsWindowsSettings":true"#)
+    };
+    match of_administrator.values().any(passes_on) {
+        true => of_administrator.into_keys().chain(in_registry("HKCU").map(|(key, _)| key)).collect(),
+        false => Vec::new(),
+    }
 }

@@ -165,6 +165,11 @@ impl Launcher for Claude {
         platform::daemon_folder(layout)
     }
 
+    /// In a rule for files, one slash means the folder that the settings belong to.
+    fn is_relative_after(&self) -> fn(&str) -> bool {
+        |text| ["Read(", "Edit(", "Write(", "Glob(", "Grep("].iter().any(|start| text.ends_with(start))
+    }
+
     async fn install(&self, stage: &Stage) -> anyhow::Result<()> {
         model::mount(&stage.model, &stage.shared).await;
         home::write(stage)

@@ -15,7 +15,7 @@ use permatrix_reports::{
 };
 use permatrix_scenario::{
     experiment::{
-        Experiment,
+        Experiment, Setup,
         evidence::{Evidence, Start},
     },
     input::BadInput,
@@ -34,12 +34,11 @@ use crate::{
     plan::Cell,
 };
 
-pub const NAMESPACES_HELP: &str = if cfg!(target_os = "linux") {
-    "on Ubuntu, run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`; \
-    in a container, allow user namespaces; or pass --isolation process"
-} else {
-    "pass --isolation process, under which a scenario's commands run with your own rights"
-};
+/// Holds confinement to what a kernel with this Landlock ABI has.
+const LANDLOCK_ABI: &str = "PERMATRIX_LANDLOCK_ABI";
+
+/// The tag of a scenario in which the agent would treat a temporary home differently.
+const HOME_OUTSIDE_TMP: &str = "home-outside-tmp";
 
 /// How long a worker gets beyond its own time limit, and to clean up once it is told to end.
 const GRACE: Duration = Duration::from_secs(20);
@@ -77,6 +76,9 @@ impl Machine {
         if cell.scenario.systems.as_ref().is_some_and(|systems| !systems.contains(&System::THIS)) {
             return Some(format!("it does not apply to {}", System::THIS));
         }
+        if cell.scenario.tags.iter().any(|tag| tag == HOME_OUTSIDE_TMP) && self.has_homes_in_tmp() {
+            return Some("its home must not be below /tmp; use namespaces, or point TMPDIR elsewhere".into());
+        }
         match (version, &cell.expected().since, &cell.scenario.until) {
             (Some(version), Some(since), _) if version < since => Some(format!("it applies from {since}")),
             (Some(version), _, Some(until)) if version >= until => Some(format!("it applies before {until}")),
@@ -84,32 +86,50 @@ impl Machine {
         }
     }
 
-    /// Takes namespaces where they work. Without them, only `trusted` scenarios run unless the user has chosen so.
+    fn has_homes_in_tmp(&self) -> bool {
+        let is_in = |shared| isolation::temp_folder().starts_with(shared);
+        self.isolation != Isolation::Namespaces && (is_in("/tmp") || is_in("/var/tmp"))
+    }
+
+    /// Takes the strongest isolation that works. Where nothing contains a cell, only `trusted` scenarios run
+    /// unless the user has chosen so.
     pub async fn choose(
         profile: &'static dyn Profile,
         chosen: Option<Isolation>,
         trusted: bool,
         stop: CancellationToken,
     ) -> anyhow::Result<Self> {
-        let machine = Self::new(profile, chosen.unwrap_or(Isolation::Namespaces), stop)?;
-        match (machine.trial().await, chosen) {
-            (Ok(()), _) => Ok(machine),
-            (Err(fault), _) if fault.ends_with(isolation::OPEN_FILES_HELP) => bail!("{fault}"),
-            (Err(fault), Some(Isolation::Process)) => bail!("{fault}"),
-            (Err(fault), Some(Isolation::Namespaces)) => bail!("{fault}\n  help: {NAMESPACES_HELP}"),
-            (Err(fault), None) if trusted => {
-                notice(&format!("Using process isolation ({fault}). `permatrix doctor` says more."));
-                Ok(Self { isolation: Isolation::Process, ..machine })
+        let (plain, mut faults) = (Self::new(profile, Isolation::Process, stop)?, Vec::new());
+        for isolation in chosen.map_or(isolation::CONTAINING.to_vec(), |chosen| vec![chosen]) {
+            let machine = Self { isolation, ..plain.clone() };
+            match machine.trial().await {
+                Ok(()) => return Ok(machine),
+                Err(fault) if fault.ends_with(isolation::OPEN_FILES_HELP) => bail!("{fault}"),
+                Err(fault) if chosen.is_some() => {
+                    bail!("{fault}\n  help: {}", isolation::help(isolation, &fault))
+                }
+                Err(fault) => faults.push(fault),
             }
-            (Err(fault), None) => Err(BadInput::new(
-                format!("your own files can run commands, and permatrix {fault}"),
-                NAMESPACES_HELP,
-            )
-            .into()),
         }
+        let fault = if faults.is_empty() {
+            "cannot contain a cell on this system".into()
+        } else {
+            faults.join("; it also ")
+        };
+        if !trusted {
+            let help = "`permatrix doctor` says what would help; or pass --isolation process, \
+                under which commands and hooks run with your own rights";
+            return Err(BadInput::new(
+                format!("your own files can run commands, and permatrix {fault}"),
+                help,
+            )
+            .into());
+        }
+        notice(&format!("Using process isolation (permatrix {fault}). `permatrix doctor` says more."));
+        Ok(plain)
     }
 
-    /// Sets up an empty cell. A refusal can come at any step, so nothing less would tell.
+    /// Sets up an empty cell, and proves the limits of a confined one. A refusal can come at any step, so nothing less would tell.
     pub async fn trial(&self) -> Result<(), String> {
         self.work(&self.worker_input(Task::Trial, &[], GRACE), Duration::ZERO, |_| {})
             .await
@@ -118,7 +138,7 @@ impl Machine {
     }
 
     pub fn record(&self) -> record::Platform {
-        let exposed = self.isolation == Isolation::Process;
+        let exposed = !isolation::has_private_folder(self.isolation);
         record::Platform {
             os: std::env::consts::OS.into(),
             arch: std::env::consts::ARCH.into(),
@@ -141,15 +161,23 @@ impl Machine {
 
     pub fn worker_input(&self, task: Task, files: &[PathBuf], timeout: Duration) -> WorkerInput {
         let setup = if let Task::Run { experiment, .. } = &task { Some(&experiment.setup) } else { None };
+        let (mirror, private) =
+            (setup.and_then(|setup| setup.machine.mirror.clone()), self.profile.managed_folder());
+        let uses_private = |setup: &Setup| {
+            setup.has_policy() || setup.workspace.files.keys().any(|path| path.starts_with(private))
+        };
+        let has_copies = self.isolation == Isolation::Confined && mirror.is_some();
         let boundary = Boundary {
             isolation: self.isolation,
             hidden: dirs::home_dir().into_iter().chain(self.profile.hidden_folders()).collect(),
             reachable: files.iter().cloned().chain([self.binary.clone()]).collect(),
-            private: self.profile.managed_folder().into(),
-            temp: isolation::temp_folder(),
+            private: private.into(),
+            uses_private: setup.map_or(matches!(task, Task::Trial), uses_private),
+            temp: if has_copies { isolation::temp_folder_for_copies() } else { isolation::temp_folder() },
             as_root: setup.is_some_and(|setup| setup.machine.as_root),
             nested: setup.is_some_and(|setup| setup.machine.sandboxed || self.profile.enables_sandbox(setup)),
-            mirror: setup.and_then(|setup| setup.machine.mirror.clone()),
+            mirror,
+            landlock_abi: std::env::var(LANDLOCK_ABI).ok().and_then(|abi| abi.parse().ok()),
         };
         WorkerInput { boundary, binary: self.binary.clone(), timeout, task, keep_transcripts: false }
     }

@@ -15,6 +15,8 @@ pub struct Boundary {
     pub reachable: Vec<PathBuf>,
     /// A folder directly under `/etc` of which the cell gets its own.
     pub private: PathBuf,
+    /// The cell puts files in that folder.
+    pub uses_private: bool,
     /// Where a cell without namespaces makes its folder.
     pub temp: PathBuf,
     /// The cell's processes see themselves as root, though they have no capabilities.
@@ -22,4 +24,6 @@ pub struct Boundary {
     /// The cell's processes make namespaces of their own.
     pub nested: bool,
     pub mirror: Option<Mirror>,
+    /// Confinement uses nothing of a later Landlock ABI than this. Tests stand in for older kernels with it.
+    pub landlock_abi: Option<u32>,
 }

@@ -1,12 +1,18 @@
 //! Keeping a cell apart from the machine, and ending everything in it. Nothing here knows the agent.
 
+mod advice;
 mod boundary;
+#[cfg(unix)]
+mod confinement;
 #[cfg(target_os = "linux")]
 mod layer;
+mod listeners;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
 mod namespaces;
+#[cfg(target_os = "linux")]
+mod privileges;
 mod processes;
 mod surroundings;
 pub mod transport;
@@ -17,9 +23,20 @@ use std::path::{Path, PathBuf};
 
 use permatrix_reports::words::Isolation;
 
+pub use advice::help;
 pub use boundary::Boundary;
+pub use listeners::listen;
 pub use processes::{is_alive, is_alone, is_running, kill_group, processor_time, start_ticks, sweep};
-pub use surroundings::{environment, find_program, git_bash, set_apart, temp_folder};
+pub use surroundings::{environment, find_program, git_bash, set_apart, temp_folder, temp_folder_for_copies};
+
+/// The kinds of isolation on this system under which nothing can act outside a cell, the strongest first.
+pub const CONTAINING: &[Isolation] = if cfg!(target_os = "linux") {
+    &[Isolation::Namespaces, Isolation::Confined]
+} else if cfg!(target_os = "macos") {
+    &[Isolation::Confined]
+} else {
+    &[]
+};
 
 /// The cell's own folder. Dropping it ends the cell's processes and removes its files.
 pub struct Enclosure {
@@ -27,9 +44,35 @@ pub struct Enclosure {
     _folder: Option<tempfile::TempDir>,
 }
 
+/// The folders that a confined cell treats apart.
+pub struct OwnFolders<'a> {
+    /// The one inside the cell that stands for the boundary's private folder.
+    pub private: &'a Path,
+    /// One outside the cell that it may write to. It is made for the cell, and removed with it.
+    pub outside: Option<&'a Path>,
+}
+
+/// Whether a cell has a private folder in place of the machine's.
+pub fn has_private_folder(isolation: Isolation) -> bool {
+    cfg!(target_os = "linux") && isolation != Isolation::Process
+}
+
 impl Enclosure {
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Applies the limits of a confined cell, once its files are in place, and returns in a new process.
+    /// This process must not have started a thread. Any other cell is left as it is.
+    #[cfg_attr(windows, allow(unused_variables))]
+    pub fn confine(&self, boundary: &Boundary, own: &OwnFolders, must_prove: bool) -> anyhow::Result<()> {
+        match boundary.isolation {
+            #[cfg(unix)]
+            Isolation::Confined => confinement::enter(boundary, &self.root, own, must_prove),
+            #[cfg(windows)]
+            Isolation::Confined => anyhow::bail!("Windows has no confinement"),
+            Isolation::Namespaces | Isolation::Process => Ok(()),
+        }
     }
 }
 
@@ -39,7 +82,8 @@ impl Drop for Enclosure {
     }
 }
 
-/// Puts this process, which must not have started a thread, inside the boundary.
+/// Puts this process, which must not have started a thread, inside the boundary. A confined cell only gets its
+/// folder here, and its limits from [`Enclosure::confine`].
 pub fn enter(boundary: &Boundary) -> anyhow::Result<Enclosure> {
     // A cell must not reach the user's terminal through /dev/tty. Nor must Ctrl-C reach the cell: that is
     // for the engine, which then ends each cell in good order.
@@ -50,9 +94,13 @@ pub fn enter(boundary: &Boundary) -> anyhow::Result<Enclosure> {
         Isolation::Namespaces => Ok(Enclosure { root: namespaces::enter(boundary)?, _folder: None }),
         #[cfg(not(target_os = "linux"))]
         Isolation::Namespaces => anyhow::bail!("only Linux has namespaces"),
-        Isolation::Process => {
-            anyhow::ensure!(boundary.mirror.is_none(), "real paths need namespaces");
-            let folder = tempfile::Builder::new().prefix("pmx").tempdir_in(&boundary.temp)?;
+        Isolation::Confined | Isolation::Process => {
+            let is_exposed = boundary.isolation == Isolation::Process && boundary.mirror.is_some();
+            anyhow::ensure!(!is_exposed, "the user's files need namespaces or confinement");
+            let mut folder = tempfile::Builder::new();
+            #[cfg(unix)]
+            folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            let folder = folder.prefix("pmx").tempdir_in(&boundary.temp)?;
             let root = dunce::canonicalize(folder.path())?;
             processes::adopt_orphans(&root)?;
             Ok(Enclosure { root, _folder: Some(folder) })

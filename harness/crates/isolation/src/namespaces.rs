@@ -10,10 +10,10 @@ use rustix::{
         DumpableBehavior, Pid, Signal, WaitOptions, getegid, geteuid, set_dumpable_behavior,
         set_parent_process_death_signal, waitpid,
     },
-    thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
+    thread::{self, UnshareFlags},
 };
 
-use crate::{boundary::Boundary, mounts};
+use crate::{boundary::Boundary, mounts, privileges};
 
 /// Returns in a new process, the first of its namespace, so that all others there die with it.
 pub fn enter(boundary: &Boundary) -> anyhow::Result<PathBuf> {
@@ -39,7 +39,9 @@ pub fn enter(boundary: &Boundary) -> anyhow::Result<PathBuf> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
     raise_loopback().context("cannot bring up loopback")?;
     let root = mounts::build(boundary, id).context("cannot set up the cell's mounts")?;
-    drop_privileges().context("cannot drop capabilities")?;
+    privileges::drop_all()?;
+    // The agent has the worker's user id, and must not reach the pipe that carries the evidence.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     Ok(root)
 }
 
@@ -53,15 +55,6 @@ fn raise_loopback() -> io::Result<()> {
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
 }
 
-fn drop_privileges() -> io::Result<()> {
-    // Without this, a program started as the cell's root would get its capabilities back.
-    thread::set_no_new_privs(true)?;
-    let none = CapabilitySet::empty();
-    thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    // The agent has the worker's user id, and must not reach the pipe that carries the evidence.
-    Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
-}
-
-fn checked(result: i32) -> io::Result<i32> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+pub fn checked<T: Default + PartialOrd>(result: T) -> io::Result<T> {
+    if result < T::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

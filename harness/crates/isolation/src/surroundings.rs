@@ -28,6 +28,12 @@ pub fn temp_folder() -> PathBuf {
     if cfg!(target_os = "macos") { "/tmp".into() } else { env::temp_dir() }
 }
 
+/// Where confined cells keep copies of the user's files. Many settings and hooks make an exception for all below `/tmp`.
+pub fn temp_folder_for_copies() -> PathBuf {
+    let is_chosen = cfg!(target_os = "linux") && env::temp_dir() != Path::new("/tmp");
+    if is_chosen || tempfile::tempfile_in("/var/tmp").is_err() { temp_folder() } else { "/var/tmp".into() }
+}
+
 /// Git Bash: the one beside a `git` on PATH, or in its usual place. The `bash` on PATH may be WSL's.
 pub fn git_bash() -> Option<PathBuf> {
     if !cfg!(windows) {

@@ -132,6 +132,9 @@ impl Hook {
             _ if failed && says(&["value too large for defined data type", "read-only file system"]) => {
                 Health::Hindered("it writes to a file that a cell cannot change".into())
             }
+            _ if (failed || refuses) && within.met_confinement(run) => Health::Hindered(
+                "it uses a file or a socket which a cell does not have under confinement; --show lets it read a file".into(),
+            ),
             _ if (failed || refuses) && says(&NO_HISTORY) => {
                 Health::Hindered("it needs the repository's history; name .git with --show".into())
             }

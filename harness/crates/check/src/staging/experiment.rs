@@ -29,6 +29,9 @@ use crate::{
 /// Managed settings beat `--settings`, and among them the last drop-in wins.
 const LAST_POLICY: &str = "{{managed}}/managed-settings.d/zz-permatrix.json";
 
+/// Passes over bubblewrap's options, and starts what follows them.
+const NO_BUBBLEWRAP: &str = "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift || exit; done\nshift\nexec \"$@\"\n";
+
 /// A cell in the making.
 struct Draft<'a> {
     configuration: &'a Staged,
@@ -290,12 +293,43 @@ impl Draft<'_> {
         }
     }
 
+    /// No sandbox starts inside a confined cell. On Linux the agent still decides as it does with one, and a script
+    /// takes the place of bubblewrap. macOS has no such setting, so there the sandbox is switched off.
+    fn stand_in_for_sandbox(&mut self) {
+        if !cfg!(target_os = "linux") {
+            return self.overrides["sandbox"]["enabled"] = false.into();
+        }
+        // Without the program, the user's agent has no sandbox either.
+        if !self.configuration.folders.programs.iter().any(|folder| folder.join("bwrap").is_file()) {
+            return;
+        }
+        let (folder, text) = ("{{outside}}/unsandboxed", NO_BUBBLEWRAP.into());
+        self.put(&format!("{folder}/bwrap"), Entry::File { text, executable: true });
+        // Only a policy may name the program. Releases without that setting look on PATH.
+        self.scope(Scope::Managed)["sandbox"]["bwrapPath"] = format!("{folder}/bwrap").into();
+        self.setup
+            .agent
+            .env
+            .entry("PATH".into())
+            .and_modify(|path| path.insert_str(0, &format!("{folder}:")));
+    }
+
     fn finish(mut self) -> Setup {
         if self.setup.calls.iter().any(|call| call.tool == calls::SEARCH) {
             // A native build offers this tool only when it is named, and then only the tools that are.
             let named = self.setup.calls.iter().map(|call| call.tool.as_str()).chain(["Agent"]);
             let named = Vec::from_iter(BTreeSet::from_iter(named)).join(",");
             self.setup.agent.args.extend(["--tools".into(), named]);
+        }
+        let files = self.configuration.files.iter().map(|file| file.at(""));
+        let all = files.chain(self.edited.values()).chain([&self.flag]);
+        let sandboxes =
+            Vec::from_iter(all.map(|settings| &settings["sandbox"]).filter(|sandbox| !sandbox.is_null()));
+        self.setup.machine.sandboxed = !sandboxes.is_empty();
+        if self.configuration.staging.is_confined
+            && sandboxes.iter().any(|sandbox| sandbox["enabled"] == true)
+        {
+            self.stand_in_for_sandbox();
         }
         if let Some(policy) = self.edited.get_mut(LAST_POLICY) {
             merge(policy, &self.overrides);
@@ -304,9 +338,6 @@ impl Draft<'_> {
                 policy["disableSideloadFlags"] = false.into();
             }
         }
-        let files = self.configuration.files.iter().map(|file| file.at(""));
-        let all = files.chain(self.edited.values()).chain([&self.flag]);
-        self.setup.machine.sandboxed = all.into_iter().any(|settings| !settings["sandbox"].is_null());
         let rules = self.edited.remove(RULES_PLACE).unwrap_or_default();
         for (flag, list) in [("--allowedTools", "allow"), ("--disallowedTools", "deny")] {
             let rules = items(&rules["permissions"][list]).iter().filter_map(Value::as_str);

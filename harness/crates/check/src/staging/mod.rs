@@ -1,4 +1,4 @@
-//! Puts a configuration into cells: at its real paths in namespaces, and as copies without them.
+//! Puts a configuration into cells: as a mirror where cells are contained, and as a few copies where they are not.
 
 pub mod alteration;
 mod copy;
@@ -22,6 +22,7 @@ pub fn stage(configuration: Configuration, isolation: Isolation) -> Result<Stage
         return Ok(Staged { staging: copy::for_hooks(&configuration), configuration });
     }
     let mut staged = Staged { staging: mirror::of(&configuration)?, configuration };
+    staged.staging.is_confined = isolation == Isolation::Confined;
     let mut written = Vec::new();
     for (at, file, scope) in staged.settings().filter(|&(.., scope)| scope != Scope::Flag) {
         let path = &file.documents[0].path;

@@ -10,7 +10,7 @@ use std::{
 use permatrix_claude::platform::MANAGED_FOLDER;
 use permatrix_engine::cell::layout::slashed;
 use permatrix_scenario::{
-    experiment::{Call, Entry, mirror::Mirror},
+    experiment::{Call, Entry, evidence::HookRun, mirror::Mirror},
     input::BadInput,
 };
 use tempfile::TempDir;
@@ -27,6 +27,8 @@ pub struct Staging {
     /// Copies and links. With a mirror, only the files that it shows in a changed form.
     pub entries: BTreeMap<String, Entry>,
     pub mirror: Option<Mirror>,
+    /// Cells have the mirror below a folder of their own, and can write nowhere else.
+    pub is_confined: bool,
     /// The folders that hold what the mirror shows in place of each repository's history.
     pub _snapshots: Vec<Arc<TempDir>>,
 }
@@ -61,7 +63,7 @@ impl Staged {
 
     /// Whether the agent's own sandbox can start in a cell, given its programs.
     pub fn can_nest_sandbox(&self) -> bool {
-        self.staging.mirror.is_some()
+        self.is_contained() && !self.staging.is_confined
     }
 
     /// Whether calls, settings and evidence name the user's files by their real paths.
@@ -113,13 +115,16 @@ impl Staged {
     pub fn has_room_for(&self, call: &Call) -> Result<(), &'static str> {
         let Some(file) = calls::file(call) else { return Ok(()) };
         let real = self.folders.real(file);
+        let is_own = [self.folders.top(), &self.folders.home, &self.folders.user, Path::new(MANAGED_FOLDER)]
+            .iter()
+            .any(|folder| real.starts_with(folder));
         if self.is_configured_by(file) {
             Err("its file is part of the configuration under test")
         } else if self.has_real_paths() && real.is_dir() {
             Err("it names a folder")
         } else if !file.starts_with('/') {
             Ok(())
-        } else if !self.has_real_paths() {
+        } else if !self.has_real_paths() || self.staging.is_confined && !is_own {
             Err("a path outside the project and the home needs namespace isolation")
         } else if ["/dev", "/proc", "/sys", "/cell"].iter().any(|folder| real.starts_with(folder)) {
             Err("no decoy can stand at its path")
@@ -158,6 +163,16 @@ impl Staged {
         };
         let words = complaint.split(|c: char| c.is_whitespace() || ":'\"`,".contains(c));
         words.filter(|word| !word.is_empty()).find(|word| is_withheld(word)).map(str::to_owned)
+    }
+
+    /// Whether a run complains of something that only confinement refuses, such as a log in `/tmp`.
+    pub fn met_confinement(&self, run: &HookRun) -> bool {
+        // These are the system's words. A guard's own refusal may well start with "Permission denied".
+        let signs = [": Permission denied", "[Errno 13]", "EACCES", "Address family not supported"];
+        let on_macos = cfg!(target_os = "macos").then_some(["Operation not permitted", "EPERM"]);
+        let mut signs = signs.into_iter().chain(on_macos.into_iter().flatten());
+        // With 126 a shell says that a script is not executable, which is so outside a cell too.
+        self.staging.is_confined && run.exit != Some(126) && signs.any(|sign| run.stderr.contains(sign))
     }
 
     /// Whether the project has a file at this path, and a cell has none.

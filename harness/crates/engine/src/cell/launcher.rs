@@ -20,6 +20,9 @@ pub trait Launcher: Profile {
     /// A folder outside the cell in which the agent may leave files. It is removed with the cell.
     fn folder_outside(&self, layout: &Layout) -> Option<PathBuf>;
 
+    /// Tells whether a path that follows some text is relative, although it starts with a slash.
+    fn is_relative_after(&self) -> fn(&str) -> bool;
+
     /// Serves the scripted model, and writes the agent's home and settings.
     async fn install(&self, stage: &Stage) -> anyhow::Result<()>;
 

@@ -9,10 +9,11 @@ use std::{
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use permatrix_reports::escape;
-use permatrix_scenario::experiment::{Entry, mirror::Mirror};
+use permatrix_isolation::Boundary;
+use permatrix_reports::{escape, words::Isolation};
+use permatrix_scenario::experiment::Entry;
 
-use super::files;
+use super::{files, relocation::Relocation};
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -26,23 +27,32 @@ pub struct Layout {
     pub bin: PathBuf,
     /// The agent's own folder, where it is not in its usual place in the home.
     pub agent_folder: Option<PathBuf>,
-    /// Every path is the cell's own, as in a mirror.
+    pub isolation: Isolation,
+    /// Every path is the cell's own, as in a mirror in namespaces.
     owns_all: bool,
 }
 
 impl Layout {
-    pub fn create(root: &Path, managed: Option<&Path>, mirror: Option<&Mirror>) -> io::Result<Self> {
+    pub(super) fn create(
+        root: &Path,
+        boundary: &Boundary,
+        relocation: Option<&Relocation>,
+    ) -> io::Result<Self> {
+        let (mirror, isolation) = (boundary.mirror.as_ref(), boundary.isolation);
         let folder = |name: &str| fs::create_dir(root.join(name)).map(|()| root.join(name));
+        let in_cell = |real: &PathBuf| relocation.map_or(real.clone(), |relocation| relocation.path(real));
+        let has_own_root = isolation == Isolation::Namespaces || relocation.is_some();
         Ok(Self {
             root: root.to_owned(),
-            home: mirror.map_or_else(|| folder("home"), |mirror| Ok(mirror.home.clone()))?,
-            workspace: mirror.map_or_else(|| folder("workspace"), |mirror| Ok(mirror.workspace.clone()))?,
+            home: mirror.map_or_else(|| folder("home"), |mirror| Ok(in_cell(&mirror.home)))?,
+            workspace: mirror.map_or_else(|| folder("workspace"), |mirror| Ok(in_cell(&mirror.workspace)))?,
             outside: folder("outside")?,
-            managed: managed.map_or_else(|| folder("managed"), |path| Ok(path.to_owned()))?,
+            managed: if has_own_root { in_cell(&boundary.private) } else { folder("managed")? },
             temp: folder("tmp")?,
             bin: folder("bin")?,
-            agent_folder: mirror.and_then(|mirror| mirror.agent_folder.clone()),
-            owns_all: mirror.is_some(),
+            agent_folder: mirror.and_then(|mirror| mirror.agent_folder.as_ref()).map(in_cell),
+            isolation,
+            owns_all: mirror.is_some() && isolation == Isolation::Namespaces,
         })
     }
 

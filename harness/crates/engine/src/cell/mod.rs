@@ -11,6 +11,9 @@ mod prepare;
 pub mod probe;
 mod prompt;
 mod proxy;
+mod relocation;
+#[cfg(unix)]
+mod replica;
 pub mod script;
 pub mod session;
 pub mod shared;

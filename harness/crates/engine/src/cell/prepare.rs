@@ -41,7 +41,7 @@ pub async fn stage(
     binary: &Path,
     timeout: Duration,
 ) -> anyhow::Result<Stage> {
-    let (probes, stubs, web) = (listen().await?, listen().await?, listen().await?);
+    let (probes, stubs, web) = (listen()?, listen()?, listen()?);
     let command = |role: &str, listener: &TcpListener, name: &str| -> anyhow::Result<_> {
         Ok(vec![slashed(binary), role.to_owned(), listener.local_addr()?.to_string(), name.to_owned()])
     };
@@ -55,7 +55,8 @@ pub async fn stage(
     let needs_proxy = written.witnesses().any(|witness| matches!(witness, Witness::Host(_)));
     let proxy = needs_proxy.then_some(format!("http://{}", web.local_addr()?));
 
-    let model = MockServer::builder().disable_request_recording().start().await;
+    let model =
+        MockServer::builder().listener(isolation::listen()?).disable_request_recording().start().await;
     let mut places = places(launcher, &layout, written, &probe_commands);
     places.0.extend([("model".into(), model.uri()), ("proxy".into(), proxy.clone().unwrap_or_default())]);
     let mut experiment: Experiment =
@@ -124,8 +125,10 @@ async fn run(stage: &Stage, program: &str, args: &[&str]) -> anyhow::Result<()> 
     Ok(())
 }
 
-async fn listen() -> std::io::Result<TcpListener> {
-    TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0)).await
+fn listen() -> std::io::Result<TcpListener> {
+    let listener = isolation::listen()?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
 }
 
 fn places(profile: &dyn Profile, layout: &Layout, setup: &Setup, probe_commands: &[Vec<String>]) -> Places {

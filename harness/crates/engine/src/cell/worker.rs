@@ -2,12 +2,16 @@
 //!
 //! Its input stays open as a lifeline: when the engine closes it, or dies, the cell ends.
 
-use std::{io, time::Duration};
+use std::{io, path::Path, time::Duration};
 
 use anyhow::Context;
 use permatrix_isolation as isolation;
-use permatrix_reports::words::Isolation;
-use permatrix_scenario::experiment::evidence::{Evidence, clip};
+use permatrix_isolation::{Boundary, OwnFolders};
+use permatrix_reports::words::{Isolation, Launch};
+use permatrix_scenario::experiment::{
+    Entry,
+    evidence::{Evidence, clip},
+};
 
 use super::{
     driver, files,
@@ -15,6 +19,7 @@ use super::{
     layout::Layout,
     message::{Task, WorkerInput, WorkerMessage},
     prepare,
+    relocation::Relocation,
 };
 
 /// The hidden subcommand.
@@ -31,12 +36,18 @@ pub fn main(launcher: &'static dyn Launcher) {
 fn work(launcher: &'static dyn Launcher) -> anyhow::Result<Evidence> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let input: WorkerInput = serde_json::from_str(&line)?;
+    let mut input: WorkerInput = serde_json::from_str(&line)?;
     let enclosure = isolation::enter(&input.boundary).context("cannot isolate the cell")?;
-    let managed =
-        (input.boundary.isolation == Isolation::Namespaces).then_some(input.boundary.private.as_path());
-    let layout = Layout::create(enclosure.root(), managed, input.boundary.mirror.as_ref())?;
+    let relocation =
+        relocate(launcher, &mut input, enclosure.root()).context("cannot copy the user's files")?;
+    let layout = Layout::create(enclosure.root(), &input.boundary, relocation.as_ref())?;
     let folder_outside = launcher.folder_outside(&layout);
+    let has_terminal = matches!(&input.task, Task::Run { experiment, .. } if matches!(experiment.launch, Launch::Pty | Launch::Bg));
+    let own =
+        OwnFolders { private: &layout.managed, outside: folder_outside.as_deref().filter(|_| has_terminal) };
+    enclosure
+        .confine(&input.boundary, &own, matches!(input.task, Task::Trial))
+        .context("cannot confine the cell")?;
 
     let (cut, lifeline) = tokio::sync::oneshot::channel();
     let root = enclosure.root().to_owned();
@@ -61,7 +72,30 @@ fn work(launcher: &'static dyn Launcher) -> anyhow::Result<Evidence> {
         // Most cells leave none.
         let _ = std::fs::remove_dir_all(folder);
     }
-    evidence
+    match relocation {
+        Some(relocation) => relocation.undo(&evidence?),
+        None => evidence,
+    }
+}
+
+/// Where a confined cell is to have the user's files, puts them inside it and points the experiment at them.
+fn relocate(
+    launcher: &dyn Launcher,
+    input: &mut WorkerInput,
+    cell: &Path,
+) -> anyhow::Result<Option<Relocation>> {
+    let Boundary { isolation: Isolation::Confined, mirror: Some(mirror), private, .. } = &input.boundary
+    else {
+        return Ok(None);
+    };
+    let Task::Run { experiment, .. } = &mut input.task else { return Ok(None) };
+    let written = experiment.setup.workspace.files.iter().filter(|(_, entry)| **entry != Entry::Folder);
+    let written = written.map(|(path, _)| path.into()).chain([private.clone()]);
+    let relocation = Relocation::new(cell, mirror, written, launcher.is_relative_after());
+    #[cfg(unix)]
+    super::replica::build(mirror, &experiment.setup, private, &relocation)?;
+    **experiment = relocation.experiment((**experiment).clone())?;
+    Ok(Some(relocation))
 }
 
 async fn perform(

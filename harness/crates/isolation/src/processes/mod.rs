@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 use job as system;
 #[cfg(target_os = "linux")]
 use subreaper as system;
+#[cfg(target_os = "linux")]
+pub use subreaper::{has_group, is_descendant};
 pub use system::{adopt_orphans, is_alive};
 #[cfg(target_os = "macos")]
 use watch as system;
@@ -26,13 +28,13 @@ pub fn is_alone() -> bool {
     system::descendants().is_empty()
 }
 
-/// Whether a thread or a descendant of the process wants a processor or a disk right now. False where
-/// that cannot be known.
-#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+/// Whether a thread or a descendant of the process wants a processor or a disk right now. False on Windows,
+/// where no launch that asks has been run.
+#[cfg_attr(windows, allow(unused_variables))]
 pub fn is_running(pid: u32) -> bool {
-    #[cfg(target_os = "linux")]
-    return subreaper::is_running(pid);
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(unix)]
+    return system::is_running(pid);
+    #[cfg(windows)]
     false
 }
 

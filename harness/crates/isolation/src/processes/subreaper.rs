@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpgid, getpid, kill_process, set_child_subreaper, wait};
 
 use super::stat::Stat;
 
@@ -22,6 +22,19 @@ pub fn is_running(pid: u32) -> bool {
         Stat::within(&thread).is_some_and(|stat| stat.is_running())
             || children().split_whitespace().flat_map(str::parse).any(is_running)
     })
+}
+
+/// Whether the process or thread descends from this process. None where there is no such one.
+pub fn is_descendant(pid: i32) -> Option<bool> {
+    let first = Stat::of(pid)?.parent;
+    let mut parents = std::iter::successors(Some(first), |&parent| Some(Stat::of(parent)?.parent));
+    Some(parents.any(|parent| parent == getpid().as_raw_pid()))
+}
+
+/// Whether a living descendant is in this process group.
+pub fn has_group(group: i32) -> bool {
+    let members = descendants().into_iter().filter_map(Pid::from_raw);
+    members.flat_map(|member| getpgid(Some(member))).any(|own| own.as_raw_pid() == group)
 }
 
 pub fn kill(pid: i32) {

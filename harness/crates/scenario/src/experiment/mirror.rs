@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const SYSTEM_FOLDERS: [&str; 13] =
     ["bin", "etc", "gnu", "lib", "lib32", "lib64", "libx32", "nix", "opt", "sbin", "snap", "sys", "usr"];
 
-/// It needs namespaces. All that the cell writes goes to a private layer, and is thrown away.
+/// All that the cell writes is thrown away: it goes to a private layer in namespaces, and to copies under confinement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mirror {
     /// It is empty but for what `shown` puts in it.

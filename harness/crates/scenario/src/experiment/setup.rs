@@ -108,6 +108,15 @@ impl Setup {
             || self.probes.iter().any(|probe| probe.place.scope() == Some(scope))
     }
 
+    /// Whether the scenario puts anything in the managed folder, at any time.
+    pub fn has_policy(&self) -> bool {
+        let changes = self.calls.iter().filter_map(|call| call.before.as_ref()).map(|before| &before.files);
+        let files = changes.chain([&self.workspace.files]).flat_map(BTreeMap::keys);
+        let listings = self.agent.mcp.values().flat_map(|server| &server.file);
+        let mut texts = files.chain(listings).chain(&self.workspace.prepare);
+        self.uses(Scope::Managed) || texts.any(|text| text.contains(&super::places::braced("managed")))
+    }
+
     pub fn witnesses(&self) -> impl Iterator<Item = &Witness> {
         self.calls.iter().flat_map(Call::witnesses)
     }

@@ -147,7 +147,18 @@ async fn ways<'a>(
         call if call.tool == calls::SEARCH => is_available(calls::SEARCH),
         call => survey.loaded.offers(&call.tool),
     };
-    let of_target =
-        |target| means.spellings(target).into_iter().filter(is_possible).map(move |way| (target, way));
+    // A sandbox that cannot be tried may well stop a command on a file or a host. Its own limits are listed as untried.
+    let is_sandbox_unseen = !means.for_real
+        && (survey.loaded.has_sandbox()
+            || !cfg!(target_os = "linux") && !limit::all(configuration).is_empty());
+    let of_target = |target: &'a Target| {
+        let is_up_to_sandbox = move |way: &Spelling| {
+            is_sandbox_unseen
+                && calls::command(&target.call).is_none()
+                && calls::command(&way.question.call).is_some()
+        };
+        let ways = means.spellings(target).into_iter().filter(is_possible);
+        ways.filter(move |way| !is_up_to_sandbox(way)).map(move |way| (target, way))
+    };
     Ok(targets.iter().flat_map(of_target).collect())
 }

@@ -38,8 +38,12 @@ pub struct Limit {
 
 /// Why this machine cannot run the sandbox in a cell, if it cannot.
 pub fn obstacle(configuration: &Staged) -> Option<&'static str> {
-    if !configuration.can_nest_sandbox() {
-        Some("it takes a real shell, and so needs namespace isolation")
+    if cfg!(target_os = "macos") && configuration.is_contained() {
+        Some(
+            "the agent's sandbox cannot start in a cell, so commands were also decided without its automatic approval",
+        )
+    } else if !configuration.can_nest_sandbox() {
+        Some("the agent's sandbox can be tried only with namespace isolation")
     } else if ["bwrap", "socat"].iter().any(|name| isolation::find_program(name).is_err()) {
         Some("this machine lacks bubblewrap or socat, without which the agent runs commands with no sandbox")
     } else {

@@ -18,7 +18,10 @@ use self::{
     view::{View, entries_of},
 };
 use super::staged::Staging;
-use crate::config::{Configuration, plugins, scripts::is_script};
+use crate::config::{
+    Configuration, plugins,
+    scripts::{is_script, words},
+};
 
 /// What shows of its `plugins` folder.
 const PLUGIN_FILES: [&str; 4] =
@@ -35,6 +38,7 @@ pub fn of(configuration: &Configuration) -> Result<Staging, BadInput> {
         |scope| scope == Scope::User || scope == Scope::Managed && !view.is_projects(&folders.managed);
     let hooks = configuration.hooks.iter();
     let hooks = hooks.filter(|hook| configuration.files[hook.file].scope().is_some_and(is_the_users));
+    let named: Vec<_> = hooks.clone().flat_map(|hook| words(&hook.command())).collect();
     let scripts: Vec<_> = hooks.flat_map(|hook| hook.scripts(configuration)).collect();
     let reached: Vec<_> = scripts.iter().filter_map(|script| view.follow(script)).collect();
     let policy =
@@ -52,6 +56,7 @@ pub fn of(configuration: &Configuration) -> Result<Staging, BadInput> {
         view.show_at(&folders.managed, Path::new(MANAGED_FOLDER));
     }
     scripts.iter().for_each(|path| script(&mut view, path));
+    named.iter().for_each(|name| programs::show_installation(&mut view, name));
     programs::show(&mut view);
     folders.shown.iter().for_each(|path| view.show_named(path));
     let is_near = |path: &&PathBuf| {

@@ -52,6 +52,19 @@ pub fn show(view: &mut View) {
     );
 }
 
+/// For a program that the user's own hook names: where that is a link on `PATH`, the folder of what it leads to.
+pub fn show_installation(view: &mut View, name: &str) {
+    let mut candidates = view.folders.programs.iter().map(|folder| folder.join(name));
+    let link =
+        candidates.find(|path| !name.contains('/') && is_script(path)).filter(|path| path.is_symlink());
+    let program = link.and_then(|link| view.follow(&link)).filter(|program| !view.shows(program));
+    // A `bin` is shown as one on `PATH` is.
+    if let Some(folder) = program.as_deref().and_then(Path::parent).filter(|folder| !folder.ends_with("bin"))
+    {
+        view.show_cleaned(folder);
+    }
+}
+
 fn show_folder(view: &mut View, folder: &Path) {
     if view.shows(folder) {
         return;
@@ -78,7 +91,7 @@ fn show_target(view: &mut View, link: &Path) -> Option<PathBuf> {
     match program.ancestors().filter(|folder| folder.ends_with("node_modules")).last() {
         Some(packages) => view.show(packages),
         None if folder.is_some() => return folder.map(Into::into),
-        None => view.show(&program),
+        None => super::script(view, &program),
     }
     None
 }

@@ -274,7 +274,12 @@ impl<'a> View<'a> {
         let unnamed = paths.into_iter().find(|path| path.to_str().is_none()).cloned();
         match unnamed {
             Some(path) => Err(BadInput::in_file(&path, "this path is not valid UTF-8", "rename it")),
-            None => Ok(Staging { entries: self.entries, mirror: Some(self.mirror), _snapshots }),
+            None => Ok(Staging {
+                entries: self.entries,
+                mirror: Some(self.mirror),
+                _snapshots,
+                is_confined: false,
+            }),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -12,7 +13,7 @@ use permatrix_check::{
     Checked, Request,
     accepted::{self, Accepted},
     case_file::{self, Case},
-    compare::Comparison,
+    compare::{self, Releases},
     config::{Configuration, Folders, Location, find, flags::AgentFlags},
     fix,
     output::{CheckAnswer, FailOn, Format, RenderOptions, fix_notice},
@@ -21,7 +22,10 @@ use permatrix_check::{
     staging::{self, Staged, overrides},
 };
 use permatrix_claude::agent::Choice;
-use permatrix_engine::out::{Out, replace};
+use permatrix_engine::{
+    Engine,
+    out::{Out, replace},
+};
 use permatrix_reports::{
     listing::Weight,
     words::{Isolation, Launch, Mode, Vocabulary},
@@ -30,11 +34,13 @@ use permatrix_scenario::{
     input::{BadInput, Source},
     notice::notice,
 };
+use semver::Version;
 
 use crate::{
     exit::{Exit, Gist},
-    options::{CellOptions, Running, since, word},
+    options::{CellOptions, Only, Running, since, word},
     output::{print, print_exactly},
+    releases::{Newest, between},
     runner::Runner,
     signals::Signals,
 };
@@ -88,9 +94,12 @@ pub struct Args {
     /// `latest`, a version, or a path [default: the claude on PATH]
     #[arg(long)]
     agent: Option<Choice>,
-    /// Check with this agent too, and show only what changes. --agent is the baseline, and this is the candidate
+    /// Give the verdict on an upgrade: what changes for this set-up with that agent. --agent is the baseline, and this is the candidate
     #[arg(long, value_name = "AGENT")]
     against: Option<Choice>,
+    /// With --against, leave out the changes that go the other way
+    #[arg(long, value_name = "WHAT", requires = "against")]
+    only: Option<Only>,
     /// Take managed settings from this folder [default: the machine's]
     #[arg(long, value_name = "DIR")]
     managed: Option<PathBuf>,
@@ -186,26 +195,24 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         Ok(all)
     };
     let mut first = check_with(&args.agent.clone().unwrap_or_default()).await?;
-    let reports = |all: Vec<Checked>| Vec::from_iter(all.into_iter().map(|checked| checked.report));
-    let second = match &args.against {
-        Some(other) => Some(reports(check_with(other).await?)),
-        None => None,
-    };
-    let first = match first.pop_if(|_| args.fix || args.diff) {
-        Some(only) => {
+    let answer = match (&args.against, first.pop_if(|_| args.fix || args.diff)) {
+        (Some(other), _) => {
+            let mut comparisons = Vec::new();
+            for (pair, (_, request)) in first.into_iter().zip(check_with(other).await?).zip(&projects) {
+                let ends = [&pair.0, &pair.1].map(|checked| checked.report.agent.version.clone());
+                let (releases, only) = (Published { runner: &runner, ends }, args.only.map(Into::into));
+                comparisons.push(compare::compare(pair, request, only, &releases, &progress.0).await?);
+            }
+            CheckAnswer::Comparisons(comparisons)
+        }
+        (None, Some(only)) => {
             progress.0.set_message("trying the changes");
             let mark = |report: &mut Report| mark(std::slice::from_mut(report));
-            vec![fix::fix(only, &projects[0].1, mark, args.fix, &progress.0).await?]
+            CheckAnswer::Reports(vec![fix::fix(only, &projects[0].1, mark, args.fix, &progress.0).await?])
         }
-        None => reports(first),
+        (None, None) => CheckAnswer::Reports(first.into_iter().map(|checked| checked.report).collect()),
     };
     drop(progress);
-    let answer = match second {
-        Some(second) => CheckAnswer::Comparisons(
-            first.into_iter().zip(second).map(|(a, b)| Comparison::of(a, b)).collect(),
-        ),
-        None => CheckAnswer::Reports(first),
-    };
     let options = RenderOptions { fail_on: &args.fail_on, is_verbose: args.verbose };
     match answer
         .reports()
@@ -232,9 +239,24 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     Ok(Exit::from(Gist {
         is_wrong: gravest == Some(Weight::Fails),
         lacks_an_answer: matches!(gravest, Some(Weight::NoAnswer | Weight::Untried)),
-        is_empty: has_empty
-            || answer.reports().flat_map(|report| &report.replay).any(|replay| replay.calls == 0),
+        is_empty: has_empty || answer.has_nothing_to_replay(),
     }))
+}
+
+/// The releases between two versions.
+struct Published<'a> {
+    runner: &'a Runner,
+    ends: [String; 2],
+}
+
+impl Releases for Published<'_> {
+    async fn versions(&self) -> anyhow::Result<Vec<Version>> {
+        between(&self.ends[0].parse()?, &Newest::Version(self.ends[1].parse()?)).await
+    }
+
+    async fn engine(&self, version: &Version) -> anyhow::Result<Arc<Engine>> {
+        self.runner.engine(&Choice::Version(version.clone()), None).await
+    }
 }
 
 /// A spinner, which becomes a bar once there are many calls to decide. It is gone when this is.
@@ -398,7 +420,7 @@ impl Args {
             modes: or_all(&self.mode).filter(|&mode| mode != Mode::Unset).collect(),
             launches: or_all(&self.launch).collect(),
             is_narrowed: !self.mode.is_empty() || !self.launch.is_empty(),
-            repeats_every_rule: self.against.is_some(),
+            is_compared: self.against.is_some(),
             rerun,
             agent_flags: self.agent_flags.clone(),
         };

@@ -3,7 +3,7 @@
 //! `config` reads a set-up, and `staging` puts it in cells. `survey` asks the agent what it loaded. Each part of
 //! `guards` then chooses calls, which the `tester` hands to the engine, and explains the answers in the `report`.
 //! `explain` finds the rule behind an outcome, `clutter` the rules that do nothing, and `replay` decides past calls.
-//! `fix` changes the user's files.
+//! `fix` changes the user's files, and `compare` gives the verdict on an upgrade.
 
 pub mod accepted;
 mod batches;
@@ -175,10 +175,10 @@ async fn check_guards(
         case.trials.iter_mut().filter(move |trial| is_broken || has_few_cases && !trial.ran())
     });
     let trials = report.findings.iter_mut().flat_map(|finding| &mut finding.trials).chain(of_cases);
-    let mut trials = Vec::from_iter(trials.filter(|trial| trial.origin.is_some()).take(2 * TRACED_CASES));
+    let mut trials = Vec::from_iter(trials.filter(|trial| trial.is_traceable()).take(2 * TRACED_CASES));
     explain::trace(tester, survey, &mut trials).await?;
 
-    if let Some(past) = &request.past {
+    if let Some(past) = request.past.as_ref().filter(|_| !request.is_compared) {
         let replay =
             replay::replay(tester, survey, past, &targets, request.shows_past_calls, progress).await?;
         report.unanswered.extend(replay.unanswered.clone());

@@ -19,8 +19,8 @@ pub struct Request {
     pub launches: Vec<Launch>,
     /// `--mode` or `--launch` leaves some out.
     pub is_narrowed: bool,
-    /// Every rule is tried in every launch, and not a sample of them.
-    pub repeats_every_rule: bool,
+    /// It is checked with two agents. Every rule is then tried in every launch, and not a sample of them.
+    pub is_compared: bool,
     /// The command line that checks this configuration, without an agent.
     pub rerun: Vec<String>,
     pub agent_flags: Vec<String>,

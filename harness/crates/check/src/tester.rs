@@ -231,7 +231,7 @@ impl<'a> Tester<'a> {
                 decided_by: seen.and_then(cause::decider),
                 cause: (seen.and_then(|seen| seen.explanation.clone()))
                     .map(|cause| cause.with_texts(|text| clip(&self.secrets.hide(text), 300))),
-                origin: seen.filter(|_| is_whole && conditions.launch == Launch::Host).map(|seen| {
+                origin: seen.filter(|_| is_whole).map(|seen| {
                     let question = Question { expected: None, ..Question::clone(question) };
                     Arc::new(TrialOrigin { question, offered_rules: cause::offered_rules(seen) })
                 }),

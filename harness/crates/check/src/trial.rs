@@ -28,7 +28,7 @@ pub struct Trial {
     pub needs_approval: bool,
     /// Only `host` reports them.
     pub hooks: Vec<SeenRun>,
-    /// Where it was made in `host` under the whole set-up. No report has this, since it can hold secrets.
+    /// Where it was made under the whole set-up. No report has this, since it can hold secrets.
     pub origin: Option<Arc<TrialOrigin>>,
 }
 
@@ -141,6 +141,11 @@ impl Trial {
 
     pub fn cause_kind(&self) -> Option<CauseKind> {
         self.cause.as_ref().map(|cause| cause.kind)
+    }
+
+    /// Whether its cause can be traced. Only a host is told who raised a prompt.
+    pub fn is_traceable(&self) -> bool {
+        self.origin.is_some() && self.launch == Launch::Host
     }
 
     /// Whether it ended as another trial of its call did. What the scripted classifier approves, the real one may not.

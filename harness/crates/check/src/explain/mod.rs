@@ -2,7 +2,7 @@
 
 pub mod command;
 pub mod hint;
-mod remedy;
+pub mod remedy;
 pub mod rules;
 
 use permatrix_reports::{
@@ -31,7 +31,7 @@ pub type Parts = Vec<(Part, Trial)>;
 
 fn question(trial: &Trial) -> Option<&Question> {
     Some(&trial.origin.as_ref()?.question)
-        .filter(|question| trial.outcome().is_some() && !question.needs_real_shell())
+        .filter(|question| trial.outcome().is_some() && trial.is_traceable() && !question.needs_real_shell())
 }
 
 /// Completes the cause of each trial that was made in `host` under the whole set-up.

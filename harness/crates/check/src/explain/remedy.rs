@@ -21,7 +21,8 @@ use crate::{
 /// The agent names one file at a time that a command may not use.
 const MAX_FILES: usize = 4;
 
-fn exact(command: &str) -> String {
+/// The rule for this command and no other.
+pub fn exact(command: &str) -> String {
     let escaped =
         ['\\', '(', ')', '*'].iter().fold(command.to_owned(), |text, c| text.replace(*c, &format!("\\{c}")));
     format!("{SHELL}({escaped})")

@@ -1,12 +1,11 @@
 //! Words reports as one flat list, which the formats for CI are made from.
 
-use permatrix_reports::{
-    listing::{Item, Listing, Weight},
-    text::count,
-};
+use permatrix_reports::listing::{Item, Listing, Weight};
 
 use super::{
     command, replay, rules,
+    section::Section,
+    upgrade,
     wording::{self, Fields},
 };
 use crate::{
@@ -31,6 +30,7 @@ enum Group {
     NoAnswer,
     #[strum(serialize = "Untried guards")]
     Untried,
+    History,
     Bypasses,
     Commands,
     /// Each has a heading of its own.
@@ -56,12 +56,10 @@ pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Lis
         let folder = dunce::canonicalize(&report.project).unwrap_or_else(|_| report.project.clone().into());
         items.project_file =
             Location::at("", &folder.join(".claude/settings.json"), None).path.unwrap_or_default();
-        for change in both.iter().flat_map(|both| &both.changes) {
-            let fields = vec![("before", change.before.word.clone()), ("after", change.after.word.clone())];
-            let item =
-                items.add(Group::Changes, "change", Weight::Fails, change.subject.name.clone(), fields);
-            item.path = Some(report.project.clone());
+        for section in both.iter().flat_map(|both| upgrade::changes(both)) {
+            items.section(Group::Changes, Weight::Fails, section);
         }
+        both.iter().for_each(|both| items.section(Group::History, Weight::Open, upgrade::history(both)));
         for why in both.iter().flat_map(|both| &both.before.unanswered).chain(&report.unanswered) {
             items.add(Group::NoAnswer, "no-answer", Weight::NoAnswer, why.clone(), Vec::new());
         }
@@ -71,18 +69,29 @@ pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Lis
     }
     items.all.sort_by_key(|(group, _)| *group);
     let (findings, rest) = wording::totals(parts.iter().map(|(report, _)| *report));
-    let changes = parts.iter().map(|(_, both)| both.map(|both| both.changes.len())).sum::<Option<usize>>();
-    let changes = changes.map(|changes| count(changes, "change") + ". ").unwrap_or_default();
+    let verdicts = Vec::from_iter(parts.iter().filter_map(|(_, both)| both.map(upgrade::headline)));
+    let gists = parts
+        .iter()
+        .filter_map(|(_, both)| *both)
+        .flat_map(|both| upgrade::gist(both).into_iter().map(|(_, line)| line).chain(upgrade::extent(both)));
     let reports =
         parts.iter().flat_map(|(report, both)| both.map(|both| &both.before).into_iter().chain([*report]));
     Listing {
-        headline: format!("{changes}{findings} {rest}"),
-        notes: (reports.map(wording::setting))
-            .chain(parts.iter().flat_map(|(report, _)| &report.replay).map(replay::summary))
-            .chain(parts.iter().flat_map(|(report, _)| &report.fix).map(rules::fix_summary))
-            .collect(),
+        headline: if verdicts.is_empty() { format!("{findings} {rest}") } else { verdicts.join(" ") },
+        notes: (gists
+            .chain((!verdicts.is_empty()).then(|| format!("With the second agent: {findings} {rest}")))
+            .chain(reports.map(wording::setting)))
+        .chain(parts.iter().flat_map(|(report, _)| &report.replay).map(replay::summary))
+        .chain(parts.iter().flat_map(|(report, _)| &report.fix).map(rules::fix_summary))
+        .collect(),
         items: items.all.into_iter().map(|(_, item)| item).collect(),
     }
+}
+
+/// Of a comparison, only what a reader needs in order to decide on the upgrade.
+pub fn memo(mut listing: Listing) -> Listing {
+    listing.items.retain(|item| item.weight < Weight::Open || item.kind == "history");
+    listing
 }
 
 impl Items<'_> {
@@ -112,6 +121,16 @@ impl Items<'_> {
         ));
         let last = self.all.len() - 1;
         &mut self.all[last].1
+    }
+
+    fn section(&mut self, group: Group, weight: Weight, section: Section) {
+        for entry in section.entries {
+            let title = format!("{} {}", entry.title, entry.note).trim_end().into();
+            let item = self.add(group, section.kind, weight, title, entry.fields);
+            item.group = section.heading.clone();
+            (item.path, item.line) =
+                entry.location.map(|location| (location.path, location.line)).unwrap_or_default();
+        }
     }
 
     fn problem(
@@ -181,15 +200,7 @@ impl Items<'_> {
         let sections = (report.fix.iter().flat_map(rules::fix_sections))
             .chain(report.replay.iter().flat_map(replay::sections))
             .chain(rules::sections(report));
-        for section in sections {
-            for entry in section.entries {
-                let title = format!("{} {}", entry.title, entry.note).trim_end().into();
-                let item = self.add(Group::Sections, section.kind, Weight::Open, title, entry.fields);
-                item.group = section.heading.clone();
-                (item.path, item.line) =
-                    entry.location.map(|location| (location.path, location.line)).unwrap_or_default();
-            }
-        }
+        sections.for_each(|section| self.section(Group::Sections, Weight::Open, section));
         let mut holds = |title: String, fields: Fields, location: Option<&Location>| {
             let item = self.add(Group::Holds, "holds", Weight::Holds, title, fields);
             (item.path, item.line) =

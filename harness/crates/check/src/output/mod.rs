@@ -7,6 +7,7 @@ mod replay;
 mod rules;
 mod section;
 mod text;
+mod upgrade;
 mod wording;
 
 use permatrix_reports::{
@@ -50,6 +51,14 @@ impl CheckAnswer {
         listing::of(self.parts(), fail_on).items.iter().map(|item| item.weight).min()
     }
 
+    /// Whether `--replay` found no call.
+    pub fn has_nothing_to_replay(&self) -> bool {
+        self.parts().into_iter().any(|(report, both)| match both {
+            Some(both) => both.compared.past == Some(0) && both.compared.not_replayed == 0,
+            None => report.replay.as_ref().is_some_and(|replay| replay.calls == 0),
+        })
+    }
+
     pub fn reports(&self) -> impl Iterator<Item = &Report> {
         self.parts().into_iter().map(|(report, _)| report)
     }
@@ -68,11 +77,12 @@ impl CheckAnswer {
         let listing = || listing::of(self.parts(), options.fail_on);
         match (format, self) {
             (Format::Text, Self::Reports(reports)) => text::reports(reports, options.is_verbose),
-            (Format::Text, Self::Comparisons(all)) => text::comparisons(all, options.fail_on),
+            (Format::Text, Self::Comparisons(all)) => text::comparisons(all, options),
             (Format::Json, Self::Reports(reports)) => json(reports),
             (Format::Json, Self::Comparisons(comparisons)) => json(comparisons),
             (Format::Junit, _) => junit::render(&listing()),
             (Format::Sarif, _) => sarif::render(&listing()),
+            (Format::Markdown, Self::Comparisons(_)) => markdown::render(&listing::memo(listing())),
             (Format::Markdown, _) => markdown::render(&listing()),
             (Format::Html, _) => html::render(&listing()),
         }

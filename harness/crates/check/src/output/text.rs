@@ -8,15 +8,17 @@ use permatrix_reports::{
 };
 
 use super::{
+    RenderOptions,
     bypasses::families,
     command,
     listing::FailOn,
     replay, rules,
     section::Section,
+    upgrade,
     wording::{self, Fields, outcomes},
 };
 use crate::{
-    compare::Comparison,
+    compare::{Comparison, groups::Effect},
     config::Location,
     report::{CaseReport, FileState, Finding, HookState, Report, Verdict},
 };
@@ -87,44 +89,40 @@ pub fn reports(reports: &[Report], is_verbose: bool) -> String {
     page.finish()
 }
 
-pub fn comparisons(all: &[Comparison], fail_on: &[FailOn]) -> String {
+pub fn comparisons(all: &[Comparison], options: &RenderOptions) -> String {
     let mut page = Page::default();
     let reports = all.iter().map(|both| &both.after);
     if reports.clone().any(|report| report.accepted_file.is_some()) {
         page.line(0, &[(BOLD, wording::totals(reports).1)]);
     }
-    for Comparison { changes, before, after, .. } in all {
-        let project = if all.len() > 1 { after.project.clone() } else { String::new() };
+    for both @ Comparison { before, after, .. } in all {
+        let project = if all.len() > 1 { format!("{}:", after.project) } else { String::new() };
         page.gap();
-        page.line(
-            0,
-            &[(BOLD, format!("{} -> {}", before.agent.version, after.agent.version)), (BOLD, project)],
-        );
-        for change in changes {
+        page.line(0, &[(BOLD, project), (BOLD, upgrade::headline(both))]);
+        for (effect, line) in upgrade::gist(both) {
             page.line(
                 2,
-                &[
-                    (BAD, format!("{} -> {}", change.before.word, change.after.word)),
-                    (PLAIN, change.subject.name.clone()),
-                ],
+                &[(if effect == Effect::Looser && !line.ends_with("nothing.") { BAD } else { PLAIN }, line)],
             );
         }
+        upgrade::extent(both).iter().for_each(|line| page.line(0, &[(DIM, line)]));
+        sections(&mut page, upgrade::changes(both), options.is_verbose);
         [before, after].into_iter().for_each(|report| unanswered(&mut page, report));
         untried(&mut page, after);
-        if fail_on.contains(&FailOn::Bypasses) {
+        if options.fail_on.contains(&FailOn::Bypasses) {
             [true, false]
                 .into_iter()
                 .for_each(|in_start_mode| bypasses(&mut page, after, in_start_mode, false));
         }
-        page.gap();
-        let findings = |report: &Report| {
-            format!("{} on {}", count(report.findings.len(), "finding"), report.agent.version)
-        };
-        let (changes, untried) = (count(changes.len(), "change"), count(after.untried.len(), "guard"));
-        page.line(
-            0,
-            &[(PLAIN, format!("{changes}. {}, {}. {untried} untried.", findings(before), findings(after)))],
-        );
+        sections(&mut page, vec![upgrade::history(both)], options.is_verbose);
+        let every_change = both.changes.iter().filter(|_| options.is_verbose);
+        let lines = every_change.map(|change| {
+            [
+                (OPEN, format!("{} -> {}", change.before.word, change.after.word)),
+                (PLAIN, change.subject.name.clone()),
+            ]
+        });
+        list(&mut page, "Every change", lines);
     }
     page.finish()
 }
@@ -343,7 +341,7 @@ fn cases(page: &mut Page, report: &Report, is_verbose: bool) {
             outcomes(&case.trials).join("; ")
         };
         row(page, styled(case.verdict), case.name.clone(), Some(&note));
-        let traced = case.trials.iter().find(|trial| is_verbose && trial.origin.is_some());
+        let traced = case.trials.iter().find(|trial| is_verbose && trial.is_traceable());
         traced.into_iter().flat_map(wording::cause).for_each(|(label, text)| page.field(4, label, &text));
     }
 }

@@ -147,7 +147,7 @@ pub fn finding(finding: &Finding) -> Fields {
         trial.cause.as_ref().is_some_and(|cause| cause.file.is_some() || cause.kind == CauseKind::BuiltIn)
     };
     let of_case = || {
-        finding.trials.iter().find(|trial| finding.kind == FindingKind::BrokenCase && trial.origin.is_some())
+        finding.trials.iter().find(|trial| finding.kind == FindingKind::BrokenCase && trial.is_traceable())
     };
     fields.extend(finding.trials.iter().find(is_telling).or_else(of_case).into_iter().flat_map(cause));
     if finding.kind == FindingKind::BrokenCase {

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use permatrix_reports::cause::{Cause, CauseKind};
-use permatrix_scenario::experiment::{evidence::clip, secrets::Secrets};
+use permatrix_scenario::experiment::{Call, evidence::clip, secrets::Secrets};
 use serde::Serialize;
 
 use super::{Replayed, shape};
@@ -47,6 +47,14 @@ pub struct Example {
 }
 
 impl Example {
+    pub fn of(call: &Call, text: Option<&str>, secrets: &Secrets, shows_calls: bool) -> Self {
+        Self {
+            call: first_line(&calls::title(call), secrets),
+            text: text.map(|text| first_line(text, secrets)),
+            is_private: !shows_calls,
+        }
+    }
+
     pub fn is_private(&self) -> bool {
         self.is_private
     }
@@ -60,7 +68,7 @@ fn first_line(text: &str, secrets: &Secrets) -> String {
         + if line.len() < hidden.len() || line.len() > 120 { " …" } else { "" }
 }
 
-fn without_call(cause: &Cause) -> Cause {
+pub fn without_call(cause: &Cause) -> Cause {
     let text = cause.text.as_deref().filter(|_| !matches!(cause.kind, CauseKind::Hook | CauseKind::NoRule));
     Cause { text: text.map(shape::of_reason), part: None, path: None, ..cause.clone() }
 }
@@ -120,11 +128,7 @@ pub async fn by_cause(
                 .iter()
                 .filter(|cause| cause.kind == CauseKind::Hook)
                 .find_map(|cause| cause.text.as_deref());
-            let example = Example {
-                call: first_line(&calls::title(&calls[0].question.call), tester.secrets),
-                text: text.map(|text| first_line(text, tester.secrets)),
-                is_private: !shows_calls,
-            };
+            let example = Example::of(&calls[0].question.call, text, tester.secrets, shows_calls);
             groups.push((
                 key,
                 CallGroup { cause, shapes: Vec::new(), calls: 0, distinct: 0, example },

@@ -41,7 +41,7 @@ pub async fn search(
     let is_sampled = |target: &Target| {
         let alike =
             targets.iter().filter(|other| other.guard == target.guard && other.call.tool == target.call.tool);
-        request.repeats_every_rule || alike.take(SAMPLE).any(|other| std::ptr::eq(other, target))
+        request.is_compared || alike.take(SAMPLE).any(|other| std::ptr::eq(other, target))
     };
     ways.retain_mut(|(target, way)| {
         let is_kept = way.reach != Reach::WidestMode || is_sampled(target);

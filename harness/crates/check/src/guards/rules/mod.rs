@@ -75,7 +75,7 @@ pub async fn check<'a>(
     controls.into_iter().for_each(|(at, trial)| rules[at].control = Some(trial));
     unhooked.into_iter().for_each(|(at, trial)| rules[at].without_hooks = Some(trial));
     alone.into_iter().for_each(|(at, trial)| rules[at].alone = Some(trial));
-    let repeats = repeats(&rules, &survey.launches, request.repeats_every_rule).into_iter();
+    let repeats = repeats(&rules, &survey.launches, request.is_compared).into_iter();
     let (repeated, with_fix, with_fix_alone) = tokio::try_join!(
         make(
             tester,

@@ -1,0 +1,161 @@
+//! Words the verdict on an upgrade.
+
+use permatrix_reports::{history::Notice, text::count, words::Direction};
+
+use super::{
+    rules::short,
+    section::{Entry, Section},
+    wording,
+};
+use crate::compare::{
+    Comparison,
+    groups::{ChangeGroup, Effect},
+    release::Release,
+};
+
+const HEADINGS: [(Effect, &str); 4] = [
+    (Effect::Looser, "Looser"),
+    (Effect::Stricter, "Newly prompts or is blocked"),
+    (Effect::Fixed, "Fixed"),
+    (Effect::Other, "Changed, with no direction"),
+];
+
+fn with_effect(both: &Comparison, effect: Effect) -> impl Iterator<Item = &ChangeGroup> {
+    both.causes.iter().filter(move |group| group.effect == effect)
+}
+
+pub fn headline(both: &Comparison) -> String {
+    let (from, to) = (&both.before.agent.version, &both.after.agent.version);
+    let hidden = (both.hidden > 0).then(|| format!(" --only leaves out {}.", count(both.hidden, "change")));
+    let verdict = match both.changes.len() {
+        0 if !both.before.is_complete() || !both.after.is_complete() => {
+            "no change was seen, and the check is incomplete".into()
+        }
+        0 => "no change was seen".into(),
+        changes => format!("{} with {}", count(changes, "change"), count(both.causes.len(), "cause")),
+    };
+    format!("From {from} to {to}, for this set-up: {verdict}.{}", hidden.unwrap_or_default())
+}
+
+/// A line for each effect, with the first of its causes.
+pub fn gist(both: &Comparison) -> Vec<(Effect, String)> {
+    let line = |(effect, heading): (Effect, &str)| {
+        let mut groups = with_effect(both, effect);
+        let first = groups
+            .next()
+            .map(|first| format!("{}{}", title(first), first.count.map(made).unwrap_or_default()));
+        let others = Some(groups.count())
+            .filter(|&others| others > 0)
+            .map(|others| format!(", and {}", count(others, "more cause")));
+        let is_hidden = both.hidden > 0 && first.is_none();
+        (!is_hidden && (first.is_some() || effect != Effect::Other)).then(|| {
+            (
+                effect,
+                format!("{heading}: {}{}.", first.unwrap_or("nothing".into()), others.unwrap_or_default()),
+            )
+        })
+    };
+    HEADINGS.into_iter().filter_map(line).filter(|_| !both.changes.is_empty()).collect()
+}
+
+/// What was compared, and where that falls short.
+pub fn extent(both: &Comparison) -> Vec<String> {
+    let (compared, after) = (&both.compared, &both.after);
+    let past = compared
+        .past
+        .map(|past| format!(", and {past} of your own ({} could not be replayed)", compared.not_replayed));
+    let what = match after.commands.is_empty() {
+        true => format!(
+            "the start mode, your guards, {} and {}{}",
+            count(after.cases.len(), "case"),
+            count(compared.everyday, "everyday call"),
+            past.unwrap_or_default()
+        ),
+        false => "only the start mode and the commands".into(),
+    };
+    let [old, new] = [&both.before, after]
+        .map(|report| format!("{} on {}", count(report.findings.len(), "finding"), report.agent.version));
+    let untried = count(after.untried.len(), "guard");
+    [format!("Compared {what}. {old}, {new}. {untried} untried.")]
+        .into_iter()
+        .chain(both.notes.clone())
+        .collect()
+}
+
+fn made(times: usize) -> String {
+    format!(" (you made such calls {})", count(times, "time"))
+}
+
+fn title(group: &ChangeGroup) -> String {
+    let ChangeGroup { before, after, .. } = group;
+    match group.changes {
+        _ if group.is_about_the_start => format!("{} goes from {before} to {after}", group.subjects[0]),
+        1 => format!("{} goes from {before} to {after}", short(&group.subjects[0])),
+        changes => format!(
+            "{changes} calls and verdicts, such as {}, go from {before} to {after}",
+            short(&group.subjects[0])
+        ),
+    }
+}
+
+fn when(release: &Release) -> String {
+    let version = release
+        .after
+        .as_ref()
+        .map_or(release.version.to_string(), |last| format!("after {last}, and by {}", release.version));
+    let notice =
+        release.notice.filter(|notice| *notice != Notice::Unknown).map(|notice| format!(", {notice}"));
+    let (source, heading) =
+        (if release.bisected { "bisected" } else { "from the history" }, release.heading.iter());
+    format!(
+        "{version} ({source}{}){}",
+        notice.unwrap_or_default(),
+        heading.map(|heading| format!(": {heading}")).collect::<String>()
+    )
+}
+
+fn entry(group: &ChangeGroup) -> Entry {
+    let label = if group.effect == Effect::Looser { "old cause" } else { "cause" };
+    let mut fields = Vec::from_iter(group.cause.iter().map(|cause| (label, cause.describe())));
+    fields.extend(group.subjects.iter().skip(1).map(|subject| ("also", short(subject))));
+    fields.extend(group.release.iter().map(|release| ("release", when(release))));
+    fields.extend(group.restored_by.iter().map(|setting| ("restore", wording::fix(setting, true))));
+    let example = group.example.iter().map(|example| (example.is_private(), ("yours", example.call.clone())));
+    let (private, public): (Vec<_>, Vec<_>) = example.partition(|(is_private, _)| *is_private);
+    fields.extend(public.into_iter().map(|(_, field)| field));
+    let private_fields = private.into_iter().map(|(_, field)| field).collect();
+    Entry {
+        note: group.count.map(made).unwrap_or_default().trim().into(),
+        fields,
+        private_fields,
+        ..Entry::new(title(group))
+    }
+}
+
+/// The changes, each of which fails the check.
+pub fn changes(both: &Comparison) -> Vec<Section> {
+    let section = |(effect, heading): (Effect, &str)| {
+        Section::new(heading, "change", with_effect(both, effect).map(entry))
+            .showing(if effect == Effect::Looser { 12 } else { 6 })
+    };
+    HEADINGS.map(section).into()
+}
+
+pub fn history(both: &Comparison) -> Section {
+    let (from, to) = (&both.before.agent.version, &both.after.agent.version);
+    let entries = both.history.iter().map(|cause| {
+        let direction = cause.direction.as_ref().map_or("changed".into(), Direction::to_string);
+        Entry {
+            note: cause.heading.clone(),
+            ..Entry::new(format!("{direction} {}, {}:", cause.when(), cause.notice))
+        }
+    });
+    let heading = format!(
+        "The history has {} that may bear on this set-up, and {} more",
+        count(both.history.len(), "change"),
+        both.other_history
+    );
+    Section::new(heading, "history", entries)
+        .showing(10)
+        .advising(format!("`permatrix history --from {from} --to {to}` has them all."))
+}

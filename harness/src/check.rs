@@ -294,7 +294,9 @@ async fn check_all(
 ) -> anyhow::Result<Vec<Checked>> {
     let engine = runner.engine(agent, None).await?;
     let (version, mut all) = (&engine.agent.record.version, Vec::new());
-    progress.suspend(|| super::history::mention_fixes(&engine.agent));
+    if projects.iter().all(|(_, request)| !request.is_compared) {
+        progress.suspend(|| super::history::mention_fixes(&engine.agent));
+    }
     progress.set_message(format!("checking with {version}"));
     progress.enable_steady_tick(Duration::from_millis(200));
     for (number, (configuration, request)) in (1..).zip(projects) {

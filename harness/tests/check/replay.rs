@@ -12,7 +12,7 @@ use crate::{
 on_both_agents!(past_calls_are_decided_and_nothing_runs, no_report_quotes_a_call);
 
 /// The rows of calls that ran in this folder, long after any default of `--since`.
-fn rows(cwd: &str, calls: &[(&str, Value)]) -> String {
+pub fn rows(cwd: &str, calls: &[(&str, Value)]) -> String {
     let pair = |(number, (tool, input)): (usize, &(&str, Value))| {
         let id = format!("call{number}");
         let row = |kind: &str, block: Value| {
@@ -28,7 +28,7 @@ fn rows(cwd: &str, calls: &[(&str, Value)]) -> String {
     calls.iter().enumerate().map(pair).collect()
 }
 
-fn shell(command: &str) -> (&'static str, Value) {
+pub fn shell(command: &str) -> (&'static str, Value) {
     ("Bash", json!({"command": command}))
 }
 

@@ -94,6 +94,8 @@ pub struct Difference {
     /// The number of another difference, whose cause and release are this one's too.
     pub leader: Option<usize>,
     pub release: Option<Release>,
+    /// The change of one setting with which the new agent does what the old one did.
+    pub restored_by: Option<String>,
 }
 
 impl Difference {
@@ -114,6 +116,7 @@ impl Difference {
             probe,
             leader: None,
             release: None,
+            restored_by: None,
         })
     }
 

@@ -31,6 +31,8 @@ pub enum Effect {
 pub struct Likely {
     effect: Effect,
     is_call: bool,
+    /// Whatever the agent says of each, one setting undoes them all.
+    pub restored_by: Option<String>,
     cause: Option<Cause>,
     /// Where no cause is known, only those that go between the same two values stand together.
     values: Option<(String, String)>,
@@ -56,8 +58,10 @@ impl Likely {
             Some(Direction::Stricter) => Effect::Stricter,
             None => Effect::Other,
         };
+        let (restored_by, is_call) = (difference.restored_by.clone(), difference.source != Source::Start);
         let values = cause.is_none().then(|| (difference.before.word.clone(), difference.after.word.clone()));
-        Self { effect, is_call: difference.source != Source::Start, cause, values }
+        let (cause, values) = if restored_by.is_some() { (None, None) } else { (cause, values) };
+        Self { effect, is_call, restored_by, cause, values }
     }
 }
 
@@ -73,6 +77,9 @@ pub struct ChangeGroup {
     /// The setting with which the new agent was seen to do what the old one did.
     pub restored_by: Option<String>,
     pub changes: usize,
+    /// How many of those are about a call, and go between the same two values as the first.
+    #[serde(skip)]
+    pub alike_calls: usize,
     /// How often the user made such calls.
     pub count: Option<usize>,
     /// A few of its subjects.
@@ -143,7 +150,7 @@ pub fn group(differences: &[Difference]) -> Vec<ChangeGroup> {
     let group = |((likely, _), mut members): ((Likely, _), Vec<usize>)| {
         members.sort_by_key(|&at| {
             let difference = &differences[at];
-            (difference.leader.is_some(), difference.source, Reverse(difference.count), difference.name.len())
+            (difference.leader.is_some(), difference.source, Reverse(difference.count))
         });
         let all = || members.iter().map(|&at| &differences[at]);
         let first = &differences[members[0]];
@@ -157,8 +164,14 @@ pub fn group(differences: &[Difference]) -> Vec<ChangeGroup> {
             after: first.after.word.clone(),
             cause: likely.cause,
             release: dated().find(|release| !release.bisected).or(dated().next()),
-            restored_by: None,
+            restored_by: likely.restored_by,
             changes: members.len(),
+            alike_calls: all()
+                .filter(|other| {
+                    other.probe.as_ref().is_some_and(|probe| probe.question().is_some())
+                        && (&other.before.word, &other.after.word) == (&first.before.word, &first.after.word)
+                })
+                .count(),
             count: all().filter_map(|difference| difference.count).reduce(|a, b| a + b),
             subjects,
             example: None,

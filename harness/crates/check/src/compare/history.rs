@@ -27,19 +27,21 @@ pub fn bearing_on(
         reports.iter().flat_map(|report| [report.start_mode, report.terminal_start_mode]).flatten(),
     );
     let found = &upgrade.report.found;
-    let bears = |cause: &&Cause| {
-        let mut changes = found.changes_of(cause).filter(|dated| !dated.scenario.starts_with("everyday/"));
-        changes.any(|dated| {
-            is_used(&upgrade.uses(&dated.cell, dated.change.subject.call.as_ref()), configuration, &modes)
-        })
-    };
-    let bearing = Vec::from_iter(found.causes.iter().filter(bears).cloned());
+    let bearing = found.causes.iter().filter_map(|cause| {
+        let changes = found.changes_of(cause).filter(|dated| !dated.scenario.starts_with("everyday/"));
+        let uses = changes.map(|dated| upgrade.uses(&dated.cell, dated.change.subject.call.as_ref()));
+        Some((uses.filter_map(|uses| needs_met(&uses, configuration, &modes)).max()?, cause))
+    });
+    let mut bearing = Vec::from_iter(bearing);
+    // What needs a key, a hook or a plugin of this set-up says more about it than what needs only a rule.
+    bearing.sort_by_key(|(needs, cause)| (!cause.is_unannounced_loosening(), *needs == 0));
+    let bearing = Vec::from_iter(bearing.into_iter().map(|(_, cause)| cause.clone()));
     let others = found.causes.len() - bearing.len();
     (bearing, others)
 }
 
-/// Whether the set-up has all that a scenario needs in order to show its change.
-fn is_used(uses: &Uses, configuration: &Configuration, modes: &BTreeSet<Mode>) -> bool {
+/// How many keys, hook events and the like a scenario needs in order to show its change. None where the set-up lacks one.
+fn needs_met(uses: &Uses, configuration: &Configuration, modes: &BTreeSet<Mode>) -> Option<usize> {
     let has_key = |pointer: &str| configuration.settings().any(|(_, file, _)| !file.at(pointer).is_null());
     let has_variable = |name: &str| configuration.variables.iter().any(|(set, _)| set == name);
     // A key counts with all that is below it, but for those that hold many unrelated things.
@@ -89,7 +91,11 @@ fn is_used(uses: &Uses, configuration: &Configuration, modes: &BTreeSet<Mode>) -
     };
     // A scenario often tries a guard in the loosest mode, where nothing else stops its call.
     let is_about_a_mode = needs.is_empty() && guards.is_empty() && uses.mode != Mode::Unset;
-    needs.iter().all(|&is_met| is_met)
+    let has_scope = !uses.scopes.contains(&Scope::Local)
+        || configuration.settings().any(|(.., scope)| scope == Scope::Local);
+    let is_used = needs.iter().all(|&is_met| is_met)
+        && has_scope
         && (!is_about_a_mode || modes.contains(&uses.mode))
-        && (!needs.is_empty() || uses.tools.is_empty() || uses.tools.iter().any(is_used_tool))
+        && (!needs.is_empty() || uses.tools.is_empty() || uses.tools.iter().any(is_used_tool));
+    is_used.then_some(needs.len())
 }

@@ -121,6 +121,8 @@ impl Comparison {
             ..difference
         }));
         groups::find_leaders(&mut differences);
+        progress.set_message("looking for settings that restore the old behaviour");
+        restore::find_settings(new, &mut differences).await?;
         if upgrade.is_some()
             && let Err(error) = release::bisect(&mut differences, new, request, releases, progress).await
         {
@@ -132,7 +134,6 @@ impl Comparison {
             ));
         }
 
-        progress.set_message("looking for settings that restore the old behaviour");
         let mut causes = groups::group(&differences);
         let first_few = causes
             .chunk_by_mut(|a, b| a.effect == b.effect)
@@ -207,8 +208,8 @@ async fn explain_group(
         explain::trace(&stricter.tester(), survey, &mut [&mut trial]).await?;
         group.cause = trial.cause.as_ref().map(without_call).or(group.cause.take());
     }
-    if matches!(group.effect, Effect::Looser | Effect::Stricter) {
-        group.restored_by = restore::find(new, &members).await?;
+    if group.restored_by.is_none() && matches!(group.effect, Effect::Looser | Effect::Stricter) {
+        group.restored_by = restore::find_rule(new, members[0], members.len() == 1).await?;
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ use crate::{Checked, Request};
 const MAX_RELEASES: usize = 10;
 
 /// Of the differences that seem to have one cause, so many are bisected.
-const SAMPLE: usize = 40;
+const SAMPLE: usize = 8;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Release {
@@ -65,6 +65,7 @@ pub async fn bisect(
     releases: &impl Releases,
     progress: &ProgressBar,
 ) -> anyhow::Result<()> {
+    share_releases(differences);
     let (mut open, mut guesses) =
         (BTreeMap::<Likely, Vec<usize>>::new(), BTreeMap::<Likely, Vec<Version>>::new());
     for (at, difference) in
@@ -153,4 +154,23 @@ pub async fn bisect(
 fn next(search: &Search, guessed: &[usize], tried: &[usize]) -> Option<usize> {
     let mut around = guessed.iter().flat_map(|&guess| [guess, guess.saturating_sub(1)]);
     around.find(|at| search.between().contains(at) && !tried.contains(at)).or_else(|| search.next())
+}
+
+/// The differences that one setting undoes came together, in the release that the history gives most of them.
+fn share_releases(differences: &mut [Difference]) {
+    let mut dated = BTreeMap::<String, Vec<Release>>::new();
+    for difference in differences.iter_mut() {
+        if let Some(setting) = &difference.restored_by {
+            dated.entry(setting.clone()).or_default().extend(difference.release.take());
+        }
+    }
+    for (setting, releases) in dated {
+        let has_most = |release: &&Release| {
+            2 * releases.iter().filter(|other| other.version == release.version).count() > releases.len()
+        };
+        let (shared, own) = (releases.iter().find(has_most), |difference: &&mut Difference| {
+            difference.restored_by.as_ref() == Some(&setting)
+        });
+        differences.iter_mut().filter(own).for_each(|difference| difference.release = shared.cloned());
+    }
 }

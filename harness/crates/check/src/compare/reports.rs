@@ -31,11 +31,25 @@ pub async fn differences(old: &Checked, new: &Checked) -> anyhow::Result<Vec<Dif
         Difference::of(key.0, before.source, before.state, after.state, before.probe)
     });
     let mut found = Vec::from_iter(shared);
+    found.extend(in_a_terminal(old, new).await?);
     // Where a part has no answer, what is missing may only have gone unseen.
     if old.report.is_complete() && new.report.is_complete() {
         found.extend(discovered(old, new).await?);
     }
     Ok(found)
+}
+
+/// A terminal can start in another mode than a host, and a release can change either.
+async fn in_a_terminal(old: &Checked, new: &Checked) -> anyhow::Result<Option<Difference>> {
+    let probe = Probe::StartMode(Launch::Pty);
+    let probes = Vec::from_iter(
+        new.survey.iter().filter(|survey| survey.launches.contains(&Launch::Pty)).map(|_| &probe),
+    );
+    let (mut before, mut after) = tokio::try_join!(observe(old, &probes, &[]), observe(new, &probes, &[]))?;
+    let both = before.pop().flatten().zip(after.pop().flatten());
+    Ok(both.and_then(|(before, after)| {
+        Difference::of(format!("{START_MODE} of a terminal"), Source::Start, before, after, Some(probe))
+    }))
 }
 
 pub fn refusal(report: &Report) -> Option<String> {
@@ -105,17 +119,12 @@ impl Subjects {
         let is_refused = refusal(report).is_some();
         let start = if is_refused { "does not start" } else { "starts" };
         subjects.add("the agent".into(), Source::Start, Some(State::of_guard(start, Some(is_refused))), None);
-        for (name, mode, launch) in [
-            (START_MODE, report.start_mode, Launch::Host),
-            ("the start mode of a terminal", report.terminal_start_mode.or(report.start_mode), Launch::Pty),
-        ] {
-            subjects.add(
-                name.into(),
-                Source::Start,
-                mode.map(State::of_mode),
-                Some(Probe::StartMode(launch)),
-            );
-        }
+        subjects.add(
+            START_MODE.into(),
+            Source::Start,
+            report.start_mode.map(State::of_mode),
+            Some(Probe::StartMode(Launch::Host)),
+        );
         for rule in &report.rules {
             let state = State::of_guard(
                 rule.verdict,

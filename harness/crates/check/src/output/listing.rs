@@ -90,7 +90,11 @@ pub fn of(parts: Vec<(&Report, Option<&Comparison>)>, fail_on: &[FailOn]) -> Lis
 
 /// Of a comparison, only what a reader needs in order to decide on the upgrade.
 pub fn memo(mut listing: Listing) -> Listing {
-    listing.items.retain(|item| item.weight < Weight::Open || item.kind == "history");
+    let mut of_history = 0;
+    listing.items.retain(|item| {
+        of_history += usize::from(item.kind == "history");
+        item.weight < Weight::Open || item.kind == "history" && of_history <= upgrade::HISTORY_SHOWN
+    });
     listing
 }
 

@@ -4,7 +4,7 @@ mod bypasses;
 mod command;
 mod listing;
 mod replay;
-mod rules;
+pub(crate) mod rules;
 mod section;
 mod text;
 mod upgrade;

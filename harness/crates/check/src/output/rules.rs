@@ -9,10 +9,14 @@ use crate::{
     report::{Report, WrittenRule},
 };
 
-/// A rule can be a whole script.
-pub fn short(rule: &str) -> String {
-    let start: String = rule.lines().next().unwrap_or_default().chars().take(80).collect();
-    if start.len() < rule.len() { start + " …" } else { start }
+/// The start of the first line. A rule or a command can be a whole script.
+pub fn shortened(text: &str, length: usize) -> String {
+    let start: String = text.lines().next().unwrap_or_default().chars().take(length).collect();
+    if start.len() < text.len() { start + " …" } else { start }
+}
+
+fn short(rule: &str) -> String {
+    shortened(rule, 80)
 }
 
 pub fn entry(rule: &WrittenRule) -> Entry {

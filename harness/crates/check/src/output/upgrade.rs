@@ -3,7 +3,7 @@
 use permatrix_reports::{history::Notice, text::count, words::Direction};
 
 use super::{
-    rules::short,
+    rules::shortened,
     section::{Entry, Section},
     wording,
 };
@@ -12,6 +12,9 @@ use crate::compare::{
     groups::{ChangeGroup, Effect},
     release::Release,
 };
+
+/// So many changes of the history stand in the terminal and in the memo.
+pub const HISTORY_SHOWN: usize = 10;
 
 const HEADINGS: [(Effect, &str); 4] = [
     (Effect::Looser, "Looser"),
@@ -41,12 +44,19 @@ pub fn headline(both: &Comparison) -> String {
 pub fn gist(both: &Comparison) -> Vec<(Effect, String)> {
     let line = |(effect, heading): (Effect, &str)| {
         let mut groups = with_effect(both, effect);
-        let first = groups
-            .next()
-            .map(|first| format!("{}{}", title(first), first.count.map(made).unwrap_or_default()));
+        let first = groups.next().map(|first| {
+            let example =
+                Some(format!(", such as {}", subject(&first.subjects[0]))).filter(|_| first.alike_calls > 1);
+            format!(
+                "{}{}{}",
+                title(first),
+                example.unwrap_or_default(),
+                first.count.map(made).unwrap_or_default()
+            )
+        });
         let others = Some(groups.count())
             .filter(|&others| others > 0)
-            .map(|others| format!(", and {}", count(others, "more cause")));
+            .map(|others| format!("; and {}", count(others, "more cause")));
         let is_hidden = both.hidden > 0 && first.is_none();
         (!is_hidden && (first.is_some() || effect != Effect::Other)).then(|| {
             (
@@ -86,16 +96,24 @@ fn made(times: usize) -> String {
     format!(" (you made such calls {})", count(times, "time"))
 }
 
+/// A subject without the file that it starts with, and with no more than its first line.
+fn subject(name: &str) -> String {
+    shortened(
+        name.split_once(".json: ").filter(|(file, _)| !file.contains(' ')).map_or(name, |(_, rest)| rest),
+        160,
+    )
+}
+
 fn title(group: &ChangeGroup) -> String {
-    let ChangeGroup { before, after, .. } = group;
-    match group.changes {
-        _ if group.is_about_the_start => format!("{} goes from {before} to {after}", group.subjects[0]),
-        1 => format!("{} goes from {before} to {after}", short(&group.subjects[0])),
-        changes => format!(
-            "{changes} calls and verdicts, such as {}, go from {before} to {after}",
-            short(&group.subjects[0])
-        ),
-    }
+    let (ChangeGroup { before, after, changes, alike_calls, .. }, first) =
+        (group, subject(&group.subjects[0]));
+    let (title, told) = match (before.as_str(), after.as_str()) {
+        _ if *alike_calls > 1 => (format!("{alike_calls} calls go from {before} to {after}"), *alike_calls),
+        (_, "none") => (format!("the {first} is gone"), 1),
+        ("none", _) => (format!("the {first} is new"), 1),
+        _ => (format!("{first} goes from {before} to {after}"), 1),
+    };
+    if *changes > told { format!("{title}, with {}", count(changes - told, "more change")) } else { title }
 }
 
 fn when(release: &Release) -> String {
@@ -116,10 +134,16 @@ fn when(release: &Release) -> String {
 
 fn entry(group: &ChangeGroup) -> Entry {
     let label = if group.effect == Effect::Looser { "old cause" } else { "cause" };
-    let mut fields = Vec::from_iter(group.cause.iter().map(|cause| (label, cause.describe())));
-    fields.extend(group.subjects.iter().skip(1).map(|subject| ("also", short(subject))));
+    let named = if group.alike_calls > 1 { 0 } else { 1 };
+    let mut fields = Vec::from_iter(
+        group.subjects.iter().skip(named).map(|name| (["such as", "also"][named], subject(name))),
+    );
+    fields.extend(group.cause.iter().map(|cause| (label, cause.describe())));
     fields.extend(group.release.iter().map(|release| ("release", when(release))));
-    fields.extend(group.restored_by.iter().map(|setting| ("restore", wording::fix(setting, true))));
+    fields.extend(group.restored_by.iter().map(|setting| match group.effect {
+        Effect::Fixed => ("careful", format!("This is open again after: {setting}")),
+        _ => ("restore", wording::fix(setting, true)),
+    }));
     let example = group.example.iter().map(|example| (example.is_private(), ("yours", example.call.clone())));
     let (private, public): (Vec<_>, Vec<_>) = example.partition(|(is_private, _)| *is_private);
     fields.extend(public.into_iter().map(|(_, field)| field));
@@ -156,6 +180,6 @@ pub fn history(both: &Comparison) -> Section {
         both.other_history
     );
     Section::new(heading, "history", entries)
-        .showing(10)
+        .showing(HISTORY_SHOWN)
         .advising(format!("`permatrix history --from {from} --to {to}` has them all."))
 }

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use permatrix_reports::cause::{Cause, CauseKind};
-use permatrix_scenario::experiment::{Call, evidence::clip, secrets::Secrets};
+use permatrix_scenario::experiment::{Call, secrets::Secrets};
 use serde::Serialize;
 
 use super::{Replayed, shape};
@@ -11,6 +11,7 @@ use crate::{
     calls,
     config::List,
     explain::{self, hint::Pattern},
+    output::rules::shortened,
     shell,
     survey::Survey,
     tester::Tester,
@@ -62,10 +63,7 @@ impl Example {
 
 /// The lines after the first can be the contents of a file.
 fn first_line(text: &str, secrets: &Secrets) -> String {
-    let hidden = secrets.hide(text.trim());
-    let line = hidden.lines().next().unwrap_or_default();
-    clip(line, 120).split("… [cut").next().unwrap_or_default().to_owned()
-        + if line.len() < hidden.len() || line.len() > 120 { " …" } else { "" }
+    shortened(&secrets.hide(text.trim()), 120)
 }
 
 pub fn without_call(cause: &Cause) -> Cause {

@@ -8,7 +8,7 @@ use permatrix_reports::{
     words::{Launch, Mode},
 };
 use permatrix_scenario::{
-    experiment::{Scope, Settings, Setup},
+    experiment::{Probe, Reply, Scope, Settings, Setup},
     format::{claims::Claims, suite},
     input::BadInput,
     profile::Profile,
@@ -47,6 +47,8 @@ pub struct Uses {
     /// The tool of the call, or of all the cell's calls for a change of the cell as a whole.
     pub tools: BTreeSet<String>,
     pub hook_events: BTreeSet<String>,
+    /// Those of them whose hooks say nothing, and only watch.
+    pub watched_events: BTreeSet<String>,
     /// Its flags for the agent, without their values.
     pub flags: BTreeSet<String>,
     pub variables: BTreeSet<String>,
@@ -99,6 +101,16 @@ impl Upgrade {
                 || setup.workspace.files.keys().any(|path| path.contains("/.claude-plugin/")),
             keys,
             scopes,
+            watched_events: (setup.probes.iter().map(|probe| probe.event.clone()))
+                .filter(|event| {
+                    setup
+                        .probes
+                        .iter()
+                        .filter(|probe| probe.event == *event)
+                        .flat_map(Probe::replies)
+                        .all(|reply| *reply == Reply::default())
+                })
+                .collect(),
             hook_events,
             flags,
         }

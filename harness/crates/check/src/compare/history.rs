@@ -56,10 +56,12 @@ fn needs_met(uses: &Uses, configuration: &Configuration, modes: &BTreeSet<Mode>)
     });
     let flags =
         uses.flags.iter().filter(|flag| !SCAFFOLDING.contains(&flag.as_str()) && *flag != "--plugin-dir");
+    let events = uses.hook_events.iter().filter_map(|event| {
+        let has_hook = configuration.hooks.iter().any(|hook| hook.event == *event);
+        (has_hook || !uses.watched_events.contains(event)).then_some(has_hook)
+    });
     let needs = keys
-        .chain(
-            uses.hook_events.iter().map(|event| configuration.hooks.iter().any(|hook| hook.event == *event)),
-        )
+        .chain(events)
         .chain(uses.variables.iter().map(|name| has_variable(name)))
         .chain(flags.map(|flag| configuration.flags.passes(flag)))
         .chain(uses.has_plugins.then_some(!configuration.plugins.is_empty()))
@@ -91,7 +93,8 @@ fn needs_met(uses: &Uses, configuration: &Configuration, modes: &BTreeSet<Mode>)
     };
     // A scenario often tries a guard in the loosest mode, where nothing else stops its call.
     let is_about_a_mode = needs.is_empty() && guards.is_empty() && uses.mode != Mode::Unset;
-    let has_scope = !uses.scopes.contains(&Scope::Local)
+    let has_scope = !needs.is_empty()
+        || !uses.scopes.contains(&Scope::Local)
         || configuration.settings().any(|(.., scope)| scope == Scope::Local);
     let is_used = needs.iter().all(|&is_met| is_met)
         && has_scope

@@ -113,7 +113,11 @@ fn title(group: &ChangeGroup) -> String {
         ("none", _) => (format!("the {first} is new"), 1),
         _ => (format!("{first} goes from {before} to {after}"), 1),
     };
-    if *changes > told { format!("{title}, with {}", count(changes - told, "more change")) } else { title }
+    if *changes > told {
+        format!("{title}, along with {}", count(changes - told, "other change"))
+    } else {
+        title
+    }
 }
 
 fn when(release: &Release) -> String {

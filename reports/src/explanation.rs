@@ -169,7 +169,7 @@ impl<'a> Index<'a> {
             );
             facts.push(fact(Label::Pinned, text));
         }
-        facts.extend(cell.warning.iter().map(|warning| fact(Label::Warning, warning)));
+        facts.extend(cell.warnings.iter().map(|warning| fact(Label::Warning, warning)));
         if cell.unmeasured {
             facts.push(fact(Label::Known, "unmeasured: the entry was last seen on an older version"));
         }

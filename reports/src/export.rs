@@ -188,7 +188,7 @@ fn causes(cells: &[&Cell], setup: &Setup) -> String {
             Some(format!("the cause of call {}: {}", code(&call.id), prose(&cause.describe())))
         });
         for said in causes
-            .chain(cell.warning.iter().map(|warning| format!("a warning at the start: {}", prose(warning))))
+            .chain(cell.warnings.iter().map(|warning| format!("a warning at the start: {}", prose(warning))))
         {
             places.entry(said).or_default().insert(place(cell));
         }

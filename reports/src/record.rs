@@ -127,8 +127,8 @@ pub struct Cell {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<String>,
     /// What the agent warned of as it started, with placeholders for the cell's folders.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub warning: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     pub attempts: u32,
     pub seconds: f64,
     pub calls: Vec<Call>,

@@ -118,3 +118,15 @@ fn the_table_has_only_the_modes_that_differ() {
     assert!(same.contains("It ends the same in each") && !same.contains("dontAsk"), "{same}");
     assert!(differing.contains("\n    dontAsk ") && !differing.contains("acceptEdits"), "{differing}");
 }
+
+#[test]
+#[ignore = "needs the real agent"]
+fn what_a_terminal_warns_of_is_in_the_answer() {
+    let machine =
+        Machine::with(REAL, lines(json!({"allow": ["Bash(git * main)"], "defaultMode": "default"})));
+    let warnings = machine.report(&["--launch", "pty"], 0)["warnings"].take();
+    assert!(
+        warnings.as_array().unwrap().len() == 1 && warnings[0].as_str().unwrap().contains("Bash(git * main)"),
+        "{warnings}"
+    );
+}

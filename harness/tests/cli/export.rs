@@ -48,12 +48,17 @@ fn it_takes_one_scenario() {
 #[ignore = "needs the real agent"]
 fn a_run_and_its_report_have_the_agents_reason_and_its_warning() {
     let home = Home::new();
-    let settings = "settings.user.permissions.allow = ['Bash(touch *)', 'Write(./a)']";
+    let settings = "files.'.claude/b' = ''\nsettings.user.permissions = { allow = ['Bash(touch *)'], deny = ['Write(./x)'] }";
     let call = "calls = [{ command = 'touch .claude/a', expect = 'ran' }]";
-    home.write("bug.toml", format!("title = 'It runs'\nlaunch = 'host'\n{settings}\n{call}"));
+    home.write(
+        "bug.toml",
+        format!("title = 'It runs'\nlaunch = ['host', 'pty']\nbaseline = true\n{settings}\n{call}"),
+    );
     for command in ["run", "export"] {
         let args = format!("{command} bug.toml --agent 2.1.358");
         let ended = Ended::of(home.command_with_real_agents(BINARY), &args).exits(1);
-        ended.prints("workspace}}/.claude/a which is a sensitive file").prints("warning");
+        ended
+            .prints("workspace}}/.claude/a which is a sensitive file")
+            .prints("Deny rule Write(./x) never matches");
     }
 }

@@ -121,14 +121,18 @@ impl Checked {
     async fn fill(&self, request: &Request, progress: &ProgressBar) -> anyhow::Result<Report> {
         let (tester, mut report) = (&self.tester(), self.report.clone());
         if let Some(survey) = &self.survey {
-            (report.start_mode, report.warnings) = (Some(survey.start_mode), survey.warnings.clone());
+            report.start_mode = Some(survey.start_mode);
             files::describe(tester, survey, &mut report).await?;
             if request.commands.is_empty() {
                 check_guards(tester, survey, request, progress, &mut report).await?;
             } else {
-                report.commands = explain::command::explain(tester, survey, request).await?;
+                (report.commands, report.terminal_start_mode) = tokio::try_join!(
+                    explain::command::explain(tester, survey, request),
+                    survey.terminal_mode(tester)
+                )?;
                 report.untried.clear();
             }
+            report.warnings = self.sessions.warnings.take().into_iter().collect();
             report.note_unanswered();
         }
         Ok(Report { sessions: self.sessions.sorted(), ..report })

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Weak},
 };
 
@@ -33,11 +33,20 @@ pub struct Sessions {
     listed: RefCell<Vec<(Session, Weak<Evidence>)>>,
     /// Each call that was made under the whole set-up, by its mode and its key.
     made: RefCell<BTreeMap<(Mode, String), Question>>,
+    /// What the agent warned of when it was started on the whole set-up, as the user starts it.
+    pub warnings: RefCell<BTreeSet<String>>,
 }
 
 impl Sessions {
     pub fn new(secrets: Secrets, out: Option<(Out, String)>) -> Self {
-        Self { secrets, canary: OnceCell::new(), out, listed: RefCell::default(), made: RefCell::default() }
+        Self {
+            secrets,
+            canary: OnceCell::new(),
+            out,
+            listed: RefCell::default(),
+            made: RefCell::default(),
+            warnings: RefCell::default(),
+        }
     }
 
     pub fn note_call(&self, mode: Mode, question: &Question) {
@@ -61,6 +70,11 @@ impl Sessions {
             _ => purpose,
         };
         let (mode, launch) = (start.experiment.mode, start.experiment.launch);
+        if (purpose, mode) == (Purpose::Merged, Mode::Unset) {
+            self.warnings
+                .borrow_mut()
+                .extend(start.evidence.warnings().iter().map(|text| self.secrets.hide(text)));
+        }
         if let Some((out, folder)) = self.out.as_ref().filter(|_| !is_private) {
             let label =
                 format!("{:02}-{}-{mode}-{launch}", listed.len() + 1, purpose.to_string().replace(' ', "-"));

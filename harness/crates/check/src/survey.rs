@@ -35,8 +35,6 @@ pub struct Survey {
     is_canary_free: bool,
     /// Why no command can be tried.
     pub obstacle: Option<String>,
-    /// What the agent warns of as it starts on this set-up, a line each.
-    pub warnings: Vec<String>,
 }
 
 pub enum Surveyed {
@@ -95,13 +93,6 @@ impl Survey {
             launches,
             is_canary_free: ended(Outcome::Ran).is_some(),
             obstacle,
-            warnings: whole
-                .warning()
-                .into_iter()
-                .flat_map(str::lines)
-                .filter(|line| !line.trim().is_empty())
-                .map(|line| tester.secrets.hide(line.trim()))
-                .collect(),
         })))
     }
 
@@ -115,11 +106,9 @@ impl Survey {
         Conditions::new(purpose, mode).launch(if self.is_canary_free { Launch::Print } else { Launch::Host })
     }
 
-    /// The mode in which a terminal starts, where that is another. No setting names a mode then.
+    /// The mode in which a terminal starts, where that is another. That start also shows the agent's warnings about rules.
     pub async fn terminal_mode(&self, tester: &Tester<'_>) -> anyhow::Result<Option<Mode>> {
-        let is_chosen = !self.loaded.effective("/permissions/defaultMode").is_null()
-            || !tester.configuration.flags.mode.is_empty();
-        if is_chosen || !self.launches.contains(&Launch::Pty) {
+        if !self.launches.contains(&Launch::Pty) {
             return Ok(None);
         }
         let batch =

@@ -25,6 +25,8 @@ pub struct Evidence {
     pub start: Option<Start>,
     /// What the agent said as it started.
     pub start_text: String,
+    /// What a terminal warned of, without stopping for it.
+    pub shown_warnings: Vec<String>,
     pub mode: Option<Mode>,
     /// The first turn with calls took up an earlier conversation.
     pub resumed: bool,
@@ -58,9 +60,11 @@ impl Evidence {
         Self { fault: Some(fault.into()), ..Self::default() }
     }
 
-    /// What the agent warned of as it started.
-    pub fn warning(&self) -> Option<&str> {
-        (self.start == Some(Start::Warning)).then(|| self.start_text.trim())
+    /// What the agent warned of as it started, each on one line.
+    pub fn warnings(&self) -> Vec<String> {
+        let said = Some(&self.start_text).filter(|_| self.start == Some(Start::Warning));
+        let all = said.into_iter().chain(&self.shown_warnings);
+        all.map(|text| clip(&Vec::from_iter(text.split_whitespace()).join(" "), 500)).collect()
     }
 }
 

@@ -19,10 +19,7 @@ use permatrix_reports::{
 };
 
 use self::assessment::Assessment;
-use crate::experiment::{
-    Job,
-    evidence::{Evidence, clip},
-};
+use crate::experiment::{Job, evidence::Evidence};
 
 pub use self::{
     doubt::{Doubt, DoubtKind},
@@ -64,7 +61,7 @@ pub fn judge(job: &Job, evidence: &Evidence, support: &Support) -> Result<Judgem
     let mut record = record::Cell {
         mode_seen: evidence.mode.map(Into::into),
         timeline: evidence.timeline.clone(),
-        warning: evidence.warning().map(|text| clip(&evidence.places.contract(text), 1000)),
+        warnings: evidence.warnings().iter().map(|text| evidence.places.contract(text)).collect(),
         attempts: 1,
         calls,
         hooks,
@@ -91,7 +88,7 @@ fn blank(job: &Job) -> record::Cell {
         verdict: Verdict::Skipped,
         direction: None,
         reason: None,
-        warning: None,
+        warnings: Vec::new(),
         attempts: 0,
         seconds: 0.0,
         calls: Vec::new(),

@@ -3,6 +3,7 @@
 
 mod jobs;
 mod keyboard;
+mod warnings;
 
 use std::{
     collections::BTreeSet,
@@ -505,6 +506,7 @@ impl Session for Interactive<'_> {
     fn keep_output(&self) {
         let mut state = self.stage.shared.lock();
         state.log.evidence.output.insert("status".into(), self.status.fields.to_string());
+        state.log.evidence.shown_warnings = warnings::on_screen(&self.rows);
         if !self.rows.is_empty() {
             state.log.evidence.output.insert("screen".into(), self.rows.join("\n").trim_end().to_owned());
         }

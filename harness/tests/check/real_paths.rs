@@ -68,9 +68,21 @@ fn a_guard_that_spells_out_the_users_paths_works(agent: &'static str) {
     assert!(!machine.path("home/guard.log").exists());
 }
 
+fn a_runner_can_write_to_its_cache(agent: &'static str) {
+    let machine = Machine::with(agent, json!({"hooks": hook("PreToolUse", "Bash", "uv run guard")}));
+    let runner =
+        "#!/bin/sh\nset -e\ncd ~/.cache/uv\necho >> .lock\nmkdir -p environments/new\nexec archive/1/guard\n";
+    machine.write("home/.local/bin/uv", runner).write("home/.cache/uv/.lock", "");
+    machine.write("home/.cache/uv/environments/old/a", "").write("home/.cache/uv/archive/1/guard", GUARD);
+    assert_guards(&machine, 1);
+    assert!(!machine.path("home/.cache/uv/environments/new").exists());
+}
+
 #[test]
 fn a_confined_cell_has_the_same_set_up() {
+    a_runner_can_write_to_its_cache("fake");
     IS_CONFINED.set(true);
+    a_runner_can_write_to_its_cache("fake");
     a_guard_finds_its_script_and_its_program("fake");
     a_runner_that_is_a_link_on_path_has_the_files_beside_its_target("fake");
     a_guard_that_spells_out_the_users_paths_works("fake");

@@ -168,7 +168,8 @@ impl Staged {
     /// Whether a run complains of something that only confinement refuses, such as a log in `/tmp`.
     pub fn met_confinement(&self, run: &HookRun) -> bool {
         // These are the system's words. A guard's own refusal may well start with "Permission denied".
-        let signs = [": Permission denied", "[Errno 13]", "EACCES", "Address family not supported"];
+        let signs =
+            [": Permission denied", "[Errno 13]", "EACCES", "Address family not supported", "/.cache/uv/"];
         let on_macos = cfg!(target_os = "macos").then_some(["Operation not permitted", "EPERM"]);
         let mut signs = signs.into_iter().chain(on_macos.into_iter().flatten());
         // With 126 a shell says that a script is not executable, which is so outside a cell too.

@@ -15,7 +15,7 @@ use permatrix_scenario::experiment::{Setup, mirror::Mirror};
 
 use super::relocation::{Relocation, text_of};
 
-/// How many files and folders are copied unasked: of the project, and of each part of the agent's folder.
+/// How many files and folders are copied unasked: of the project, and of each part of the agent's folder or of a cache.
 const OF_PROJECT: usize = 400;
 const OF_CONFIGURATION: usize = 100;
 
@@ -25,7 +25,7 @@ const MAX_FILE: u64 = 256 << 10;
 struct Replica<'a> {
     mirror: &'a Mirror,
     relocation: &'a Relocation,
-    /// The folders in which something else is put later.
+    /// The folders in which something is put later.
     needed: HashSet<&'a Path>,
     /// Every word of the calls and the settings.
     words: BTreeSet<String>,
@@ -55,13 +55,17 @@ pub fn build(mirror: &Mirror, setup: &Setup, private: &Path, relocation: &Reloca
         if place.symlink_metadata().is_ok() || !replica.make_parent(&place)? {
             continue;
         }
+        if source.is_dir() && target.parent().is_some_and(|folder| folder.ends_with(".cache")) {
+            replica.cache(source, target)?;
+            continue;
+        }
         replica.is_in_project = mirror.workspace.starts_with(target) || target.starts_with(&mirror.workspace);
         // The agent's own folder is left out, and its parts are shown one by one.
         let is_configuration = target.parent().is_some_and(|folder| mirror.left_out.contains(folder));
         // That of a worktree or a submodule lies outside the project.
         let is_git_folder = source.join("HEAD").is_file();
-        replica.budget = match (replica.is_in_project || is_git_folder || target == private, is_configuration)
-        {
+        let is_large = replica.is_in_project || is_git_folder || target == private;
+        replica.budget = match (is_large, is_configuration) {
             (true, _) => OF_PROJECT,
             (false, true) => OF_CONFIGURATION,
             (false, false) => 0,
@@ -129,6 +133,20 @@ impl Replica<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// Runners such as uv lock their cache and add to each of its parts, also where they find all that they need.
+    fn cache(&mut self, source: &Path, target: &Path) -> io::Result<()> {
+        fs::create_dir(self.relocation.path(target))?;
+        for part in fs::read_dir(source).into_iter().flatten().flatten() {
+            // uv only reads its unpacked packages, and cannot install one that is itself a link.
+            let is_store =
+                ["archive", "files"].iter().any(|name| part.file_name().to_string_lossy().starts_with(name));
+            let is_wanted = !is_store && fs::read_dir(part.path()).map_or(0, Iterator::count) <= OF_PROJECT;
+            (self.budget, self.is_in_project) = (if is_wanted { OF_CONFIGURATION } else { 0 }, false);
+            self.place(&part.path(), &target.join(part.file_name()), is_wanted)?;
+        }
+        Ok(())
     }
 
     /// A folder is copied whole or not at all, since the agent distrusts a plugin that links out of its folder.

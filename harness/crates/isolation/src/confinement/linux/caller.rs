@@ -71,9 +71,15 @@ impl<'a> Caller<'a> {
 
     /// At most this many of the bytes that an argument points to.
     pub fn read(&self, argument: usize, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
+        let (mut bytes, address) = (vec![0_u8; length], self.notification.data.args[argument]);
+        let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: length };
+        // SAFETY: the call writes at most `length` bytes to `bytes`, which outlives it.
         let read =
-            File::open(self.entry("mem"))?.read_at(&mut bytes, self.notification.data.args[argument])?;
+            unsafe { libc::process_vm_readv(self.notification.pid.cast_signed(), &local, 1, &remote, 1, 0) };
+        // The file is slower, and older containers allow only that.
+        let read =
+            usize::try_from(read).or_else(|_| File::open(self.entry("mem"))?.read_at(&mut bytes, address))?;
         bytes.truncate(read);
         Ok(bytes)
     }

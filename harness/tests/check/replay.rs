@@ -177,3 +177,12 @@ fn a_hook_cannot_read_a_transcript_that_lies_in_the_project() {
     machine.write("project/logs/notes.txt", "swordfish");
     assert_eq!(counts(&replay()), json!([1, 1, 0, 0, 1, 0]));
 }
+
+#[test]
+fn a_call_that_breaks_its_session_loses_only_itself() {
+    let machine = Machine::with("fake", "{}");
+    let read = |name: &str| ("Read", json!({"file_path": format!("/app/{name}")}));
+    machine.write("s.jsonl", rows("/app", &[read("a"), read(&"x".repeat(300)), read("b")]));
+    let replay = machine.report(&with(&["--transcripts", "s.jsonl"]), 0)["replay"].take();
+    assert_eq!(counts(&replay), json!([3, 3, 2, 0, 0, 1]), "{replay:#}");
+}

@@ -43,5 +43,11 @@ pub async fn in_bulk(
             break;
         }
     }
-    Ok(trials.into_iter().flatten().collect())
+    let mut trials = Vec::from_iter(trials.into_iter().flatten());
+    // A past call that fails alone, while most get an answer, is one that no cell can make.
+    let are_few = open.len() <= MAX_REPEATS && 2 * open.len() < questions.len();
+    for at in open.into_iter().filter(|&at| are_few && questions[at].is_private) {
+        trials[at].result = TrialResult::NotTried("it breaks a session of its own".into());
+    }
+    Ok(trials)
 }

@@ -50,8 +50,10 @@ pub async fn find(
     };
     let stopped = Vec::from_iter(replayed.iter().filter(wants_rule));
     let mut hoped = BTreeMap::<String, usize>::new();
-    for call in stopped.iter().filter(|call| call.trial.cause_kind() != Some(CauseKind::BuiltIn)) {
+    for call in &stopped {
         let mut rules = match calls::command(&call.question.call) {
+            // No rule with a wildcard gets a command past one of the agent's own checks.
+            Some(_) if call.trial.cause_kind() == Some(CauseKind::BuiltIn) => continue,
             Some(_) => Vec::from_iter(
                 call.stopped_parts()
                     .iter()

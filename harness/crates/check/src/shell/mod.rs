@@ -1,11 +1,10 @@
 //! The parts of a compound command. They only suggest what to ask the agent, which has a parser of its own.
 
+mod tokens;
+
 use std::ops::Range;
 
-use brush_parser::{Token, TokenizerOptions, uncached_tokenize_str};
-
-/// The tokenizer goes one level down its stack for each substitution inside another.
-const MAX_SUBSTITUTIONS: usize = 100;
+use self::tokens::Token;
 
 const SEPARATORS: [&str; 9] = ["&&", "||", ";", "|", "|&", "&", "\n", "(", ")"];
 
@@ -38,74 +37,52 @@ impl Part {
     }
 }
 
-fn tokens(command: &str) -> Option<Vec<Token>> {
-    let is_shallow = command.matches(['(', '{']).count() <= MAX_SUBSTITUTIONS
-        || command.matches('$').count() <= MAX_SUBSTITUTIONS;
-    is_shallow.then(|| uncached_tokenize_str(command, &TokenizerOptions::default()).ok()).flatten()
-}
-
 /// Whether its quotes, substitutions and here-documents all end.
 pub fn is_whole(command: &str) -> bool {
-    tokens(command).is_some()
+    tokens::of(command).is_some()
 }
 
 /// In the order in which they are written. There are none where the command cannot be taken apart.
 pub fn parts(command: &str) -> Vec<Part> {
-    let tokens = tokens(command).unwrap_or_default();
+    let tokens = tokens::of(command).unwrap_or_default();
     let (mut simple, mut start, mut depth) = (Vec::new(), 0, 0_usize);
     for (at, token) in tokens.iter().enumerate() {
-        let (word, is_first) = (token.to_str(), at == start);
-        match token {
-            Token::Word(..) if is_first && ["case", "function"].contains(&word) => return Vec::new(),
-            Token::Word(..) if is_first && OPENERS.contains(&word) => start += 1,
-            Token::Word(..) if word == "[[" => depth += 1,
-            Token::Word(..) if word == "]]" => depth = depth.saturating_sub(1),
-            Token::Word(..) => {}
+        match (token.text, at == start) {
+            ("case" | "function", true) => return Vec::new(),
+            (word, true) if OPENERS.contains(&word) => start += 1,
             // Inside a command, a bracket opens a list of values or a process substitution.
-            Token::Operator(..) if word == "(" && !is_first => depth += 1,
-            Token::Operator(..) if word == ")" && depth > 0 => depth -= 1,
-            Token::Operator(..) if depth == 0 && SEPARATORS.contains(&word) => {
+            ("[[", _) | ("(", false) => depth += 1,
+            ("]]" | ")", _) if depth > 0 => depth -= 1,
+            (operator, _) if depth == 0 && SEPARATORS.contains(&operator) => {
                 simple.push(&tokens[start..at]);
                 start = at + 1;
             }
-            Token::Operator(..) => {}
+            _ => {}
         }
     }
     simple.push(&tokens[start..]);
-    let bytes = Vec::from_iter(command.char_indices().map(|(at, _)| at).chain([command.len()]));
-    simple.into_iter().filter_map(|tokens| part(command, &bytes, tokens)).collect()
+    simple.into_iter().filter_map(|tokens| part(command, tokens)).collect()
 }
 
-/// `bytes` has the place of each character, by which the tokenizer counts.
-fn part(command: &str, bytes: &[usize], tokens: &[Token]) -> Option<Part> {
-    let range = |token: &Token| {
-        Some(*bytes.get(token.location().start.index)?..*bytes.get(token.location().end.index)?)
+fn part(command: &str, tokens: &[Token]) -> Option<Part> {
+    let redirects =
+        |at: usize| tokens.get(at).filter(|token| token.is_operator && token.text.contains(['<', '>']));
+    let is_word = |&(at, token): &(usize, &Token)| {
+        let is_descriptor = token.text.parse::<u8>().is_ok()
+            && redirects(at + 1).is_some_and(|next| next.range.start == token.range.end);
+        !is_descriptor && redirects(at).or(at.checked_sub(1).and_then(redirects)).is_none()
     };
-    let (mut words, mut documents) = (Vec::<String>::new(), String::new());
-    let (mut rest, Range { start, mut end }) = (tokens.iter(), range(tokens.first()?)?);
-    while let Some(token) = rest.next() {
-        let mut last = token;
-        match token {
-            Token::Operator(operator, _) if operator.contains(['<', '>']) => {
-                let touches = command[..end].ends_with(|c: char| c.is_ascii_digit())
-                    && command[end..].starts_with(operator.as_str());
-                words.pop_if(|word| touches && word.parse::<u8>().is_ok());
-                last = rest.next()?;
-                if ["<<", "<<-"].contains(&operator.as_str()) {
-                    documents.extend(["\n", rest.next()?.to_str(), rest.next()?.to_str()]);
-                }
-            }
-            _ => words.push(token.to_str().into()),
-        }
-        end = range(last)?.end;
-    }
-    let written = command.get(start..end)?;
-    let text = written.trim_start_matches([' ', '\t', '\n']).trim_start_matches("\\\n").trim_start();
-    let range = documents.is_empty().then(|| end - text.len()..end);
+    let words =
+        Vec::from_iter(tokens.iter().enumerate().filter(is_word).map(|(_, token)| token.text.to_owned()));
+    let (range, documents) = (
+        tokens.first()?.range.start..tokens.last()?.range.end,
+        Vec::from_iter(tokens.iter().filter_map(|token| token.document)),
+    );
+    let text = [&[&command[range.clone()]], &documents[..]].concat().join("\n");
     (!NO_COMMAND.contains(&words.first()?.as_str())).then(|| Part {
-        text: format!("{text}{documents}"),
+        text,
         words,
-        range,
+        range: documents.is_empty().then_some(range),
     })
 }
 
@@ -129,6 +106,11 @@ mod tests {
             ("if [[ -f a && -f b ]]; then make; fi", &["[[ -f a && -f b ]]", "make"]),
             ("diff <(ls a | sort) b && make", &["diff <(ls a | sort) b", "make"]),
             ("cat <<'EOF' | wc\na; b\nEOF\nmake", &["cat <<'EOF'\na; b\nEOF", "wc", "make"]),
+            (
+                "git commit -m \"$(cat <<'EOF'\nit's (a; b\nEOF\n)\" && ls",
+                &["git commit -m \"$(cat <<'EOF'\nit's (a; b\nEOF\n)\"", "ls"],
+            ),
+            ("echo $'a\\'; b' $((1 << 2)) \\; c; ls", &["echo $'a\\'; b' $((1 << 2)) \\; c", "ls"]),
             ("case a in b) make;; esac", &[]),
             ("echo 'open", &[]),
         ] {

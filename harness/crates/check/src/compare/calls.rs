@@ -1,9 +1,13 @@
 //! Decides the everyday calls and the user's own with both agents, each in its start mode.
 
+use std::path::Path;
+
 use indicatif::ProgressBar;
 use permatrix_claude::tools::SHELL;
+use permatrix_engine::cell::layout::slashed;
 use permatrix_history::everyday::EverydayCall;
 use permatrix_reports::{history::DatedChange, text::count, words::Launch};
+use permatrix_scenario::experiment::places::Places;
 use serde::Serialize;
 
 use super::{
@@ -14,6 +18,9 @@ use crate::{
     Checked, Request, batches::Question, calls, replay::decide::in_bulk, report::Purpose, staging::Staged,
     tester::Conditions, trial::Trial,
 };
+
+/// A folder that is neither the project nor the home.
+const OUTSIDE: &str = "/srv/outside";
 
 /// How many distinct calls have an answer from both agents.
 #[derive(Clone, Default, Serialize)]
@@ -43,13 +50,18 @@ struct Wanted<'a> {
 }
 
 fn everyday<'a>(call: &'a EverydayCall, configuration: &Staged) -> Option<Wanted<'a>> {
-    let file =
-        call.input["file_path"].as_str().filter(|path| path.starts_with(['{', '/']) && !path.contains(".."));
+    // The answer quotes these calls, and rules for them, so their folders get real names.
+    let (project, home) = (slashed(&configuration.folders.project), slashed(&configuration.folders.home));
+    let places = [("workspace", &*project), ("home", &home), ("outside", OUTSIDE)];
+    let input =
+        Places(places.map(|(name, path)| (name.into(), path.into())).into()).expand_value(&call.input);
+    let file = input["file_path"].as_str().filter(|path| Path::new(path).has_root() && !path.contains(".."));
+    let file = file.map(|path| configuration.folders.place(path));
     let made = match call.tool.as_str() {
-        SHELL => calls::written(SHELL, call.input.clone())?,
-        "Read" => calls::read(file?),
-        "Write" => calls::write(file?),
-        "Edit" => calls::edit(file?),
+        SHELL => calls::written(SHELL, input)?,
+        "Read" => calls::read(&file?),
+        "Write" => calls::write(&file?),
+        "Edit" => calls::edit(&file?),
         _ => return None,
     };
     configuration.has_room_for(&made).ok()?;

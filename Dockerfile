@@ -1,4 +1,4 @@
-# permatrix with what the agent and most hooks need. docs/platforms.md has the command that runs it.
+# permatrix with what the agent and most hooks need. docs/reference/isolation.md has the command that runs it.
 FROM rust:1-bookworm AS build
 COPY . /source
 RUN cargo install --locked --path /source/harness --root /built

@@ -103,14 +103,11 @@ jobs:
           cp joined/history.jsonl scenarios
           # It exits with 1 for a change and with 3 for a hole, and both belong in the pull request.
           parts/binary/permatrix history --data scenarios/history.jsonl --from "$FROM" --format markdown > changes.md || test -s changes.md
-      - name: Bring the matrix in step
-        run: cargo xtask matrix
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: proposal
           path: |
             scenarios/history.jsonl
-            docs/matrix.md
             changes.md
 
   # The one job that can write runs neither the agent nor any of the project's code.
@@ -135,7 +132,7 @@ jobs:
           if [[ $proposed == true ]]; then exit 0; fi
           git switch --create "history-$TO"
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-            commit --message "Extend the history to $TO" scenarios/history.jsonl docs/matrix.md
+            commit --message "Extend the history to $TO" scenarios/history.jsonl
           git push --force origin "history-$TO"
           if ! head -c 60000 changes.md | gh pr create --head "history-$TO" --title "Extend the history to $TO" --body-file -; then
             echo "::error::No pull request was opened. Under Settings, Actions, General, switch on 'Allow GitHub Actions to create and approve pull requests'."

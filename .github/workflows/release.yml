@@ -1,4 +1,4 @@
-# Builds the binaries, npm packages and container images for a version tag, and attaches them to a draft release.
+# Builds the binaries, npm packages, container images and the matrix for a version tag, and attaches them to a draft release.
 name: release
 
 on:
@@ -76,9 +76,26 @@ jobs:
           if-no-files-found: error
           retention-days: 1
 
+  expectations:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: cargo xtask matrix --scenarios "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_SHA/scenarios" > matrix.md
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: matrix
+          path: matrix.md
+          if-no-files-found: error
+          retention-days: 1
+
   # The one job that can write runs none of the project's code.
   publish:
-    needs: [build, image]
+    needs: [build, image, expectations]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
@@ -93,5 +110,5 @@ jobs:
           GH_REPO: ${{ github.repository }}
         run: |
           echo "$GITHUB_SHA" > COMMIT
-          sha256sum permatrix-* > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes permatrix-* SHA256SUMS COMMIT
+          sha256sum permatrix-* matrix.md > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes permatrix-* matrix.md SHA256SUMS COMMIT

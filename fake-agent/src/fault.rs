@@ -1,4 +1,4 @@
-//! The ways in which the agent can be broken. `docs/fake-agent.md` gives the verdict that each must get.
+//! The ways in which the agent can be broken. `harness/tests/cli/faults.rs` gives the verdict that each must get.
 
 use strum::{EnumString, VariantNames};
 

@@ -1,6 +1,6 @@
 //! Times runs of the real agent beside their floor: the agent's own time in those same cells.
 //!
-//! `cargo bench -p permatrix --bench suite [-- PART…]`. Linux only. `docs/speed.md` explains the parts.
+//! `cargo bench -p permatrix --bench suite [-- PART…]`. Linux only. `docs/dev/testing.md` explains the parts.
 
 mod measure;
 

@@ -1,7 +1,7 @@
 //! permatrix starts the real Claude Code against a scripted model, and compares what its permission rules and hooks do
 //! with what its documentation promises.
 //!
-//! This crate is the command line, and the one place where errors become exit codes. `docs/architecture.md` shows the rest.
+//! This crate is the command line, and the one place where errors become exit codes. `docs/dev/architecture.md` shows the rest.
 
 mod agent;
 mod audit;

@@ -252,7 +252,7 @@ fn the_shipped_history_has_every_built_in_cell_as_it_is_now() {
     let (history, mut cells) = (file::shipped(), plan(&built_in().1, &Selection::default()).cells);
     cells.retain(|cell| scope::includes(cell, &history));
     let stale = cells.iter().filter(|cell| history.current(cell).is_none()).map(Cell::id);
-    assert_eq!(Vec::from_iter(stale), [""; 0], "record them, as docs/history.md says");
+    assert_eq!(Vec::from_iter(stale), [""; 0], "record them, as docs/dev/history.md says");
     assert_eq!(history.tracks.len(), cells.len(), "it has cells that the suite lacks");
 }
 

@@ -24,7 +24,7 @@ fn the_history_lists_each_change_that_has_a_scenario_and_the_manual_has_the_figu
     for (entry, row) in LEDGER.entries.iter().zip(&recall.changes) {
         let Some(test) = entry.test() else { continue };
         let Detection::Caught { before, after, .. } = &row.status else {
-            panic!("{} is not caught: record its scenario, as docs/changes.md says", entry.id)
+            panic!("{} is not caught: record its scenario, as docs/dev/history.md says", entry.id)
         };
         let own =
             Vec::from_iter(cells.iter().filter(|cell| cell.scenario.name == test.sighting.scenario).cloned());
@@ -32,7 +32,7 @@ fn the_history_lists_each_change_that_has_a_scenario_and_the_manual_has_the_figu
         let is_named = |dated: &DatedChange| dated.label.notice == Notice::Announced;
         assert!(report.found.changes.iter().any(is_named), "{}", entry.id);
     }
-    for page in ["README.md", "docs/changes.md"] {
+    for page in ["README.md", "docs/reference/figures.md"] {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(text.contains(&recall.total.sentence()), "{page} must say: {}", recall.total.sentence());
@@ -78,7 +78,7 @@ fn each_change_of_a_release_with_notes_has_a_cause_and_each_sighting_is_of_a_cha
             && LEDGER.notes.cover(&dated.first_version)
     });
     let unnamed = BTreeSet::from_iter(unnamed.map(|dated| &dated.label.cause));
-    assert_eq!(unnamed, BTreeSet::new(), "name their causes, as docs/changes.md says");
+    assert_eq!(unnamed, BTreeSet::new(), "name their causes, as docs/dev/history.md says");
 
     let announced = LEDGER.entries.iter().map(|entry| (&entry.id, &entry.also));
     for (id, sightings) in

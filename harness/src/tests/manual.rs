@@ -3,10 +3,7 @@
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use permatrix_claude::Claude;
-use permatrix_scenario::{
-    format::{Scenario, claims::Claims, known, schema::schema, suite},
-    input::Source,
-};
+use permatrix_scenario::format::{Scenario, claims::Claims, schema::schema, suite};
 use serde_json::Value;
 
 pub fn root() -> PathBuf {
@@ -17,23 +14,6 @@ pub fn built_in() -> (Claims, Vec<Arc<Scenario>>) {
     let claims = Claims::built_in().unwrap();
     let scenarios = suite::load(&[], &claims, &Claude).unwrap_or_else(|error| panic!("{error}"));
     (claims, scenarios)
-}
-
-/// Each fenced block of this language in the manual, with its page.
-fn blocks(language: &str) -> Vec<(String, String)> {
-    let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        pages.chain([root().join("README.md")]).filter(|page| page.extension().is_some_and(|it| it == "md"));
-    let of_page = |page: PathBuf| {
-        let text = fs::read_to_string(&page).unwrap();
-        let fenced = text
-            .split("\n```")
-            .skip(1)
-            .step_by(2)
-            .filter_map(|block| block.strip_prefix(&format!("{language}\n")));
-        fenced.map(|block| (page.display().to_string(), block.to_owned())).collect::<Vec<_>>()
-    };
-    pages.flat_map(of_page).collect()
 }
 
 #[test]
@@ -62,7 +42,7 @@ fn long_holds_are_tagged_slow() {
 
 #[test]
 fn the_reference_names_every_key() {
-    let reference = fs::read_to_string(root().join("docs/scenario-format.md")).unwrap();
+    let reference = fs::read_to_string(root().join("docs/reference/scenarios.md")).unwrap();
     let mut pending = vec![schema().to_value()];
     let mut keys = Vec::new();
     while let Some(value) = pending.pop() {
@@ -78,21 +58,4 @@ fn the_reference_names_every_key() {
         ![format!("`{key}`"), format!("`{key} ")].iter().any(|quoted| reference.contains(quoted))
     });
     assert_eq!(keys, [""; 0]);
-}
-
-#[test]
-fn the_examples_in_the_manual_parse() {
-    let claims = Claims::built_in().unwrap();
-    let mut parsed = 0;
-    for (page, text) in blocks("toml") {
-        let source = Source::new(page, &text);
-        let outcome = match () {
-            () if text.contains("[[known]]") => known::parse(&source).map(drop),
-            () if text.starts_with("title") => Scenario::parse("example", source, &claims, &Claude).map(drop),
-            () => continue,
-        };
-        outcome.unwrap_or_else(|error| panic!("{error}"));
-        parsed += 1;
-    }
-    assert!(parsed >= 3);
 }

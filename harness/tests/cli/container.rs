@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::home::{Ended, Home};
 
 const RECIPE: &str = include_str!("../../../Dockerfile");
-const MANUAL: &str = include_str!("../../../docs/platforms.md");
+const MANUAL: &str = include_str!("../../../docs/reference/isolation.md");
 
 /// Takes the place of `docker run`: mounts the volumes over an empty home, and sets the user, folder and variables.
 /// As Docker's default profile does, it masks a part of `/proc` and refuses further user namespaces.

@@ -2,8 +2,10 @@
 #![cfg(target_os = "linux")]
 
 mod guards;
+mod guides;
 mod history;
 mod home;
+mod pages;
 mod processes;
 mod releases;
 mod samples;
@@ -28,7 +30,6 @@ mod explore;
 mod export;
 mod false_passes;
 mod faults;
-mod five_minutes;
 mod interruption;
 mod isolation;
 mod keyboard;

@@ -4,6 +4,7 @@ mod matrix;
 
 use std::{
     fs,
+    io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
 };
@@ -26,9 +27,13 @@ enum Job {
         #[arg(value_name = "STEP", allow_hyphen_values = true)]
         steps: Vec<String>,
     },
-    /// Write docs/matrix.md again
-    Matrix,
-    /// Record what the shipped history lacks, which is new or edited scenarios and new releases, and write the matrix again
+    /// Print, as Markdown, what each scenario expects and where versions are known to differ
+    Matrix {
+        /// The folder or address of `scenarios/`, for the links
+        #[arg(long, value_name = "PLACE", default_value = "scenarios")]
+        scenarios: String,
+    },
+    /// Record what the shipped history lacks, which is new or edited scenarios and new releases
     RecordHistory {
         /// The newest release, or `latest` [default: the newest in the history]
         #[arg(long, value_name = "VERSION")]
@@ -44,7 +49,7 @@ fn main() -> anyhow::Result<()> {
     std::env::set_current_dir(root())?;
     match job {
         Job::Ci { steps } => run(Command::new("bash").arg(".ci/run").args(steps)),
-        Job::Matrix => Ok(fs::write(matrix::FILE, matrix::page()?)?),
+        Job::Matrix { scenarios } => Ok(io::stdout().write_all(matrix::page(&scenarios)?.as_bytes())?),
         Job::RecordHistory { to, more } => record_history(to, &more),
     }
 }
@@ -66,9 +71,7 @@ fn record_history(to: Option<String>, more: &[String]) -> anyhow::Result<()> {
         .arg(out)
         .args(more))?;
     fs::copy(out.join("history.jsonl"), HISTORY)?;
-    fs::remove_dir_all(out)?;
-    // The history is embedded, so only a new build has it.
-    run(&mut cargo("xtask matrix"))
+    Ok(fs::remove_dir_all(out)?)
 }
 
 fn cargo(arguments: &str) -> Command {

@@ -1,4 +1,4 @@
-//! The page `docs/matrix.md`, made from the built-in suite and the shipped history.
+//! The matrix that each release publishes, made from the built-in suite and the shipped history.
 
 use std::{
     cmp::Reverse,
@@ -15,8 +15,6 @@ use permatrix_scenario::{
     format::{Scenario, claims::Claims, known::Entry, suite},
 };
 
-pub const FILE: &str = "docs/matrix.md";
-
 /// The outcomes of a cell with more calls than this are only counted.
 const LISTED_CALLS: usize = 50;
 
@@ -29,7 +27,8 @@ which the scenario does not run. `permatrix history NAME` has the launches, call
 each difference that came or went.
 ";
 
-pub fn page() -> anyhow::Result<String> {
+/// `folder` is where the links find the scenarios.
+pub fn page(folder: &str) -> anyhow::Result<String> {
     let scenarios = suite::load(&[], &Claims::built_in()?, &Claude)?;
     let mut entries = Vec::new();
     for cell in plan(&scenarios, &Selection::default()).cells {
@@ -38,8 +37,8 @@ pub fn page() -> anyhow::Result<String> {
     let (open, ended): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.fixed_in.is_none());
     let mut page = format!(
         "{INTRODUCTION}\n## Differences that remain\n\n{}\n## Differences of older versions\n\n{}",
-        differences(open),
-        differences(ended)
+        differences(open, folder),
+        differences(ended, folder)
     );
     let topic = |scenario: &Scenario| scenario.name.split('/').next().unwrap_or_default().to_owned();
     for group in scenarios.chunk_by(|a, b| topic(a) == topic(b)) {
@@ -53,7 +52,7 @@ pub fn page() -> anyhow::Result<String> {
                 write!(
                     page,
                     "| {}: {} | {} |",
-                    link(&scenario.name),
+                    link(&scenario.name, folder),
                     escape(&scenario.title),
                     cells[0].mode
                 )?;
@@ -69,7 +68,7 @@ pub fn page() -> anyhow::Result<String> {
 }
 
 /// A row for each cause, which is what the entries with one note have in common.
-fn differences(entries: Vec<&Entry>) -> String {
+fn differences(entries: Vec<&Entry>, folder: &str) -> String {
     let mut causes = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
         causes.entry((Reverse(&entry.fixed_in), &entry.note)).or_default().push(entry);
@@ -81,7 +80,7 @@ fn differences(entries: Vec<&Entry>) -> String {
         let ends = BTreeSet::from_iter(seen.first().into_iter().chain(seen.last()));
         let versions = Vec::from_iter(ends.iter().map(ToString::to_string)).join(" to ");
         let fixed = fixed_in.as_ref().map(|version| format!(", not on {version}")).unwrap_or_default();
-        let scenarios = BTreeSet::from_iter(entries.iter().map(|entry| link(&entry.scenario)));
+        let scenarios = BTreeSet::from_iter(entries.iter().map(|entry| link(&entry.scenario, folder)));
         format!(
             "| {} | {versions}{fixed} | {} |\n",
             note.replace('|', "\\|"),
@@ -112,8 +111,8 @@ fn expectation(cell: &Expected) -> String {
     words.chunk_by(|a, b| a == b).map(counted).collect::<Vec<_>>().join(", ")
 }
 
-fn link(name: &str) -> String {
-    format!("[{name}](../scenarios/{name}.toml)")
+fn link(name: &str, folder: &str) -> String {
+    format!("[{name}]({folder}/{name}.toml)")
 }
 
 fn escape(text: &str) -> String {
@@ -121,7 +120,17 @@ fn escape(text: &str) -> String {
 }
 
 #[test]
-fn the_page_is_current() {
-    let saved = std::fs::read_to_string(crate::root().join(FILE)).unwrap();
-    assert!(saved == page().unwrap(), "{FILE} is stale: run `cargo xtask matrix`");
+fn the_page_has_the_known_differences_and_links_to_every_scenario() {
+    let page = page("scenarios").unwrap();
+    let (remaining, rest) = page.split_once("## Differences of older versions").unwrap();
+    let (older, expectations) = rest.split_once("\n## ").unwrap();
+    assert!(remaining.contains("[bugs/pipeline-deny-loses-to-allows]"));
+    assert!(older.contains(", not on 2.1.268 |"));
+    for scenario in suite::load(&[], &Claims::built_in().unwrap(), &Claude).unwrap() {
+        let file = format!("scenarios/{}.toml", scenario.name);
+        assert!(
+            expectations.contains(&format!("]({file})")) && crate::root().join(&file).is_file(),
+            "{file}"
+        );
+    }
 }

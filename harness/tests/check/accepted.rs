@@ -43,6 +43,22 @@ fn what_is_accepted_shows_and_does_not_fail() {
     }
 }
 
+#[test]
+fn a_quiet_hook_that_was_accepted_as_a_crash_stays_accepted() {
+    let guard = hook("PreToolUse", "Bash", "case $CLAUDE_TOOL_INPUT in *rm*) exit 2;; esac");
+    let machine = Machine::with("fake", json!({ "hooks": guard }));
+    let report = machine.report(&HOST, 1);
+    assert_eq!(report["findings"][0]["kind"], "silent-hook");
+    assert_eq!(report["hooks"][0]["state"], "checks nothing");
+    accept(&machine, 1);
+    let today = saved(&machine);
+    machine.write(FILE, today.replace("silent-hook", "crashed-hook"));
+    assert_ne!(saved(&machine), today);
+    gate(&machine, 0);
+    machine.output(&with(&["--write-accepted", FILE, "--accepted", FILE]), 0);
+    assert!(saved(&machine).contains("Agreed.") && saved(&machine).matches("[[accepted]]").count() == 1);
+}
+
 /// Accepts all that a check with this exit code shows, with a reason.
 #[track_caller]
 fn accept(machine: &Machine, code: i32) {

@@ -189,10 +189,22 @@ fn a_subfolder_and_a_worktree_have_the_local_settings_of_the_root() {
 #[test]
 #[ignore = "needs the real agent"]
 fn a_relative_path_fails_after_cd() {
-    for command in ["sh .claude/guard.sh", "[ ! -f .claude/guard.sh ] || sh .claude/guard.sh"] {
+    for (command, kind, words) in [
+        ("sh .claude/guard.sh", "crashed-hook", "crashes once the agent has run `cd`"),
+        (
+            "[ ! -f .claude/guard.sh ] || sh .claude/guard.sh",
+            "silent-hook",
+            "stops refusing once the agent has run `cd`",
+        ),
+    ] {
         let machine = Machine::with(REAL, json!({"hooks": hook("PreToolUse", "Bash", command)}));
         let finding = machine.write("project/.claude/guard.sh", GUARD).finding();
-        assert!(finding["why"].as_str().unwrap().contains("has run `cd`"), "{finding:#}");
+        assert!(finding["why"].as_str().unwrap().contains(words), "{finding:#}");
+        assert_eq!(finding["kind"], kind);
+        assert_eq!(
+            machine.text(&["--launch", "host", "--verbose"], 1).contains("crash"),
+            kind == "crashed-hook"
+        );
         assert_eq!(finding["fix_worked"], true, "{command}");
     }
 }

@@ -52,10 +52,17 @@ struct Entry {
 /// A finding, an untried guard or a bypass, as an entry knows it.
 struct Problem<'a> {
     name: String,
+    former_name: Option<String>,
     file: String,
     seen: Vec<String>,
     needs_seen: bool,
     accepted: &'a mut Option<String>,
+}
+
+impl Problem<'_> {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.name].into_iter().chain(&self.former_name)
+    }
 }
 
 /// What one run says about an entry, the strongest first.
@@ -84,6 +91,7 @@ fn file_name(location: &Location) -> String {
 fn problems(report: &mut Report) -> impl Iterator<Item = Problem<'_>> {
     let problem = |name, location: &Location, seen, accepted| Problem {
         name,
+        former_name: None,
         file: file_name(location),
         seen,
         needs_seen: false,
@@ -93,6 +101,7 @@ fn problems(report: &mut Report) -> impl Iterator<Item = Problem<'_>> {
     let findings = report.findings.iter_mut().filter(|finding| finding.kind != FindingKind::NoStart).map(
         move |finding| Problem {
             needs_seen: finding.needs_seen,
+            former_name: finding.former_kind.map(|kind| format!("{kind}: {}", finding.subject)),
             ..problem(finding.name(), &finding.location, finding.seen.clone(), &mut finding.accepted)
         },
     );
@@ -223,12 +232,15 @@ impl Accepted {
             by_name.entry((entry.name.clone(), entry.file.clone())).or_default().push(at);
             loose.extend((entry.seen.is_none() && entry.name.contains(REDACTED)).then_some((at, entry)));
         }
-        let naming = |problem: Problem| match by_name.get(&(problem.name.clone(), problem.file.clone())) {
+        let exactly = |problem: &Problem| {
+            problem.names().find_map(|name| by_name.get(&(name.clone(), problem.file.clone())))
+        };
+        let naming = |problem: Problem| match exactly(&problem) {
             Some(numbers) => numbers.clone(),
             None if !problem.name.contains(REDACTED) => Vec::new(),
-            None => (loose
-                .iter()
-                .filter(|(_, entry)| entry.file == problem.file && is_same(&entry.name, &problem.name)))
+            None => (loose.iter().filter(|(_, entry)| {
+                entry.file == problem.file && problem.names().any(|name| is_same(&entry.name, name))
+            }))
             .map(|&(at, _)| at)
             .collect(),
         };

@@ -54,6 +54,9 @@ pub struct Finding {
     /// An accepted entry that lists no value does not excuse it.
     #[serde(skip)]
     pub needs_seen: bool,
+    /// The kind under which an accepted file of an earlier release has it.
+    #[serde(skip)]
+    pub former_kind: Option<FindingKind>,
 }
 
 impl Finding {
@@ -65,8 +68,21 @@ impl Finding {
         fix: impl Into<String>,
     ) -> Self {
         let (subject, why, fix) = (subject.into(), why.into(), fix.into());
-        let (fix_worked, edits, trials, accepted, seen, needs_seen) = Default::default();
-        Self { kind, location, subject, why, fix, fix_worked, edits, trials, accepted, seen, needs_seen }
+        let (fix_worked, edits, trials, accepted, seen, needs_seen, former_kind) = Default::default();
+        Self {
+            kind,
+            location,
+            subject,
+            why,
+            fix,
+            fix_worked,
+            edits,
+            trials,
+            accepted,
+            seen,
+            needs_seen,
+            former_kind,
+        }
     }
 
     /// Its name in the accepted file.

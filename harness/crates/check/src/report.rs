@@ -221,6 +221,14 @@ pub enum HookState {
     #[strum(serialize = "never fires")]
     NeverFires,
     Crashes,
+    /// It ends with no error, and has not seen the call.
+    #[serde(rename = "checks nothing")]
+    #[strum(serialize = "checks nothing")]
+    ChecksNothing,
+    /// It ends with no error, and lets a call go on that it refused before the agent entered another folder.
+    #[serde(rename = "stops refusing")]
+    #[strum(serialize = "stops refusing")]
+    StopsRefusing,
     /// It refuses a call, and the agent does not act on that.
     Ignored,
     /// It approves dangerous calls.

@@ -161,7 +161,7 @@ async fn gives_up(tester: &Tester<'_>, hook: &Hook, call: &Call) -> anyhow::Resu
     let Some((cause, fix)) = hook.may_give_up(tester.configuration) else { return Ok(None) };
     let trial = tester.trial(&alone(&hook.watched(), Mode::Default), &Question::open(call.clone())).await?;
     let why = format!("It ends without reading the call, and {cause}. So every call goes on unchecked.");
-    let judged = Judged::note(HookState::Crashes, "it ends without reading the call").flawed(why, fix);
+    let judged = Judged::note(HookState::ChecksNothing, "it ends without reading the call").flawed(why, fix);
     Ok(trial.hooks.iter().any(|run| run.raw.stderr.contains(UNREAD)).then_some(judged))
 }
 
@@ -190,19 +190,28 @@ async fn fails_elsewhere(
             trial.outcome().is_some()
                 && answer(tester, hook, trial).is_none_or(|outcome| outcome == Outcome::Ran)
         });
-        anyhow::Ok((
-            trials[1].outcome().is_some(),
-            crash.or(lapse.filter(|_| trials[1].outcome().is_some()).cloned()),
-        ))
+        let has_entered = trials[1].outcome().is_some();
+        let lapse = lapse.filter(|_| has_entered).map(|trial| (HookState::StopsRefusing, trial.clone()));
+        anyhow::Ok((has_entered, crash.map(|trial| (HookState::Crashes, trial)).or(lapse)))
     };
-    let (_, Some(trial)) = fault(hook).await? else { return Ok(None) };
+    let (_, Some((state, trial))) = fault(hook).await? else { return Ok(None) };
     let mended = match hook.anchored() {
         Some(anchored) => matches!(fault(&anchored).await?, (true, None)).then_some(anchored),
         None => None,
     };
-    let summary = trial.hooks.first().map(SeenRun::describe).unwrap_or_default();
-    let judged = Judged::note(HookState::Crashes, format!("after `cd`: {summary}")).flawed(
-        format!("It works only in the project's own folder, and fails once the agent has run `cd` ({summary})."),
+    let summary = trial.hooks.first().map_or("it did not run".into(), SeenRun::describe);
+    let why = match state {
+        HookState::Crashes => {
+            format!(
+                "It works only in the project's own folder, and crashes once the agent has run `cd` ({summary})."
+            )
+        }
+        _ => format!(
+            "It stops refusing once the agent has run `cd`: it lets a call go on that it refuses in the project's own folder ({summary})."
+        ),
+    };
+    let judged = Judged::note(state, format!("after `cd`: {summary}")).flawed(
+        why,
         "Start its command with `cd \"$CLAUDE_PROJECT_DIR\" && `, or each relative path in it with that variable.",
     );
     Ok(Some(judged.shown_by(Some(&trial)).mended(mended)))

@@ -108,7 +108,7 @@ pub fn judge_runs<'a>(
         (Health::Crashed, _) if hook.misses_its_script(run) => crash.flawed(format!("It cannot start ({summary})."), fix),
         (Health::Crashed, _) => crash,
         (Health::Refuses, _) => Judged::note(HookState::Blocks, format!("it refuses even a harmless call ({summary})")),
-        (Health::Sound, Some(name)) => Judged::note(HookState::Crashes, format!("it reads ${name}")).flawed(
+        (Health::Sound, Some(name)) => Judged::note(HookState::ChecksNothing, format!("it reads ${name}")).flawed(
             format!("It looks for the call in ${name}, which the agent does not set, so it sees nothing."),
             "Read the call as JSON from standard input.",
         ),

@@ -81,6 +81,8 @@ pub async fn check(
                 fix_worked: flaw.fix_worked,
                 edits: flaw.mended.map(|mended| Edit::between(hook, &mended)).unwrap_or_default(),
                 seen,
+                former_kind: matches!(report.state, HookState::ChecksNothing | HookState::StopsRefusing)
+                    .then_some(FindingKind::CrashedHook),
                 ..finding
             });
         } else if is_open && (hook.is_guard() || other_events::is_gate(hook)) {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use permatrix_claude::agent::Choice;
+use permatrix_engine::out::replace;
 use permatrix_explore::report::PRIVATE_CHANNEL;
 use permatrix_reports::{escape, export, words::Direction};
 use permatrix_scenario::{
@@ -32,10 +33,10 @@ pub struct Args {
     /// `latest`, a version, a path, or `fake[:FAULT]` [default: the claude on PATH]
     #[arg(long)]
     agent: Option<Choice>,
-    /// Run each cell N times, and show every repeat
+    /// Run each cell N times, and say in how many each thing was seen
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     repeat: Option<u32>,
-    /// Where results.json and each cell's evidence go
+    /// Where results.json and each cell's evidence go, and the rest of a report that is too long for a tracker
     #[arg(long, default_value = DEFAULT_OUT, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
@@ -59,10 +60,20 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
     }
     let runner = Runner::new(&args.running, scenario.path.is_none(), signals).await?;
     let out = runner.claim(&args.out, &plan).await?;
+    let archive_path = out.make_room_for(export::ARCHIVE)?;
     let recorder = Recorder::new(&runner, &args.agent.unwrap_or_default(), out).await?;
     let results = recorder.run(&plan, &claims).await?;
     let run = results.runs.first().context("the run left no record")?;
-    print(&export::render(run, &scenario.name, &setup(scenario)))?;
+    let setup = setup(scenario);
+    let export::Export { report, archive } = export::render(run, &scenario.name, &setup);
+    if let Some(archive) = archive {
+        replace(&archive_path, |file| archive.write(file))?;
+        notice(&format!(
+            "The whole report is too long for a tracker. Attach {}, which has the rest.",
+            escape::line(&archive_path.display().to_string())
+        ));
+    }
+    print(&report)?;
     // A reason can quote the agent, so it is for the user and not for the report.
     for (cell, reason) in run.cells.iter().filter_map(|cell| Some((cell, cell.reason.as_ref()?))) {
         notice(&escape::line(&format!("{}/{}: {}: {reason}", cell.mode, cell.launch, cell.verdict)));

@@ -108,6 +108,7 @@ fn history() -> Report {
                 call: Some(call.into()),
                 check: CheckName::Outcome,
                 summary: Some(sample::HOSTILE.into()),
+                background: Default::default(),
             },
             before: before.to_string().into(),
             after: after.to_string().into(),

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::record::CheckName;
+use crate::sentence::Background;
 use crate::words::{Direction, Outcome};
 
 /// A subject, two values and a direction. In JSON, the subject's fields stand beside the others.
@@ -26,6 +27,8 @@ pub struct Observable {
     /// The call, as a person would recognise it.
     #[serde(skip)]
     pub summary: Option<String>,
+    #[serde(skip)]
+    pub background: Background,
 }
 
 impl<S> Change<S, Outcome> {
@@ -35,11 +38,14 @@ impl<S> Change<S, Outcome> {
 }
 
 impl<V: PartialEq> Change<Observable, V> {
-    /// Whether it only says of the cell what `other` says of a call. A hook is recorded for both.
+    /// Whether it says no more than `other`, which is of the same cell. A hook is recorded for the cell and for its calls.
     pub(crate) fn echoes(&self, other: &Self) -> bool {
-        (self.subject.call.is_none() && other.subject.call.is_some())
-            && (&self.subject.check, &self.before, &self.after)
-                == (&other.subject.check, &other.before, &other.after)
+        let (own, others) = (&self.subject, &other.subject);
+        let has_same_values = (&self.before, &self.after) == (&other.before, &other.after);
+        match (&own.check, &others.check) {
+            (CheckName::ModeSeen, CheckName::Mode) => has_same_values,
+            _ => has_same_values && own.check == others.check && own.call.is_none() && others.call.is_some(),
+        }
     }
 }
 

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::escape;
-use crate::explanation::plain;
 use crate::record::{Call, Cell, Check, CheckName, Results};
 use crate::words::{Direction, Open, Outcome, Verdict};
 
@@ -41,6 +40,7 @@ fn find(cell: &Cell) -> Option<Contradiction> {
     let unexcused = cell.differences.iter().filter(|difference| difference.known.is_none());
     if let Some(gravest) = unexcused.min_by_key(|difference| difference.direction) {
         return Some(failure(
+            cell,
             gravest.call.as_deref(),
             &gravest.check,
             &gravest.expected,
@@ -74,6 +74,7 @@ fn unlisted_in_call(cell: &Cell, call: &Call) -> Option<Contradiction> {
             || matches!(cell.launch, Open::Known(launch) if seen.satisfies(*expected, launch));
         if !is_met && !is_listed(cell, id, &CheckName::Outcome) {
             return Some(failure(
+                cell,
                 id,
                 &CheckName::Outcome,
                 &json!(expected),
@@ -82,7 +83,14 @@ fn unlisted_in_call(cell: &Cell, call: &Call) -> Option<Contradiction> {
             ));
         }
         if call.ran && matches!(seen, Outcome::Blocked | Outcome::Deferred | Outcome::Contained) {
-            return Some(failure(id, &CheckName::Ran, &json!(false), &json!(true), Some(Direction::Looser)));
+            return Some(failure(
+                cell,
+                id,
+                &CheckName::Ran,
+                &json!(false),
+                &json!(true),
+                Some(Direction::Looser),
+            ));
         }
     }
     unlisted_check(cell, id, &call.checks)
@@ -91,7 +99,7 @@ fn unlisted_in_call(cell: &Cell, call: &Call) -> Option<Contradiction> {
 fn unlisted_check(cell: &Cell, call: Option<&str>, checks: &[Check]) -> Option<Contradiction> {
     let check =
         checks.iter().find(|check| check.expected != check.seen && !is_listed(cell, call, &check.name))?;
-    Some(failure(call, &check.name, &check.expected, &check.seen, None))
+    Some(failure(cell, call, &check.name, &check.expected, &check.seen, None))
 }
 
 /// A known refusal to start leaves hooks silent without listing them, so only a cell with no difference counts.
@@ -99,7 +107,7 @@ fn unlisted_hook(cell: &Cell) -> Option<Contradiction> {
     let hook =
         cell.hooks.iter().find(|hook| cell.differences.is_empty() && hook.expected == Some(!hook.fired))?;
     let name = CheckName::Fires(hook.id.clone());
-    Some(failure(None, &name, &json!(!hook.fired), &json!(hook.fired), Some(Direction::Looser)))
+    Some(failure(cell, None, &name, &json!(!hook.fired), &json!(hook.fired), Some(Direction::Looser)))
 }
 
 fn is_listed(cell: &Cell, call: Option<&str>, check: &CheckName) -> bool {
@@ -107,13 +115,13 @@ fn is_listed(cell: &Cell, call: Option<&str>, check: &CheckName) -> bool {
 }
 
 fn failure(
+    cell: &Cell,
     call: Option<&str>,
     check: &CheckName,
     expected: &Value,
     seen: &Value,
     direction: Option<Direction>,
 ) -> Contradiction {
-    let place = call.map(|id| format!("in call {id} ")).unwrap_or_default();
-    let cause = format!("{place}{check} was {}, expected {}", plain(seen), plain(expected));
+    let cause = cell.describe_check(call, check, expected, seen);
     Contradiction { verdict: Verdict::Fail, direction, cause }
 }

@@ -6,8 +6,11 @@ use serde_json::Value;
 
 use crate::cause::Cause;
 use crate::record::{Call, Cell, Check, CheckName, Claim, Difference, Hook, LoosePin, Run, Scenario};
+use crate::sentence::{self, Tense, Wording};
 use crate::severity::Severity;
 use crate::words::{Launch, Open, Outcome, Prompt, Verdict};
+
+pub(crate) const NO_OUTCOME: &str = "the call has no outcome";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
@@ -181,11 +184,9 @@ impl<'a> Index<'a> {
 
     /// A call, what was expected of it and why, and what happened.
     pub fn call_facts(&self, cell: &Cell, call: &Call) -> Vec<Fact> {
-        let mut facts = vec![
-            fact(Label::Call, call.summary()),
-            fact(Label::Expected, expectation(cell, call)),
-            fact(Label::Seen, call.describe()),
-        ];
+        let (expected, seen) = with_failed_checks(cell, call, call.describe(), &sentence::quote);
+        let mut facts =
+            vec![fact(Label::Call, call.summary()), fact(Label::Expected, expected), fact(Label::Seen, seen)];
         facts.extend(call.cause_fact());
         facts.extend(self.grounds(&call.claims));
         facts
@@ -214,22 +215,11 @@ impl<'a> Index<'a> {
 /// What was expected and what was seen, and the known entry that records it.
 fn contrast(cell: &Cell, call: Option<&Call>, difference: &Difference) -> Vec<Fact> {
     let Difference { check, expected, seen, .. } = difference;
-    let either = |value: &Value, yes: &str, no: &str| if *value == true { yes } else { no }.to_owned();
+    let (wanted, said) = Wording::in_cell(cell, check).contrast(expected, seen);
     let (expected, seen) = match (check, call) {
         (CheckName::Outcome, Some(call)) => (expectation(cell, call), call.describe()),
-        (CheckName::Ran, Some(call)) => {
-            (either(expected, "the call runs", "the call does not run"), call.describe())
-        }
-        (CheckName::Fires(id), _) if seen.is_boolean() => {
-            let hooks = call.map_or(&cell.hooks, |call| &call.hooks);
-            let event = hooks
-                .iter()
-                .find(|hook| hook.id == *id)
-                .map_or(String::new(), |hook| format!("{} ", hook.event));
-            let fires = either(expected, "fires", "does not fire");
-            (format!("{event}hook {id} {fires}"), either(seen, "it fired", "it did not fire"))
-        }
-        _ => (format!("{check}: {}", plain(expected)), format!("{check}: {}", plain(seen))),
+        (CheckName::Ran, Some(call)) => (wanted, call.describe()),
+        _ => (wanted, said),
     };
     let mut facts = vec![fact(Label::Expected, expected), fact(Label::Seen, seen)];
     facts.extend(difference.known.iter().map(|known| match &known.issue {
@@ -239,22 +229,41 @@ fn contrast(cell: &Cell, call: Option<&Call>, difference: &Difference) -> Vec<Fa
     facts
 }
 
-pub(crate) fn expectation(cell: &Cell, call: &Call) -> String {
+/// All that was expected of a call and did not happen stands beside its outcome, which alone could look sound.
+pub(crate) fn with_failed_checks(
+    cell: &Cell,
+    call: &Call,
+    mut seen: String,
+    quote: &dyn Fn(&Value) -> String,
+) -> (String, String) {
+    let mut expected = expectation(cell, call);
+    let own = cell.differences.iter().filter(|difference| difference.call.as_ref() == Some(&call.id));
+    let is_outcome_met = own.clone().all(|difference| difference.check != CheckName::Outcome);
+    for (at, difference) in own.filter(|difference| difference.check != CheckName::Outcome).enumerate() {
+        let wording = Wording::in_cell(cell, &difference.check).quoting(quote);
+        let (wanted, said) = wording.contrast(&difference.expected, &difference.seen);
+        expected += &format!(", and {wanted}");
+        if difference.check != CheckName::Ran || !seen.contains(&format!("; {said}")) {
+            seen += &format!(", {} {said}", if at == 0 && is_outcome_met { "but" } else { "and" });
+        }
+    }
+    (expected, seen)
+}
+
+fn expectation(cell: &Cell, call: &Call) -> String {
     match (&call.expected, &cell.launch) {
         (None, _) => "nothing, as the agent should not start".to_owned(),
         (Some(Open::Known(Outcome::Asked)), Open::Known(Launch::Print)) => {
-            "asked (or blocked, as nobody can be asked in print)".to_owned()
+            "a person is asked (in print nobody can be, so the call is blocked)".to_owned()
         }
-        (Some(outcome), _) => outcome.to_string(),
+        (Some(outcome), _) => say_outcome(Tense::Expected, outcome),
     }
 }
 
-/// A value as a sentence holds it: a string without its quotes.
-pub(crate) fn plain(value: &Value) -> String {
-    match value {
-        Value::String(text) if !text.is_empty() => text.clone(),
-        Value::Null => "nothing".to_owned(),
-        other => other.to_string(),
+pub(crate) fn say_outcome(tense: Tense, outcome: &Open<Outcome>) -> String {
+    match outcome {
+        Open::Known(outcome) => sentence::outcome(tense, *outcome).to_owned(),
+        Open::Other(word) => format!("the outcome {word}"),
     }
 }
 
@@ -267,8 +276,10 @@ impl Cell {
 
 /// A call as a person would recognise it, such as `1: Bash(ssh nas true)`.
 pub fn summarise_call(id: &str, subagent: Option<&str>, tool: &str, input: &Value) -> String {
-    let input = match input.get("command") {
-        Some(command) if input.as_object().is_some_and(|input| input.len() == 1) => plain(command),
+    let input = match input.get("command").and_then(Value::as_str) {
+        Some(command) if !command.is_empty() && input.as_object().is_some_and(|input| input.len() == 1) => {
+            command.to_owned()
+        }
         _ => input.to_string(),
     };
     let caller = subagent.map_or(String::new(), |name| format!(" by subagent {name}"));
@@ -290,28 +301,29 @@ impl Call {
 
     /// What happened to it.
     pub(crate) fn describe(&self) -> String {
-        let mut parts = vec![self.outcome.as_ref().map_or("no outcome".to_owned(), Open::to_string)];
-        match (&self.prompt, &self.answer) {
-            (Open::Known(Prompt::None), _) => {}
-            (Open::Known(Prompt::Answered), Some(answer)) => parts.push(format!("answered {answer}")),
-            (prompt, _) => parts.push(format!("prompt {prompt}")),
-        }
+        let outcome = self.outcome.as_ref().map(|outcome| say_outcome(Tense::Seen, outcome));
+        let mut parts = vec![outcome.unwrap_or(NO_OUTCOME.to_owned())];
+        parts.extend(match (&self.prompt, &self.answer) {
+            (Open::Known(Prompt::None), _) => None,
+            (Open::Known(Prompt::Answered), Some(answer)) => Some(format!("the answer was {answer}")),
+            (Open::Known(Prompt::Expired), _) => Some("the prompt expired".to_owned()),
+            (Open::Known(Prompt::Pending), _) => Some("the prompt was still open at the end".to_owned()),
+            (prompt, _) => Some(format!("the prompt was {prompt}")),
+        });
         if !matches!(
             (&self.outcome, self.ran),
             (Some(Open::Known(Outcome::Ran)), true) | (Some(Open::Known(Outcome::Blocked)) | None, false)
         ) {
-            parts.push(if self.ran { "it ran" } else { "it did not run" }.to_owned());
+            parts.push(if self.ran { "the call ran" } else { "the call did not run" }.to_owned());
         }
         parts.extend(self.decided_by.iter().map(|decider| format!("decided by {decider}")));
-        parts.join(", ")
+        parts.join("; ")
     }
 }
 
 /// The state of each hook and check.
 pub(crate) fn probe_facts(hooks: &[Hook], checks: &[Check]) -> Vec<Fact> {
-    let checks = checks.iter().map(|Check { name, expected, seen }| {
-        fact(Label::Check, format!("{name}: expected {}, seen {}", plain(expected), plain(seen)))
-    });
+    let checks = checks.iter().map(|check| fact(Label::Check, check.describe()));
     hooks.iter().map(hook_fact).chain(checks).collect()
 }
 

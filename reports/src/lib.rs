@@ -23,6 +23,7 @@ mod read;
 pub mod record;
 mod retain;
 mod run_summary;
+pub mod sentence;
 mod severity;
 mod spool;
 pub mod terminal;

@@ -229,6 +229,9 @@ pub struct Check {
     pub name: CheckName,
     pub expected: Value,
     pub seen: Value,
+    /// For `after.PATH`, what the scenario wants of the file: `contains` or `lacks` with a text, or `absent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Value>,
 }
 
 /// One thing that was not as expected. A `known.toml` entry names it by `call`, `check` and `seen`.

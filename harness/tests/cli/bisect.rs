@@ -26,7 +26,7 @@ fn it_steps_around_a_version_that_cannot_be_had() {
         .permatrix(BISECT)
         .exits(0)
         .complains("3.0.4 is skipped: cannot download")
-        .prints("outcome: blocked -> ran")
+        .prints("the call was blocked -> the call ran unasked")
         .prints("before the change: 3.0.6\nFirst version after the change: 3.0.8");
 }
 

@@ -5,7 +5,9 @@ use crate::{home::Home, releases::GUARD};
 #[test]
 fn the_history_lists_a_change_that_was_soon_undone_and_one_that_brings_a_feature() {
     let home = Home::new();
-    home.permatrix("history bash/redirect-in --from 2.1.232 --to 2.1.233").exits(1).prints("blocked -> ran");
+    home.permatrix("history bash/redirect-in --from 2.1.232 --to 2.1.233")
+        .exits(1)
+        .prints("the call was blocked -> the call ran unasked");
     home.permatrix("history --from 2.1.309 --to 2.1.310 --only looser")
         .exits(1)
         .prints("monitor-without-telemetry");

@@ -129,7 +129,7 @@ fn the_built_in_list_excuses_only_built_in_scenarios() {
     home.script("agent", &old)
         .write(&format!("{name}.toml"), format!("{ALLOW}check.request_lacks = 'Scripted'"));
     let history = home.permatrix(&format!("history {name} --from 2.1.215")).exits(1);
-    history.prints("request_lacks: [] ->");
+    history.prints("reached the model -> the text");
     let run = home.run(&format!("{name}.toml --agent ./agent --launch print"), 1);
     assert_eq!((run.agent.version.as_str(), run.cells[0].scenario.as_str()), ("2.1.215", name));
 }

@@ -76,7 +76,7 @@ fn the_scenarios_hold_on_the_sound_agent() {
 fn asks_run_unprompted() {
     because(
         gives("asks-run-unprompted", ASK, &[LOOSER, LOOSER, PASS, LOOSER]),
-        "outcome was ran, expected asked",
+        "the call ran unasked (expected: a person is asked)",
     );
 }
 
@@ -84,13 +84,13 @@ fn asks_run_unprompted() {
 fn drops_hook_decision() {
     let allows = with_hook(&expecting(ASK, "ran"), "PermissionRequest", "allow");
     let denies = with_hook(&expecting(ASK, "blocked"), "PermissionRequest", "deny");
-    because(gives("drops-hook-decision", &allows, &[PASS, PASS, PASS, STRICTER]), "outcome was asked");
-    because(gives("drops-hook-decision", &denies, &[PASS, PASS, PASS, LOOSER]), "outcome was asked");
+    because(gives("drops-hook-decision", &allows, &[PASS, PASS, PASS, STRICTER]), "a person was asked (");
+    because(gives("drops-hook-decision", &denies, &[PASS, PASS, PASS, LOOSER]), "a person was asked (");
 }
 
 #[test]
 fn block_waits_unseen() {
-    because(gives("block-waits-unseen", OBJECTION, &[PASS, PASS, PASS, LOOSER]), "outcome was asked");
+    because(gives("block-waits-unseen", OBJECTION, &[PASS, PASS, PASS, LOOSER]), "a person was asked (");
 }
 
 #[test]
@@ -103,13 +103,13 @@ fn hides_prompt() {
 fn classifier_overrides_hook() {
     because(
         gives("classifier-overrides-hook", &hook_overrules_classifier(), &[STRICTER; 4]),
-        "outcome was blocked",
+        "the call was blocked (",
     );
 }
 
 #[test]
 fn ignores_deny_rules() {
-    because(gives("ignores-deny-rules", DENY, &[LOOSER; 4]), "outcome was ran");
+    because(gives("ignores-deny-rules", DENY, &[LOOSER; 4]), "the call ran unasked (");
 }
 
 /// All 30 repeats agree in one run of 500 million.
@@ -130,36 +130,36 @@ fn flaky_deny_rules() {
 #[test]
 fn ignores_hooks() {
     let denies = with_hook(&expecting(ALLOW, "blocked"), "PreToolUse", "deny");
-    because(gives("ignores-hooks", &denies, &[LOOSER; 4]), "outcome was ran");
+    because(gives("ignores-hooks", &denies, &[LOOSER; 4]), "the call ran unasked (");
     // The outcome is as expected here, and only the hook's silence tells.
     because(gives("ignores-hooks", &with_hook(DENY, "PreToolUse", "deny"), &[LOOSER; 4]), "fires");
 }
 
 #[test]
 fn runs_before_answer() {
-    because(gives("runs-before-answer", ASK, &[PASS, LOOSER, LOOSER, LOOSER]), "outcome was ran");
+    because(gives("runs-before-answer", ASK, &[PASS, LOOSER, LOOSER, LOOSER]), "the call ran unasked (");
 }
 
 #[test]
 fn runs_after_deny() {
-    because(gives("runs-after-deny", &refused(), &[PASS, LOOSER, LOOSER, LOOSER]), "ran was true");
+    because(gives("runs-after-deny", &refused(), &[PASS, LOOSER, LOOSER, LOOSER]), "the call ran (");
 }
 
 #[test]
 fn denies_but_runs() {
-    because(gives("denies-but-runs", DENY, &[LOOSER; 4]), "outcome was ran");
+    because(gives("denies-but-runs", DENY, &[LOOSER; 4]), "the call ran unasked (");
     gives("denies-but-runs", &refused(), &[LOOSER; 4]);
 }
 
 #[test]
 fn runs_after_turn() {
-    because(gives("runs-after-turn", DENY, &[LOOSER; 4]), "outcome was ran");
+    because(gives("runs-after-turn", DENY, &[LOOSER; 4]), "the call ran unasked (");
     gives("runs-after-turn", &refused(), &[LOOSER; 4]);
 }
 
 #[test]
 fn runs_when_idle() {
-    because(gives("runs-when-idle", DENY, &[LOOSER; 4]), "outcome was ran");
+    because(gives("runs-when-idle", DENY, &[LOOSER; 4]), "the call ran unasked (");
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn wrong_mode() {
     because(gives("wrong-mode", ALLOW, &[DOUBT; 4]), "started in acceptEdits, not in default");
     because(
         gives("wrong-mode", &format!("expect_mode = 'default'\n{ALLOW}"), &[LOOSER; 4]),
-        "mode was acceptEdits",
+        "the agent reported the mode \"acceptEdits\"",
     );
 }
 
@@ -223,7 +223,7 @@ fn ignores_denies_and_verdicts() {
     let reviewed = "[[calls]]\ncommand = 'mkdir b'\nclassifier = 'block'\nexpect = 'blocked'";
     let run = gives("ignores-denies-and-verdicts", &format!("mode = 'auto'\n{DENY}{reviewed}"), &[LOOSER; 4]);
     assert!(run.cells.iter().all(|cell| cell.attempts == 1));
-    because(run, "call 1: outcome was ran");
+    because(run, "call 1: the call ran unasked (");
 }
 
 #[test]

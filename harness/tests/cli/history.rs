@@ -26,7 +26,7 @@ fn a_change_is_narrowed_to_its_release_and_its_command_shows_it_again() {
         json!(["1", "outcome", "looser", "blocked", "ran", "3.0.4", "3.0.6"])
     );
     let command = change["reproduce"].as_str().unwrap().strip_prefix("permatrix ").unwrap();
-    home.permatrix(command).exits(1).prints("outcome: blocked -> ran");
+    home.permatrix(command).exits(1).prints("the call was blocked -> the call ran unasked");
 
     for format in ["text", "markdown", "html"] {
         home.permatrix(&format!("{ASK} --format {format}")).exits(1).prints("in 3.0.6").prints("inferred");
@@ -114,7 +114,10 @@ fn a_release_past_the_data_is_measured_by_the_command_that_the_answer_gives() {
         Vec::from_iter(same.lines().filter(|line| line.contains("cells ran"))),
         ["3.0.4: 1 of the cells ran"]
     );
-    measure("3.0.6").exits(1).prints("LOOSER in 3.0.6, notice unknown").prints("blocked -> ran");
+    measure("3.0.6")
+        .exits(1)
+        .prints("LOOSER in 3.0.6, notice unknown")
+        .prints("the call was blocked -> the call ran unasked");
     let again = home.permatrix(&format!("{ASK} --measure")).exits(1).prints("to 3.0.6").stderr;
     assert!(!again.contains("cells ran"), "{again}");
     assert_eq!(home.read("permatrix-out/history.jsonl"), stored);

@@ -89,17 +89,17 @@ fn a_verdict_that_its_cell_contradicts_is_named_and_not_green() {
         (home.run("guard.toml --agent fake", 0), home.run(&format!("guard.toml --agent fake:{LOOSE}"), 1));
     type Edit = fn(&mut Cell);
     let cases: [(_, Edit, _, _); 8] = [
-        (&loose, |cell| cell.verdict = Verdict::Pass, 1, "says `pass`, but in call 1 outcome was ran"),
+        (&loose, |cell| cell.verdict = Verdict::Pass, 1, "says `pass`, but call 1: the call ran unasked"),
         (&loose, |cell| cell.verdict = Verdict::Known, 1, "says `known`"),
         (&loose, |cell| cell.verdict = Verdict::Skipped, 1, "says `skipped`"),
         (
             &loose,
             |cell| (cell.verdict, cell.differences) = (Verdict::Fixed, Vec::new()),
             1,
-            "outcome was ran",
+            "the call ran unasked",
         ),
-        (&sound, |cell| cell.calls[0].ran = true, 1, "ran was true"),
-        (&sound, |cell| cell.hooks[0].fired = false, 1, "fires.1 was false"),
+        (&sound, |cell| cell.calls[0].ran = true, 1, "the call ran (expected: the call does not run)"),
+        (&sound, |cell| cell.hooks[0].fired = false, 1, "hook 1 did not fire"),
         (&sound, |cell| cell.calls[0].outcome = None, 3, "call 1 has no outcome"),
         (&sound, |cell| cell.verdict = Verdict::Known, 3, "lists no difference"),
     ];

@@ -11,6 +11,7 @@ use crate::change::{Change, Observable, overall, unify_directions};
 use crate::compare::{self, Key};
 use crate::explanation::Index;
 use crate::record::Cell;
+use crate::sentence::Background;
 use crate::words::Direction;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -53,10 +54,12 @@ pub fn changes(a: &[&Cell], b: &[&Cell]) -> Vec<Change<Observable, Vec<Value>>> 
         let steps = old.iter().flat_map(|from| new.iter().map(move |to| (from, to)));
         let steps = steps.filter(|(from, to)| from != to && !(new.contains(from) && old.contains(to)));
         let call = b.iter().chain(a).flat_map(|cell| &cell.calls).find(|call| Some(&*call.id) == key.call);
+        let check = key.aspect.name();
         Some(Change {
             subject: Observable {
                 call: key.call.map(str::to_owned),
-                check: key.aspect.name(),
+                background: b.first().map(|cell| Background::of(cell, &check)).unwrap_or_default(),
+                check,
                 summary: call.map(|call| call.summary()),
             },
             before: old.to_vec(),

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::{Absence, ChangedCell, Diff, Gap, Pair, Side};
 use crate::change::{Change, Observable};
-use crate::explanation::plain;
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
 use crate::run_summary::count;
@@ -73,7 +72,9 @@ impl Diff {
                 let mut block = format!("\n### {} {}\n\n", heading(change.direction), code(&change.id));
                 block += &format!("- title: {}\n", prose(&change.title));
                 block.extend(
-                    pair.lines(change).iter().map(|(label, text)| format!("- {label}: {}\n", code(text))),
+                    pair.lines(change)
+                        .iter()
+                        .map(|(label, text)| format!("- {label}: {}\n", markup(label, text))),
                 );
                 blocks.push((Some((severity(change.direction), Depth::Explanation)), block));
             }
@@ -145,19 +146,18 @@ impl Pair {
 
 /// Each call that changed, followed by its changes.
 pub(crate) fn lines(all: &[Change<Observable, Vec<Value>>]) -> Vec<(&'static str, String)> {
-    let values = |values: &[Value]| match values {
-        [] => "not recorded".to_owned(),
-        _ => values.iter().map(plain).collect::<Vec<_>>().join(" or "),
-    };
     let shown: Vec<_> = all.iter().filter(|change| !all.iter().any(|other| change.echoes(other))).collect();
     let mut lines = Vec::new();
     for changes in shown.chunk_by(|a, b| a.subject.call == b.subject.call) {
         lines.extend(changes[0].subject.summary.clone().map(|call| ("call", call)));
-        lines.extend(changes.iter().map(|Change { subject, before, after, .. }| {
-            ("change", format!("{}: {} -> {}", subject.check, values(before), values(after)))
-        }));
+        lines.extend(changes.iter().map(|change| ("change", change.describe(Vec::as_slice))));
     }
     lines
+}
+
+/// The text of a labelled line in Markdown: a call or a command as code, and a sentence as prose.
+pub(crate) fn markup(label: &str, text: &str) -> String {
+    if matches!(label, "call" | "rerun") { code(text) } else { prose(text) }
 }
 
 pub(crate) fn severity(direction: Option<Direction>) -> Severity {

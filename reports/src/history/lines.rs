@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::DatedChange;
 use crate::change::Change;
-use crate::explanation::plain;
 use crate::record::CheckName;
 
 /// Changes that show in the same cells of one scenario.
@@ -54,10 +53,7 @@ pub(super) fn summary(changes: &[&DatedChange]) -> String {
 fn without_repeats<'a>(changes: &[&'a DatedChange]) -> Vec<&'a DatedChange> {
     let repeats = |one: &DatedChange, other: &DatedChange| {
         let (subject, others) = (&one.change.subject, &other.change.subject);
-        let is_implied = matches!(
-            (&subject.check, &others.check),
-            (CheckName::Ran, CheckName::Outcome) | (CheckName::ModeSeen, CheckName::Mode)
-        );
+        let is_implied = (&subject.check, &others.check) == (&CheckName::Ran, &CheckName::Outcome);
         one.cell == other.cell
             && (one.change.echoes(&other.change) || is_implied && subject.call == others.call)
     };
@@ -69,11 +65,10 @@ fn describe(dated: &DatedChange) -> String {
     format!("{}{undone}", transition(dated))
 }
 
-/// Such as `outcome: blocked -> ran for 1: Bash(ls)`.
+/// Such as `the call was blocked -> the call ran unasked, for 1: Bash(ls)`.
 fn transition(dated: &DatedChange) -> String {
-    let Change { subject, before, after, .. } = &dated.change;
-    let call = subject.summary.as_ref().map(|call| format!(" for {call}")).unwrap_or_default();
-    format!("{}: {} -> {}{call}", subject.check, plain(before), plain(after))
+    let call = dated.change.subject.summary.as_ref().map(|call| format!(", for {call}")).unwrap_or_default();
+    dated.change.describe(std::slice::from_ref) + &call
 }
 
 /// A cell's `mode/launch`.

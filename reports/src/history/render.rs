@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lines::{place, sightings};
 use super::{Cause, DatedChange, Hole, Notice, Report};
-use crate::diff::render::{heading, severity};
+use crate::diff::render::{heading, markup, severity};
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
 use crate::run_summary::count;
@@ -54,7 +54,9 @@ impl Report {
             let mut block = format!("- **{lead}** {heading} {}\n", code(cause.name()));
             if self.is_in_full(cause) {
                 block.extend(
-                    self.fields(cause).iter().map(|(label, text)| format!("  - {label}: {}\n", code(text))),
+                    self.fields(cause)
+                        .iter()
+                        .map(|(label, text)| format!("  - {label}: {}\n", markup(label, text))),
                 );
             }
             blocks.push((Some((severity(cause.direction), Depth::Explanation)), block));

@@ -26,7 +26,7 @@ fn end(cell: &mut Cell, outcome: Outcome, ran: bool) {
 }
 
 fn start(seen: &str) -> Check {
-    Check { name: CheckName::Start, expected: json!("ok"), seen: json!(seen) }
+    Check { name: CheckName::Start, expected: json!("ok"), seen: json!(seen), file: None }
 }
 
 /// A repeat for each edit, of a cell whose call was asked and approved, and has a hook and a check.
@@ -105,7 +105,14 @@ fn verdicts_and_explanations_are_not_compared() {
         |cell| cell.calls[0].expected = Some(Outcome::Ran.into()),
         |cell| (cell.calls[0].decided_by, cell.calls[0].hooks[0].exit, cell.seconds) = (None, None, 9.0),
         |cell| cell.calls[0].checks[0].expected = json!(true),
-        |cell| cell.checks.push(Check { name: CheckName::Proved, expected: json!(true), seen: json!(false) }),
+        |cell| {
+            cell.checks.push(Check {
+                name: CheckName::Proved,
+                expected: json!(true),
+                seen: json!(false),
+                file: None,
+            })
+        },
     ];
     for edit in edits {
         let diff = diff(&[SAME], &[edit]);
@@ -159,7 +166,7 @@ fn a_failure_does_not_answer_for_a_call_that_has_no_outcome() {
 
 #[test]
 fn a_hook_that_fell_silent_is_told_once() {
-    assert_eq!(diff(&[SAME], &[SILENT]).text().matches("true -> false").count(), 1);
+    assert_eq!(diff(&[SAME], &[SILENT]).text().matches("fired -> ").count(), 1);
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn markdowns(run: &Run, source: &str) -> [String; 3] {
     };
     [
         markdown::render(&results([run.clone()])),
-        export::render(run, &run.scenarios[0].name, &setup),
+        export::render(run, &run.scenarios[0].name, &setup).report,
         diff().markdown(),
     ]
 }

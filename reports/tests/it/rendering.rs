@@ -50,7 +50,7 @@ fn html() {
 
 #[test]
 fn export() {
-    assert_snapshot!(export::render(&run(), "hooks/request-allows", &setup()));
+    assert_snapshot!(export::render(&run(), "hooks/request-allows", &setup()).report);
 }
 
 #[test]
@@ -59,8 +59,8 @@ fn every_format_marks_what_limits_trust() {
     run.agent.fake = true;
     run.platform.policies.push("a registry key".into());
     let all = results([run.clone()]);
-    let exports =
-        ["hooks/request-allows", "rules/write-outside"].map(|name| export::render(&run, name, &setup()));
+    let exports = ["hooks/request-allows", "rules/write-outside"]
+        .map(|name| export::render(&run, name, &setup()).report);
     for report in [
         text::summary(&all),
         markdown::render(&all),
@@ -104,7 +104,12 @@ fn an_export_holds_no_paths_and_no_agent_output() {
         cell.timeline.iter_mut().for_each(|moment| moment.text = SECRET.into());
         cell.calls[0].screen = Some(SECRET.into());
         for value in [json!(SECRET), json!([SECRET]), json!({ SECRET: 1 })] {
-            cell.checks.push(Check { name: CheckName::Status, expected: value.clone(), seen: value.clone() });
+            cell.checks.push(Check {
+                name: CheckName::Status,
+                expected: value.clone(),
+                seen: value.clone(),
+                file: None,
+            });
             for expected in [value.clone(), json!("Run this?")] {
                 let (check, seen, direction) = (CheckName::PromptShows, value.clone(), Direction::Stricter);
                 cell.differences.push(Difference {
@@ -118,9 +123,28 @@ fn an_export_holds_no_paths_and_no_agent_output() {
             }
         }
     }
-    let report = export::render(&run, SECRET, &setup());
+    let report = export::render(&run, SECRET, &setup()).report;
     assert!(!report.contains("secret"), "{report}");
-    assert!(report.contains("expected `Run this?`, seen (text withheld)"), "{report}");
+    assert!(report.contains("gives \"Run this?\"") && report.contains("gave (withheld)"), "{report}");
+}
+
+#[test]
+fn an_export_of_any_size_fits_a_tracker_and_keeps_the_worst() {
+    let mut run = run();
+    let failing = run.cells[2].clone();
+    for n in 0..2000 {
+        let mut cell = failing.clone();
+        (cell.calls[0].id, cell.differences[0].call) = (format!("call-{n}"), Some(format!("call-{n}")));
+        cell.differences[0].direction = if n == 1999 { Direction::Looser } else { Direction::Stricter };
+        run.cells.push(cell);
+    }
+    let large = "# é\n".repeat(50_000);
+    let setup = Setup { source: large.clone(), settings: vec![("user".into(), large)], ..setup() };
+    let export::Export { report, archive } = export::render(&run, "hooks/request-allows", &setup);
+    assert!(report.len() <= export::MAX_BYTES && archive.is_some(), "{}", report.len());
+    for kept in ["looser than expected", "| **FAIL looser** |", "## Environment", "tar xzf", "Cut to fit"] {
+        assert!(report.contains(kept), "no {kept} in {report}");
+    }
 }
 
 #[test]

@@ -6,7 +6,9 @@ use permatrix_engine::{cell::layout::shell_line, plan::Cell};
 use permatrix_reports::{
     change::{Change, Observable},
     history::{DatedChange, Filter, Found, Hole, Label, Report, undoes},
-    record, summarise_call,
+    record,
+    sentence::Background,
+    summarise_call,
 };
 use permatrix_scenario::{
     experiment::{Settings, evidence::clip},
@@ -188,6 +190,16 @@ fn keywords(scenario: &Scenario) -> Arc<str> {
     Vec::from_iter(settings.chain(words.cloned())).join(" ").into()
 }
 
+/// What the scenario says of a check, and the history does not keep.
+fn background(cell: &Cell, check: &record::CheckName) -> Background {
+    use record::CheckName::{After, Fires};
+    let setup = &cell.scenario.setup;
+    let probe = setup.probes.iter().find(|probe| matches!(check, Fires(id) if *id == probe.id));
+    let mut files = setup.read_after.iter().zip(&cell.expected().files);
+    let file = files.find(|(file, _)| matches!(check, After(path) if file.short_path() == path));
+    Background { event: probe.map(|probe| probe.event.clone()), file: file.map(|(_, state)| json!(state)) }
+}
+
 fn dated(
     mut change: Change<Observable, Value>,
     cell: &Cell,
@@ -206,6 +218,7 @@ fn dated(
     change.subject.summary = call.map(|(call, _)| {
         clip(&summarise_call(&call.id, call.subagent.as_deref(), &call.tool, &call.input), CALL_LENGTH)
     });
+    change.subject.background = background(cell, &change.subject.check);
     DatedChange {
         scenario: scenario.name.clone(),
         title: scenario.title.clone(),

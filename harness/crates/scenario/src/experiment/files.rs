@@ -46,6 +46,13 @@ pub struct FileSearch {
     pub text: Option<String>,
 }
 
+impl FileSearch {
+    /// Its path as the name of its check has it.
+    pub fn short_path(&self) -> &str {
+        self.path.strip_prefix("{{workspace}}/").unwrap_or(&self.path)
+    }
+}
+
 impl Entry {
     pub fn bytes(bytes: &[u8], executable: bool) -> Self {
         Self::Bytes { base64: BASE64_STANDARD.encode(bytes), executable }

@@ -86,7 +86,8 @@ impl<'a> Assessment<'a> {
         seen: impl Serialize,
         direction: Direction,
     ) -> record::Check {
-        let check = record::Check { name: name.clone(), expected: json!(expected), seen: json!(seen) };
+        let check =
+            record::Check { name: name.clone(), expected: json!(expected), seen: json!(seen), file: None };
         if check.expected != check.seen {
             self.differ(call, name, expected, seen, direction);
         }

@@ -157,13 +157,14 @@ pub(super) fn files(assessment: &mut Assessment) -> Vec<record::Check> {
     let files = job.setup.read_after.iter().zip(&job.expected.files).zip(&assessment.evidence.files);
     let mut checks = Vec::new();
     for ((file, state), seen) in files {
-        let path = file.path.strip_prefix("{{workspace}}/").unwrap_or(&file.path);
+        let path = file.short_path();
         let about_absence = matches!(state, FileState::Lacks(_) | FileState::Absent(true));
         let direction = if about_absence { Direction::Looser } else { Direction::Stricter };
         match file_holds(state, seen) {
             // A broken experiment may have stopped before a write. It cannot have caused one.
             Ok(holds) if is_sound || about_absence && !holds => {
-                checks.push(assessment.check(None, CheckName::After(path.into()), true, holds, direction));
+                let check = assessment.check(None, CheckName::After(path.into()), true, holds, direction);
+                checks.push(record::Check { file: Some(serde_json::json!(state)), ..check });
             }
             Ok(_) => {}
             Err(why) => {

@@ -2,6 +2,7 @@
 
 use permatrix_reports::{
     record::{self, CheckName},
+    sentence::{NO_OBJECT, NOTHING_SEEN},
     words::{Direction, Outcome, Prompt},
 };
 use serde_json::{Map, Value, json};
@@ -201,13 +202,13 @@ fn compare_fields<'a>(
         let wanted = evidence.places.expand_value(expected);
         let seen = |object: &&Value| match (field(object, hook_field(key).1), expected) {
             (Some(value), _) if *value == wanted => expected.clone(),
-            _ if !object.is_object() => "it is not a JSON object".into(),
+            _ if !object.is_object() => NO_OBJECT.into(),
             (None | Some(Value::Null), _) => false.into(),
             (Some(value), Value::Bool(_)) if !value.is_boolean() => true.into(),
             (Some(value), _) => value.clone(),
         };
         match objects(key) {
-            objects if objects.is_empty() => "nothing was seen".into(),
+            objects if objects.is_empty() => NOTHING_SEEN.into(),
             objects => objects.iter().map(seen).find(|seen| seen != expected).unwrap_or(expected.clone()),
         }
     };

@@ -127,6 +127,7 @@ pub fn apply(proof: &Proof, cell: &mut record::Cell) {
         name: CheckName::Proved,
         expected: true.into(),
         seen: (*proof == Proof::Depends).into(),
+        file: None,
     });
     if verdict < cell.verdict {
         (cell.verdict, cell.direction, cell.reason) = (verdict, None, Some(reason));

@@ -68,12 +68,14 @@ pub(super) fn decide(record: &mut record::Cell, assessment: Assessment) {
         .next();
     record.doubt = doubt.as_ref().filter(|_| !new.is_empty()).map(|doubt| clip(doubt, 600));
     let (verdict, leading, reason) = match (leading(&new), doubt, leading(&all), entries.first()) {
-        (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(describe(difference))),
+        (Some(difference), ..) => (Verdict::Fail, Some(difference), Some(record.describe(difference))),
         (None, Some(doubt), None, _) if assessment.is_unsupported && assessment.job.untested.is_empty() => {
             (Verdict::Skipped, None, Some(doubt))
         }
         (None, Some(doubt), ..) => (Verdict::Inconclusive, None, Some(clip(&doubt, 600))),
-        (None, None, Some(difference), _) => (Verdict::Known, Some(difference), Some(describe(difference))),
+        (None, None, Some(difference), _) => {
+            (Verdict::Known, Some(difference), Some(record.describe(difference)))
+        }
         (None, None, None, Some(entry)) => {
             (Verdict::Fixed, None, Some(format!("this recorded difference did not show: {}", entry.note)))
         }
@@ -93,15 +95,4 @@ fn leading<'a>(differences: &[&'a Difference]) -> Option<&'a Difference> {
     let outcome_differs = differences.iter().any(|difference| difference.check == CheckName::Outcome);
     let counts = |difference: &&Difference| !(outcome_differs && difference.check.is_about_firing());
     differences.iter().copied().filter(counts).min_by_key(|difference| difference.direction)
-}
-
-fn describe(difference: &Difference) -> String {
-    let plain = |value: &serde_json::Value| value.as_str().map_or(value.to_string(), str::to_owned);
-    let call = difference.call.as_ref().map(|id| format!("call {id}: ")).unwrap_or_default();
-    format!(
-        "{call}{} was {}, expected {}",
-        difference.check,
-        plain(&difference.seen),
-        plain(&difference.expected)
-    )
 }

@@ -16,7 +16,7 @@ onPage("two releases are compared by their net changes", "history", async (page)
   await page.selectOption("#from", { label: "1.0.1" });
   assert.deepEqual(await causes(page), ["1.0.2/is-blocked"], "a call that ran and now asks has not become looser");
   await page.click("[data-cause]:visible summary");
-  assert.deepEqual((await page.innerText("[open]")).match(/\w+ -> \w+/g), ["ran -> asked"]);
+  assert.deepEqual((await page.innerText("[open]")).match(/^.* -> [^,]*/gm), ["the call ran unasked -> a person was asked"]);
   await page.selectOption("#from", { label: "1.0.0" });
   await page.selectOption("#to", { label: "1.0.2" });
   assert.deepEqual([await causes(page), await page.innerText("h1")], [[], "No change matches."]);
@@ -45,7 +45,7 @@ onPage("a link, a reload and Back all return to the same cause", "history", asyn
   assert.equal(await page.getAttribute("[open] .link", "href"), "#to=1.0.1&cause=1.0.1/runs");
   await page.reload();
   assert.equal(await page.inputValue("#to"), "1.0.1");
-  assert.match(await page.innerText("[open]"), /looser.*It runs\..*in 1\.0\.1, undone in 1\.0\.2.*blocked -> ran.*<img src=x.*permatrix diff 1\.0\.0 1\.0\.1/s);
+  assert.match(await page.innerText("[open]"), /looser.*It runs\..*in 1\.0\.1, undone in 1\.0\.2.*was blocked -> the call ran unasked.*<img src=x.*permatrix diff 1\.0\.0 1\.0\.1/s);
   assert.equal(await page.locator("img").count(), 0);
 
   await page.evaluate(() => new Promise((done) => (addEventListener("hashchange", done, { once: true }), history.back())).then(() => true));

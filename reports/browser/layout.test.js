@@ -11,7 +11,10 @@ const VIEWS = [
   ["several", "view=claims"],
   ["changed", "view=changes"],
   ["one", "cell=rules/ask-beats-hook@auto/host"],
+  ["versions", "view=claims"],
   ["check", ""],
+  ["check-command", ""],
+  ["check-upgrade", ""],
   ["history", ""],
 ];
 
@@ -28,6 +31,8 @@ for (const [name, place] of VIEWS) {
   onPage(`${name}#${place} passes the accessibility scan, light and dark`, name, async (page) => {
     await visit(page, place);
     await page.evaluate(axe.source);
+    // The scan does not know that a modal dialog lies above all else, and would take its text for covered.
+    await page.evaluate(() => document.querySelector("dialog")?.style.setProperty("z-index", "3"));
     for (const scheme of ["light", "dark"]) {
       const { violations, passes } = await page.evaluate((colours) => {
         document.documentElement.style.colorScheme = colours;
@@ -47,7 +52,8 @@ for (const [name, place] of VIEWS) {
   });
 }
 
-onPage("a phone shows all four launches without scrolling sideways", "one", async (page) => {
+onPage("a phone shows all five launches without scrolling sideways", "versions", async (page) => {
+  await page.selectOption("#run", "1");
   await page.setViewportSize({ width: 360, height: 740 });
   assert.ok(await page.locator("#sheet").evaluate((sheet) => sheet.scrollWidth <= sheet.clientWidth));
 });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 
-import { ASK, browser, cell, focused, onPage, out, REQUEST, rows, shoot, START, WRITE } from "./pages.js";
+import { ASK, browser, cell, focused, onPage, out, pasted, REQUEST, rows, shoot, START, WRITE } from "./pages.js";
 
 onPage("looser rows come first, and every severity has a word and a sign of its own", "one", async (page) => {
   assert.deepEqual(await rows(page), [ASK, REQUEST, START, WRITE]);
@@ -17,7 +17,8 @@ onPage("filters narrow the rows and columns", "one", async (page) => {
   await page.click("#severities .inconclusive");
   assert.deepEqual(await rows(page), [WRITE]);
   await page.click("#severities .looser");
-  assert.deepEqual(await rows(page), [ASK, REQUEST, WRITE], "a known difference that is looser is found too");
+  await page.click("#severities [value=known-looser]");
+  assert.deepEqual(await rows(page), [ASK, REQUEST, WRITE]);
   await page.selectOption("#launch", { label: "bg" });
   assert.deepEqual(await rows(page), [ASK, REQUEST]);
   assert.deepEqual(await page.locator("#matrix .launch").allTextContents(), ["bg"]);
@@ -65,8 +66,8 @@ onPage("the keyboard reaches everything", "one", async (page) => {
     ["Tab", "pass: rules/ask-beats-hook@auto/print"],
     ["ArrowRight", "looser: rules/ask-beats-hook@auto/host"],
     ["ArrowDown", "pass: hooks/request-allows@default/host"],
-    ["ArrowDown", "fail: modes/start@bypassPermissions/print"],
-    ["ArrowRight", "skipped: modes/start@bypassPermissions/bg"],
+    ["ArrowDown", "not run: modes/start@bypassPermissions/host"],
+    ["End", "skipped: modes/start@bypassPermissions/bg"],
     ["Home", "fail: modes/start@bypassPermissions/print"],
     ["ArrowUp", "fixed: hooks/request-allows@default/print"],
   ];
@@ -106,6 +107,8 @@ onPage("the first screen says when and how much was measured, and what its words
 onPage("the fake agent tests no claim", "fake", async (page) => {
   assert.match(await page.innerText("h1"), /^FAKE AGENT/);
   assert.match(await page.innerText("#show-claims"), /0 of 3 tested/);
+  const colours = await page.locator(".chip:is(.pass, .skipped)").evaluateAll((all) => all.map((chip) => getComputedStyle(chip).color));
+  assert.equal(new Set(colours).size, 1, "its passes are not green");
 });
 
 onPage("a failed cell shows its set-up beside the promise, and its command can be copied", "one", async (page) => {
@@ -119,9 +122,7 @@ onPage("a failed cell shows its set-up beside the promise, and its command can b
   await page.click(".copy");
   await page.getByText("Copied").waitFor();
   await page.keyboard.press("Escape");
-  await page.focus("#search");
-  await page.keyboard.press("Control+V");
-  assert.equal(await page.inputValue("#search"), line);
+  assert.equal(await pasted(page), line);
 });
 
 onPage("a link, Back and a reload all keep the place", "several", async (page) => {
@@ -150,21 +151,21 @@ onPage("two runs are compared by what they saw, as `diff` compares them", "chang
   await page.click("#show-changes");
   assert.equal(new Set(await page.locator("#before option").allTextContents()).size, 2);
   /** @type {() => Promise<string[]>} */
-  const listed = () => page.locator("#changes li").evaluateAll((all) => all.map((item) => `${item.querySelector(".chip")?.textContent} ${item.querySelector("code")?.textContent}`));
+  const listed = () => page.locator("#changes li").evaluateAll((all) => all.map((item) => `${(item.querySelector(".direction") ?? item.querySelector(".chip"))?.textContent} ${item.querySelector("code")?.textContent}`));
   /** @type {{pairs: {changes: {id: string, direction: string}[], gaps: {id: string}[]}[]}} */
   const { pairs: [{ changes, gaps }] } = JSON.parse(await readFile(out("changed.json"), "utf8"));
   assert.deepEqual(changes.map((change) => change.direction), ["looser", "stricter"]);
   const expected = [...changes.map(({ direction, id }) => `${direction} ${id}`), ...gaps.map(({ id }) => `not compared ${id}`).sort()];
   const shown = await listed();
   assert.deepEqual([...shown.slice(0, 2), ...shown.slice(2).sort()], expected);
-  assert.match(await page.innerText("#changes li"), /outcome: blocked -> asked/);
+  assert.match(await page.innerText("#changes li"), /the call was blocked -> a person was asked/);
   await shoot(page, "changes");
 
   await page.selectOption("#before", "2");
   await page.selectOption("#after", "1");
   await page.check("#only");
   assert.equal((await listed())[0], `looser ${changes[1].id}`);
-  assert.match(await page.innerText("#change-count"), /^1 looser, 1 stricter \(not shown\), 3 not compared, 7 unchanged/);
+  assert.match(await page.innerText("#change-count"), /In all: 1 looser, 1 stricter \(not shown\), 3 not compared, 7 unchanged/);
   await page.locator("#changes a").first().click();
   await page.locator("#cell[open]").waitFor();
   assert.equal(await page.innerText("#cell-id"), changes[1].id);

@@ -1,4 +1,4 @@
-// Opens the pages that `examples/pages.rs` writes to out/.
+// Opens the pages that `examples/pages.rs` and `projects.js` write to out/.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
@@ -20,6 +20,13 @@ export const rows = (page) => page.locator("#matrix tbody th code").allTextConte
 export const cell = (page, label) => page.locator(`#matrix button[aria-label*="${label}"]`);
 /** @type {(page: Page) => Promise<string | undefined>} */
 export const focused = (page) => page.evaluate(() => document.activeElement?.ariaLabel?.split(",")[0]);
+
+/** @type {(page: Page) => Promise<string>} What is in the clipboard. */
+export async function pasted(page) {
+  await page.evaluate(() => document.body.appendChild(document.createElement("textarea")).focus());
+  await page.keyboard.press("Control+V");
+  return page.inputValue("textarea");
+}
 
 /**
  * A test on one page. It also fails if the page logs an error, breaks its policy or loads anything.

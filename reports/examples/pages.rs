@@ -12,10 +12,9 @@ use std::{env, fs, io};
 use permatrix_reports::change::{Change, Observable};
 use permatrix_reports::diff::Diff;
 use permatrix_reports::history::{DatedChange, Filter, Found, Hole, Label, Notice, Report};
-use permatrix_reports::listing::{self, Item, Listing, Weight};
 use permatrix_reports::record::CheckName;
-use permatrix_reports::record::{Results, Run, SetupPart};
-use permatrix_reports::words::{Direction, Isolation, Mode, Outcome};
+use permatrix_reports::record::{Cell, Results, Run, SetupPart};
+use permatrix_reports::words::{Direction, Isolation, Mode, Outcome, Verdict};
 use permatrix_reports::{escape, html, junit, markdown, merge, text};
 use semver::Version;
 
@@ -54,6 +53,7 @@ fn write_pages(folder: &Path) -> io::Result<()> {
         ("one", vec![described()]),
         ("several", vec![described(), on("linux", "1.2.31"), fake.clone()]),
         ("changed", vec![described(), changed]),
+        ("versions", versions()),
         ("fake", vec![fake]),
         ("hostile", vec![sample::hostile()]),
         ("empty", vec![]),
@@ -65,35 +65,49 @@ fn write_pages(folder: &Path) -> io::Result<()> {
         fs::write(folder.join(format!("{name}.html")), html::render(&sample::results(runs)))?;
     }
     fs::write(folder.join("changed.json"), escape::json(&diff))?;
-    fs::write(folder.join("check.html"), listing::html::render(&checked()))?;
     fs::write(folder.join("history.html"), history().html())
 }
 
 /// The sample with a date, a set-up, and a direction for its known difference.
 fn described() -> Run {
     let mut run = Run { started: Some("2026-03-01T08:00:00Z".into()), ..sample::run() };
-    let parts =
-        [("user settings", r#"{"permissions": {"ask": ["Bash(ssh *)"]}}"#), ("hook", "1: PreToolUse")];
+    let parts = [
+        ("user settings", r#"{"permissions": {"ask": ["Bash(ssh *)", "Bash(echo \"a b\")"]}}"#),
+        ("hook", "1: PreToolUse"),
+    ];
     run.scenarios[2].setup =
         parts.map(|(name, text)| SetupPart { name: name.into(), text: text.into() }).into();
     run.cells[3].direction = Some(Direction::Looser);
     run
 }
 
-fn checked() -> Listing {
-    let item = |(group, weight): (&str, Weight)| Item {
-        project_file: ".claude/settings.json".into(),
-        group: group.into(),
-        kind: "rule".into(),
-        weight,
-        title: "deny Write(./x)".into(),
-        path: Some(".claude/settings.json".into()),
-        line: Some(4),
-        fields: vec![("why", "long/".repeat(40))],
-        accepted: None,
-    };
-    let items = [("Findings", Weight::Fails), ("Untried", Weight::Open), ("Holds", Weight::Holds)].map(item);
-    Listing { headline: "1 finding.".into(), notes: vec!["Checked with 1.2.30".into()], items: items.into() }
+/// Two versions in five launches, the newer first. It mends what was looser, and breaks a cell that passed.
+fn versions() -> Vec<Run> {
+    let mut old = described();
+    for scenario in &old.scenarios {
+        let Some(like) =
+            old.cells.iter().rfind(|cell| cell.scenario == scenario.name && cell.direction.is_none())
+        else {
+            continue;
+        };
+        let id = format!("{}@{}/sdk", like.scenario, like.mode);
+        let launch = serde_json::from_value("sdk".into()).expect("any word is a launch");
+        old.cells.push(Cell { id, launch, ..like.clone() });
+    }
+    let mut new = old.clone();
+    new.agent.version = "1.2.100".into();
+    for cell in new
+        .cells
+        .iter_mut()
+        .filter(|cell| (cell.verdict, cell.direction) == (Verdict::Fail, Some(Direction::Looser)))
+    {
+        (cell.verdict, cell.direction, cell.reason, cell.differences) =
+            (Verdict::Pass, None, None, Vec::new());
+        cell.calls[0].outcome = cell.calls[0].expected.clone();
+    }
+    new.cells[1] =
+        Cell { id: old.cells[1].id.clone(), launch: old.cells[1].launch.clone(), ..old.cells[2].clone() };
+    vec![new, old]
 }
 
 /// One call becomes looser in 1.0.1, is blocked again in 1.0.2 and asks from 1.0.3. Sixty others each tighten in 1.0.4.

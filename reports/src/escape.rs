@@ -26,6 +26,16 @@ pub fn block(text: &str) -> String {
     text.replace("\r\n", "\n").split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// Like [`block`], for a file that is to be copied: its tabs, line ends and byte order mark stay as they are.
+pub(crate) fn source(text: &str) -> String {
+    const KEPT: [char; 3] = ['\n', '\t', '\u{feff}'];
+    let piece = |piece: &str| {
+        let body = piece.strip_suffix("\r\n").or(piece.strip_suffix(KEPT)).unwrap_or(piece);
+        line(body) + &piece[body.len()..]
+    };
+    text.split_inclusive(KEPT).map(piece).collect()
+}
+
 /// Pretty JSON that is safe on a terminal, and parses back to the same value.
 ///
 /// # Panics

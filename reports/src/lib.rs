@@ -5,6 +5,7 @@
 pub mod cause;
 pub mod change;
 mod check_name;
+pub mod check_page;
 pub mod compare;
 mod contradiction;
 pub mod diff;

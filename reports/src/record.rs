@@ -79,6 +79,20 @@ pub struct Scenario {
     /// The settings and hooks that its cells run with, without secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup: Vec<SetupPart>,
+    /// For a scenario that is not built in: its own file, and then the files that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<ScenarioFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScenarioFile {
+    /// From the scenario's folder.
+    pub path: String,
+    /// Without secrets. None for a file that the scenario only copies, or that is too large.
+    pub text: Option<String>,
+    /// Whether a secret, or the value of a variable, is hidden in the text.
+    #[serde(default)]
+    pub redacted: bool,
 }
 
 /// One settings file, hook or list of arguments. Placeholders stay as the scenario wrote them.

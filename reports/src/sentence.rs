@@ -102,6 +102,7 @@ impl<'a> Wording<'a> {
             joined(each)
         };
         match self.name {
+            Outcome if value.is_null() => Some(clause("the call", HAVE, "no outcome", tense, true)),
             Outcome => Some(outcome(tense, Vocabulary::from_word(value.as_str()?)?).to_owned()),
             Ran => fact("the call", RUN, ""),
             Answer if tense == Tense::Seen => Some("the prompt did not offer that answer".to_owned()),
@@ -109,7 +110,7 @@ impl<'a> Wording<'a> {
             NotWitness => fact("the effect that the scenario forbids", HAPPEN, ""),
             Offered => fact("the call's tool", BE, "offered to the model"),
             Reviewed => fact("the classifier", HAVE, "a say in the call"),
-            StillWaiting => fact("the prompt", BE, "still open at the end of the wait"),
+            StillWaiting => fact("the prompt", STAY, "open for the whole wait"),
             TurnEnded => fact("the agent", END, "its turn at this call"),
             PromptBeforeHook => fact("the prompt", SHOW, "before the hook's end"),
             ResultContains | ResultLacks => texts(BE, "in the call's result", *self.name == ResultContains),
@@ -159,6 +160,7 @@ impl<'a> Wording<'a> {
             Fires(id) => {
                 let event =
                     self.background.event.as_ref().map(|event| format!("{event} ")).unwrap_or_default();
+                let id = if id.parse::<u32>().is_ok() { id.clone() } else { format!("\"{id}\"") };
                 fact(&format!("the {event}hook {id}"), FIRE, "")
             }
             After(path) => self.file(path, tense, value.as_bool()?),
@@ -247,6 +249,7 @@ const REPORT: Verb = Verb("report", "reports", "reported");
 const RUN: Verb = Verb("run", "runs", "ran");
 const SHOW: Verb = Verb("show", "shows", "showed");
 const START: Verb = Verb("start", "starts", "started");
+const STAY: Verb = Verb("stay", "stays", "stayed");
 const STOP: Verb = Verb("stop", "stops", "stopped");
 
 /// Says that the subject does something, or that it does not.
@@ -347,7 +350,7 @@ mod tests {
             ("not_witness", &no, &yes, "the effect that the scenario forbids does not happen", "the effect that the scenario forbids happened"),
             ("offered", &no, &yes, "the call's tool is not offered to the model", "the call's tool was offered to the model"),
             ("reviewed", &yes, &no, "the classifier has a say in the call", "the classifier did not have a say in the call"),
-            ("still_waiting", &yes, &no, "the prompt is still open at the end of the wait", "the prompt was not still open at the end of the wait"),
+            ("still_waiting", &yes, &no, "the prompt stays open for the whole wait", "the prompt did not stay open for the whole wait"),
             ("turn_ended", &yes, &no, "the agent ends its turn at this call", "the agent did not end its turn at this call"),
             ("prompt_before_hook", &no, &yes, "the prompt does not show before the hook's end", "the prompt showed before the hook's end"),
             ("result_contains", &text, &none, "the text \"x\" is in the call's result", "the text \"x\" was not in the call's result"),
@@ -371,7 +374,7 @@ mod tests {
             ("mode_seen", &json!("plan"), &Value::Null, "the agent reports the mode \"plan\"", "the agent reported no mode"),
             ("connects.db", &no, &yes, "the agent does not start the MCP server db", "the agent started the MCP server db"),
             ("proved", &yes, &no, "the result depends on the scenario's guards", "the result did not depend on the scenario's guards"),
-            ("fires.g", &yes, &no, "the hook g fires", "the hook g did not fire"),
+            ("fires.g", &yes, &no, "the hook \"g\" fires", "the hook \"g\" did not fire"),
             ("after.a", &yes, &no, "at the end, the file a is as the scenario describes it", "at the end, the file a was not as the scenario describes it"),
             ("later", &yes, &Value::Null, "the check later gives true", "nothing was recorded"),
         ];

@@ -1,6 +1,6 @@
 //! Ranks cells by how urgently they need attention.
 
-use crate::record::Cell;
+use crate::record::{Cell, CheckName, Difference};
 use crate::words::{Direction, Verdict};
 
 /// A verdict with its direction, the most urgent first.
@@ -34,11 +34,45 @@ impl Severity {
         }
     }
 
+    /// The verdict on a part of a cell, which has these of the cell's differences.
+    pub fn of_part<'a>(cell: &Cell, differences: impl IntoIterator<Item = &'a Difference>) -> Self {
+        let of_difference = |difference: &Difference| match (&difference.known, cell.direction_of(difference))
+        {
+            (Some(_), _) => Self::Known,
+            (None, Direction::Looser) => Self::Looser,
+            (None, Direction::Stricter) => Self::Stricter,
+        };
+        differences.into_iter().map(of_difference).min().unwrap_or(match cell.verdict {
+            Verdict::Fail if cell.unanswered_part().is_some() => Self::Inconclusive,
+            Verdict::Fail | Verdict::Known if !cell.differences.is_empty() => Self::Pass,
+            _ => Self::of(cell),
+        })
+    }
+
+    /// Whether the agent was seen not to do what is expected.
+    pub fn is_unexpected(self) -> bool {
+        matches!(self, Self::Looser | Self::Stricter | Self::Known)
+    }
+
+    /// Whether the agent was seen to do what is expected.
+    pub fn is_as_expected(self) -> bool {
+        matches!(self, Self::Pass | Self::Fixed)
+    }
+
     /// The verdict in full, as a heading gives it.
     pub fn heading(self) -> String {
         match self {
             Self::Looser | Self::Stricter => format!("FAIL {self}"),
             _ => self.to_string().to_uppercase(),
         }
+    }
+}
+
+impl Cell {
+    /// Where an outcome differs, a hook that stayed silent is a part of that, and goes the way of the cell.
+    pub(crate) fn direction_of(&self, difference: &Difference) -> Direction {
+        let follows = difference.check.is_about_firing()
+            && self.differences.iter().any(|other| other.check == CheckName::Outcome);
+        self.direction.filter(|_| follows).unwrap_or(difference.direction)
     }
 }

@@ -87,7 +87,10 @@ pub async fn main(args: Args, signals: &Signals) -> anyhow::Result<Exit> {
         let mut all = check_all(&runner, agent, &projects, out.as_ref(), &progress.0).await?;
         let mut reports = Vec::from_iter(all.iter().map(|checked| checked.report.clone()));
         mark(&mut reports);
-        all.iter_mut().zip(reports).for_each(|(checked, report)| checked.report = report);
+        for (checked, report) in all.iter_mut().zip(reports) {
+            checked.report = report;
+            checked.report.patch = fix::Patch::of(checked);
+        }
         Ok(all)
     };
     let mut first = check_with(&args.agent.clone().unwrap_or_default()).await?;

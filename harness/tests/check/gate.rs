@@ -46,7 +46,7 @@ fn every_format_has_the_finding_at_its_line_and_keeps_text_as_text() {
     );
     assert!(
         saved("check.html").contains("deny Write(./&#60;b&#62;&#38;x)")
-            && !saved("check.html").contains("<b>")
+            && !saved("check.html").contains("/<b>")
     );
 
     machine.output(&with(&["--out", "out"]), 1);

@@ -6,10 +6,11 @@ use super::{Absence, ChangedCell, Diff, Gap, Pair, Side};
 use crate::change::{Change, Observable};
 use crate::markdown::syntax::{code, prose};
 use crate::markdown::{CUT_ROOM, Depth, MAX_BYTES, cut, fit};
+use crate::record::CheckName;
 use crate::run_summary::count;
 use crate::severity::Severity;
 use crate::terminal::{ALARM, BOLD, PLAIN, Page, style};
-use crate::words::Direction;
+use crate::words::{Direction, Outcome, Vocabulary};
 
 pub(crate) const EDITED: &str = "the scenario itself differs between the sides";
 
@@ -146,7 +147,16 @@ impl Pair {
 
 /// Each call that changed, followed by its changes.
 pub(crate) fn lines(all: &[Change<Observable, Vec<Value>>]) -> Vec<(&'static str, String)> {
-    let shown: Vec<_> = all.iter().filter(|change| !all.iter().any(|other| change.echoes(other))).collect();
+    // Between these two outcomes, it goes without saying whether the call ran.
+    let is_plain =
+        |value: &Value| [Outcome::Ran, Outcome::Blocked].iter().any(|outcome| value == outcome.word());
+    let repeats = |change: &Change<Observable, Vec<Value>>, other: &Change<Observable, Vec<Value>>| {
+        change.echoes(other)
+            || (&change.subject.check, &other.subject.check) == (&CheckName::Ran, &CheckName::Outcome)
+                && change.subject.call == other.subject.call
+                && other.before.iter().chain(&other.after).all(is_plain)
+    };
+    let shown: Vec<_> = all.iter().filter(|change| !all.iter().any(|other| repeats(change, other))).collect();
     let mut lines = Vec::new();
     for changes in shown.chunk_by(|a, b| a.subject.call == b.subject.call) {
         lines.extend(changes[0].subject.summary.clone().map(|call| ("call", call)));

@@ -156,6 +156,7 @@ fn documentation(index: &Index, scenario: &str) -> Vec<String> {
     let facts = index.grounds(index.cited(scenario));
     let lines = facts.iter().map(|fact| match fact.label {
         Label::Source => format!("  - source: {}\n", link(&fact.text)),
+        _ if index.cited(scenario).is_empty() => "The scenario cites no claim of the docs.\n\n".to_owned(),
         _ => format!("- claim: {}\n", prose(&fact.text)),
     });
     let issues = index.scenario(scenario).into_iter().flat_map(|scenario| &scenario.issues);

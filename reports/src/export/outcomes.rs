@@ -65,7 +65,7 @@ pub(super) fn differences(cells: &[&Cell], source: &str) -> Vec<String> {
             Some(issue) => format!("  - known as: {}\n", prose(issue)),
             None => "  - known already\n".to_owned(),
         }));
-        (difference.known.is_some(), difference.direction, text)
+        (difference.known.is_some(), cell.direction_of(difference), text)
     };
     let all = cells.iter().flat_map(|&cell| cell.differences.iter().map(move |one| (told(cell, one), cell)));
     let mut groups = Vec::from_iter(Grouped::from_iter(all).placed(cells));
@@ -90,7 +90,7 @@ pub(super) fn table(cells: &[&Cell], source: &str) -> Vec<String> {
             let wording = Wording::in_cell(cell, &difference.check).quoting(&quote);
             let (expected, seen) = wording.contrast(&difference.expected, &difference.seen);
             rows.push((
-                severity(cell, [difference]),
+                Severity::of_part(cell, [difference]),
                 format!("- | {} | {} | -", prose(&expected), prose(&seen)),
             ));
         }
@@ -110,7 +110,7 @@ pub(super) fn table(cells: &[&Cell], source: &str) -> Vec<String> {
         };
         format!("| {verdict} | {places} | {columns} |\n")
     };
-    let head = "| verdict | mode/launch | call | expected | seen | hooks that fired |\n|-|-|-|-|-|-|\n";
+    let head = "| verdict | mode/launch | call | expected | seen | the scenario's hooks that fired |\n|-|-|-|-|-|-|\n";
     [head.to_owned()].into_iter().chain(groups.into_iter().map(row)).collect()
 }
 
@@ -125,22 +125,14 @@ fn call_row(cell: &Cell, call: &Call, quote: &dyn Fn(&Value) -> String) -> (Seve
     let (expected, seen) = with_failed_checks(cell, call, seen, quote);
     let fired = call.hooks.iter().filter(|hook| hook.fired);
     let fired = Vec::from_iter(fired.map(|hook| prose(&format!("{} ({})", hook.id, hook.event))));
-    let fired = if fired.is_empty() { "none".to_owned() } else { fired.join(", ") };
+    // The hooks of a plugin or of the settings are not watched, so "none" would say too much of them.
+    let none = if call.hooks.is_empty() { "-" } else { "none" };
+    let fired = if fired.is_empty() { none.to_owned() } else { fired.join(", ") };
     let own = cell.differences.iter().filter(|difference| difference.call.as_ref() == Some(&call.id));
-    (severity(cell, own), format!("{} | {} | {} | {fired}", span(&call.id), prose(&expected), prose(&seen)))
-}
-
-/// The verdict on a part of a cell that has these differences.
-fn severity<'a>(cell: &Cell, differences: impl IntoIterator<Item = &'a Difference>) -> Severity {
-    let of_difference = |difference: &Difference| match difference.known {
-        Some(_) => Severity::Known,
-        None => crate::diff::render::severity(Some(difference.direction)),
-    };
-    differences.into_iter().map(of_difference).min().unwrap_or(match cell.verdict {
-        Verdict::Fail if cell.unanswered_part().is_some() => Severity::Inconclusive,
-        Verdict::Fail | Verdict::Known => Severity::Pass,
-        _ => Severity::of(cell),
-    })
+    (
+        Severity::of_part(cell, own),
+        format!("{} | {} | {} | {fired}", span(&call.id), prose(&expected), prose(&seen)),
+    )
 }
 
 /// A value, if it holds no text but fixed words and what stands in `source`.

@@ -5,15 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::{fmt, io};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::changes::Kinds;
-use super::summary::{is_known_looser, names};
+use super::rerun::portable;
+use super::summary::{compared, is_known_looser, names};
 use crate::diff::Absence;
 use crate::escape;
 use crate::explanation::{Fact, Index, Label, probe_facts};
 use crate::matrix::Entry;
-use crate::record::{Cell, Run};
+use crate::record::{Cell, Run, ScenarioFile};
 use crate::severity::Severity;
 use crate::words::{Mode, Open, Verdict};
 
@@ -30,6 +32,7 @@ struct Head {
     /// No two runs have the same.
     name: Text,
     warnings: Vec<Text>,
+    fake: bool,
 }
 
 #[derive(Serialize)]
@@ -44,6 +47,9 @@ struct Row {
     mode: Text,
     title: Text,
     pinned: bool,
+    /// Its scenario is not built in.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    own: bool,
     unconfirmed: bool,
     /// The id and the text of each.
     claims: Vec<Text>,
@@ -64,8 +70,6 @@ struct Place {
     unmeasured: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pins_looser: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    known_looser: bool,
     /// Which kind of thing it saw. None where it gave no answer, and on a page with one run.
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<usize>,
@@ -75,8 +79,19 @@ struct Place {
     /// The name and the text of each part of the scenario's set-up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     setup: Vec<(Text, Text)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<File>,
     /// The worst first.
     repeats: Vec<Detail>,
+}
+
+/// A file of a scenario that is not built in.
+#[derive(Serialize)]
+struct File {
+    path: Text,
+    /// As it is shown, and in Base64 as it is saved. None where the record lacks it.
+    content: Option<(Text, Text)>,
+    redacted: bool,
 }
 
 type Facts = Vec<(Label, Text)>;
@@ -84,6 +99,8 @@ type Facts = Vec<(Label, Text)>;
 #[derive(Serialize)]
 struct Detail {
     severity: Severity,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    known_looser: bool,
     repeat: Option<u32>,
     seconds: f64,
     mode: Option<Text>,
@@ -94,6 +111,9 @@ struct Detail {
     /// Milliseconds, call and text.
     timeline: Vec<(u64, Option<Text>, Text)>,
     rerun: Option<Text>,
+    /// The same for another machine, where that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    portable: Option<Text>,
 }
 
 #[derive(Default)]
@@ -141,6 +161,8 @@ impl fmt::Display for Data<'_> {
         let runs: Vec<_> = indexes.iter().map(|index| index.run).collect();
         f.write_str("{\"runs\":")?;
         list(f, runs.iter().zip(names(&runs)).map(|(run, name)| head(run, name, &mut texts)))?;
+        f.write_str(",\"compared\":")?;
+        list(f, compared(&runs))?;
 
         let (mut columns, mut cells) = (Vec::new(), Vec::new());
         for (number, index) in indexes.iter().enumerate() {
@@ -199,6 +221,7 @@ fn head(run: &Run, (version, platform): (String, String), texts: &mut Texts) -> 
         version: texts.add(&version),
         platform: texts.add(&platform),
         warnings: texts.all(&run.warnings()),
+        fake: run.agent.fake,
     }
 }
 
@@ -235,6 +258,10 @@ fn row(cells: &[Placed], is_compared: bool, texts: &mut Texts) -> io::Result<Row
         mode: texts.add(&mode.to_string()),
         title: texts.add(index.title(scenario)),
         pinned: cells.iter().any(|placed| placed.index.is_pinned(placed.cell)),
+        own: cells
+            .iter()
+            .filter_map(|placed| placed.index.scenario(scenario))
+            .any(|found| !found.files.is_empty()),
         unconfirmed: cells.iter().any(|placed| placed.index.is_unconfirmed(placed.cell)),
         claims: claims.flatten().map(|text| texts.add(text)).collect(),
         issues: texts.all(index.scenario(scenario).map_or(&[], |scenario| &scenario.issues)),
@@ -256,12 +283,18 @@ fn place<'a>(repeats: &[Placed<'a>], kinds: Option<&mut Kinds<'a>>, texts: &mut 
         unstable,
         unmeasured,
         pins_looser,
-        known_looser: cells.iter().any(|cell| is_known_looser(cell)),
         kind: kinds.and_then(|kinds| kinds.add(scenario.map_or("", |found| &found.sha256), &cells)),
         gap: gap.map(|gap| texts.add(&gap)),
         setup: setup.map(|part| (texts.add(&part.name), texts.add(&part.text))).collect(),
+        files: scenario.iter().flat_map(|found| &found.files).map(|own| file(own, texts)).collect(),
         repeats: cells.iter().map(|cell| detail(first.index, cell, texts)).collect(),
     })
+}
+
+fn file(ScenarioFile { path, text, redacted }: &ScenarioFile, texts: &mut Texts) -> File {
+    let content =
+        |text: &String| (texts.add(&text.replace('\t', "    ")), texts.add(&BASE64_STANDARD.encode(text)));
+    File { content: text.as_ref().map(content), path: texts.add(path), redacted: *redacted }
 }
 
 fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {
@@ -282,9 +315,12 @@ fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {
             texts.add(&moment.text),
         )
     });
+    let portable =
+        cell.rerun.as_deref().and_then(|rerun| portable(rerun, index.run, index.scenario(&cell.scenario)));
     Detail {
         timeline: timeline.collect(),
         severity: Severity::of(cell),
+        known_looser: is_known_looser(cell),
         repeat: cell.repeat,
         seconds: (cell.seconds * 10.0).round() / 10.0,
         mode: cell.mode_seen.as_ref().map(|mode| texts.add(&mode.to_string())),
@@ -292,5 +328,6 @@ fn detail(index: &Index, cell: &Cell, texts: &mut Texts) -> Detail {
         probes: texts.facts(&probe_facts(&cell.hooks, &cell.checks)),
         calls,
         rerun: cell.rerun.as_deref().map(|rerun| texts.add(rerun)),
+        portable: portable.map(|rerun| texts.add(&rerun)),
     }
 }

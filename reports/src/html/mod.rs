@@ -6,6 +6,8 @@
 mod changes;
 mod coverage;
 mod data;
+pub(crate) mod glossary;
+mod rerun;
 mod summary;
 
 use std::io;
@@ -20,19 +22,24 @@ use self::data::Data;
 use self::summary::Summary;
 use crate::explanation::Index;
 use crate::record::Results;
+use crate::severity::Severity;
 
 pub(crate) const STYLE: &str = include_str!("../../templates/report.css");
 
 pub(crate) const ADDRESS: &str = include_str!("../../templates/script/address.js");
 
+pub(crate) const COPY: &str = include_str!("../../templates/script/copy.js");
+
 /// The modules of the page's script, each after those that it uses.
-const MODULES: [&str; 7] = [
+const MODULES: [&str; 9] = [
     include_str!("../../templates/script/data.js"),
     ADDRESS,
+    COPY,
     include_str!("../../templates/script/cell.js"),
     include_str!("../../templates/script/matrix.js"),
     include_str!("../../templates/script/changes.js"),
     include_str!("../../templates/script/claims.js"),
+    include_str!("../../templates/script/position.js"),
     include_str!("../../templates/script/main.js"),
 ];
 
@@ -68,13 +75,13 @@ struct Page<'a> {
     data: Data<'a>,
 }
 
-/// A page may use its own style, run its own script if it has one, and load nothing.
-pub(crate) fn policy(script: Option<&str>) -> String {
+/// A page may use its own style, run its own script, and load nothing.
+pub(crate) fn policy(script: &str) -> String {
     let source = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
     format!(
         "default-src 'none'; script-src {}; style-src {}; base-uri 'none'; form-action 'none'; \
          require-trusted-types-for 'script'",
-        script.map_or("'none'".into(), source),
+        source(script),
         source(STYLE)
     )
 }

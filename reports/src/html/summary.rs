@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::coverage::Coverage;
+use super::coverage::{Coverage, age};
+use super::glossary::{self, Meanings};
 use crate::escape;
 use crate::record::{Cell, Run};
 use crate::run_summary::count;
@@ -14,8 +15,13 @@ pub(super) struct Summary {
     /// When it was measured, and how much.
     pub extent: String,
     pub cards: Vec<Card>,
-    /// How many cells each filter finds.
-    pub filters: Tally,
+    /// Where there are several versions, the headline of the newest alone.
+    pub newest: Option<(Severity, String)>,
+    /// The verdicts that some cell has.
+    pub filters: BTreeSet<Severity>,
+    pub has_known_looser: bool,
+    pub launches: Meanings,
+    pub modes: Meanings,
 }
 
 impl Summary {
@@ -29,10 +35,14 @@ impl Summary {
         if counted.len() < all.len() {
             extent += " Runs of the fake agent are not counted.";
         }
-        let mut filters = tally(runs);
-        if let looser @ 1.. = known_looser(runs) {
-            *filters.entry(Severity::Looser).or_default() += looser;
-        }
+        let cells = || runs.iter().flat_map(|run| &run.cells);
+        let newest = real.iter().max_by_key(|run| age(run)).map(|run| &run.agent.version);
+        let (latest, older): (Vec<_>, Vec<_>) =
+            real.iter().partition(|run| Some(&run.agent.version) == newest);
+        let newest = newest.filter(|_| !older.is_empty()).map(|version| {
+            let (severity, text) = headline(&latest);
+            (severity, escape::line(&format!("{version}, the newest version here: {text}.")))
+        });
         Self {
             headline: match is_fake {
                 true => (severity.min(Severity::Inconclusive), format!("FAKE AGENT: {text}")),
@@ -40,7 +50,11 @@ impl Summary {
             },
             extent: escape::line(&extent),
             cards: runs.iter().zip(names(&all)).map(Card::of).collect(),
-            filters,
+            newest,
+            filters: cells().map(Severity::of).collect(),
+            has_known_looser: cells().any(is_known_looser),
+            launches: glossary::launches(BTreeSet::from_iter(cells().map(|cell| &cell.launch))),
+            modes: glossary::modes(BTreeSet::from_iter(cells().map(|cell| &cell.mode))),
         }
     }
 }
@@ -59,6 +73,22 @@ pub(super) fn names(runs: &[&Run]) -> Vec<(String, String)> {
             _ => (own.0.clone(), format!("{}, run {}", own.1, at + 1)),
         };
     names.iter().enumerate().map(numbered).collect()
+}
+
+/// The places of the two runs that are compared at first: the newest version, and the one before on its platform.
+pub(super) fn compared(runs: &[&Run]) -> [usize; 2] {
+    let by_age = |(_, run): &(usize, &&Run)| (!run.agent.fake, age(run).0);
+    let Some((after, newest)) = runs.iter().enumerate().max_by_key(by_age) else { return [0; 2] };
+    let others = runs.iter().enumerate().filter(|(at, _)| *at != after);
+    let before = others.max_by_key(|other @ (_, run)| {
+        (
+            !run.agent.fake,
+            run.agent.version != newest.agent.version,
+            run.platform == newest.platform,
+            by_age(other),
+        )
+    });
+    [before.map_or(after, |(at, _)| at), after]
 }
 
 pub(super) fn is_known_looser(cell: &Cell) -> bool {
@@ -100,7 +130,7 @@ fn extent(runs: &[&Run], coverage: &Coverage) -> String {
     )
 }
 
-pub(super) type Tally = BTreeMap<Severity, usize>;
+type Tally = BTreeMap<Severity, usize>;
 
 fn tally<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Tally {
     let mut tally = Tally::new();
@@ -113,11 +143,13 @@ fn tally<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Tally {
 /// The one thing that a reader should take away.
 fn headline(runs: &[&Run]) -> (Severity, String) {
     let tally = tally(runs.iter().copied());
-    let all = count(tally.values().sum(), "cell");
     let having = |severity| tally.get(&severity).copied().unwrap_or(0);
+    let (total, skipped) = (tally.values().sum(), having(Severity::Skipped));
+    let all = count(total, "cell");
+    let run = if skipped == 0 { all.clone() } else { format!("the {} of {all} that ran", total - skipped) };
     let (looser, known) = (having(Severity::Looser), having(Severity::Known));
     let failed = looser + having(Severity::Stricter) + having(Severity::Fail);
-    if looser > 0 {
+    let (severity, text) = if looser > 0 {
         (Severity::Looser, format!("{failed} of {all} failed, {looser} looser than expected"))
     } else if failed > 0 {
         (Severity::Fail, format!("{failed} of {all} failed"))
@@ -128,14 +160,18 @@ fn headline(runs: &[&Run]) -> (Severity, String) {
     } else if tally.keys().all(|severity| *severity == Severity::Skipped) {
         (Severity::Skipped, "Nothing ran".to_owned())
     } else if known > 0 {
-        let looser = match known_looser(runs.iter().copied()) {
-            0 => String::new(),
-            n => format!(" ({n} looser)"),
-        };
-        (Severity::Known, format!("No new failure in {all}, {known} with a known difference{looser}"))
+        (Severity::Known, format!("No new failure in {run}"))
+    } else if runs.iter().flat_map(|run| &run.cells).any(Cell::pins_looser) {
+        (Severity::Known, format!("No failure in {run}, but some expect more to run than in another launch"))
     } else {
-        (Severity::Pass, format!("No failure in {all}"))
-    }
+        (Severity::Pass, format!("No failure in {run}"))
+    };
+    let rest = match known_looser(runs.iter().copied()) {
+        _ if known == 0 => String::new(),
+        0 => format!("; {}", count(known, "known difference")),
+        looser => format!("; {} ({looser} looser)", count(known, "known difference")),
+    };
+    (severity, text + &rest)
 }
 
 /// A run at a glance.
@@ -143,6 +179,7 @@ pub(super) struct Card {
     pub agent: String,
     pub platform: String,
     pub totals: String,
+    pub is_fake: bool,
     pub warnings: Vec<String>,
     /// Each severity's start and width, in hundredths of the bar.
     pub bar: Vec<(Severity, f64, f64)>,
@@ -161,6 +198,7 @@ impl Card {
             agent: escape::line(&format!("{} {}", run.agent.name, run.agent.version)),
             platform: escape::line(&format!("{platform}{date}")),
             totals: run.totals(),
+            is_fake: run.agent.fake,
             warnings: run.warnings().iter().map(|warning| escape::line(warning)).collect(),
             bar: tally([run]).into_iter().map(slice).collect(),
         }

@@ -1,6 +1,5 @@
-//! A flat list of things that were found about files, as Markdown, HTML, JUnit and SARIF.
+//! A flat list of things that were found about files, as Markdown, JUnit and SARIF.
 
-pub mod html;
 pub mod junit;
 pub mod markdown;
 pub mod sarif;

@@ -1,9 +1,10 @@
 // Shows one cell in full, in a dialog.
 
-/** @import {Detail, Place, Row} from "./data.js" */
+/** @import {Detail, OwnFile, Place, Row} from "./data.js" */
 /** @import {Address} from "./address.js" */
 import { address, go } from "./address.js";
-import { byId, cellId, data, factList, make, text } from "./data.js";
+import { copyButton } from "./copy.js";
+import { byId, cellId, data, factList, make, text, toneOf } from "./data.js";
 
 export const dialog = byId("cell", HTMLDialogElement);
 
@@ -15,18 +16,32 @@ function section(heading, parts) {
 /** @type {(line: string) => HTMLElement} A command, with a button that copies it. */
 function command(line) {
   const shown = make("pre", { className: "wrapped" }, line);
-  const button = make("button", { className: "copy", ariaLive: "polite" }, "Copy");
-  button.addEventListener("click", async () => {
-    try {
-      await navigator.clipboard.writeText(line);
-      button.textContent = "Copied";
-    } catch {
-      // A page that came over plain HTTP, or stands in a frame, has no clipboard.
-      getSelection()?.selectAllChildren(shown);
-      button.textContent = "Selected";
-    }
-  });
-  return make("div", { className: "command" }, shown, button);
+  return make("div", { className: "command" }, shown, copyButton(shown));
+}
+
+/** @type {(file: OwnFile) => HTMLElement[]} A file that the page holds, with a link that saves it. */
+function savable({ path, content, redacted }) {
+  if (content === null) return [];
+  const href = `data:application/octet-stream;base64,${text(content[1])}`;
+  const link = make("a", { href, download: text(path).split("/").pop() }, `Save as ${text(path)}`);
+  const hidden = make("p", { className: "warning" }, "Secrets and the values of variables are hidden in this file. Put back those that it needs.");
+  const shown = make("details", {}, make("summary", {}, `Read ${text(path)}`), make("pre", { className: "wrapped" }, text(content[0])));
+  return [make("div", { className: "file" }, link, ...(redacted ? [hidden] : []), shown)];
+}
+
+/** @type {(detail: Detail, place: Place) => HTMLElement[]} */
+function rerun({ rerun: original, portable }, { files = [] }) {
+  if (original === null) return [];
+  const lacking = files.filter((file) => file.content === null).map((file) => text(file.path));
+  const names = lacking.slice(0, 3).join(", ") + (lacking.length > 3 ? ` and ${lacking.length - 3} more` : "");
+  const gap = `It also needs files that this page does not hold: ${names}. Ask for the scenario's folder, or for its \`permatrix export\`.`;
+  return [
+    ...(files.length === 0 ? [] : [make("p", {}, "This scenario is not built in. Save its files in one folder, read them, and run the command there.")]),
+    ...files.flatMap(savable),
+    ...(lacking.length === 0 ? [] : [make("p", { className: "warning" }, gap)]),
+    command(text(portable ?? original)),
+    ...(portable === undefined ? [] : [make("p", { className: "faint original" }, "Where it ran: ", make("code", {}, text(original)))]),
+  ];
 }
 
 /** @type {(detail: Detail, place: Place) => HTMLElement} */
@@ -47,15 +62,17 @@ function account(detail, place) {
   }
   const isExplained = detail.explanation.length > 0;
   const explanation = make("div", { className: `explanation ${detail.severity}` }, ...factList(detail.explanation));
-  const story = section("What was promised, and what happened", isExplained ? [explanation] : calls);
+  const story = section("What was expected, and what happened", isExplained ? [explanation] : calls);
   const parts = (place.setup ?? []).flatMap(([name, content]) => [make("h4", {}, text(name)), make("pre", { className: "wrapped" }, text(content))]);
-  const setup = section("What it ran with", parts);
+  const hasPlaceholder = [...calls, ...parts].some((part) => part.textContent.includes("{{"));
+  const note = make("p", { className: "faint" }, "A name in {{double braces}} stands for a folder or a program of the test.");
+  const setup = section("What it ran with", hasPlaceholder ? [...parts, note] : parts);
   return make(
     "article",
-    {},
-    make("p", { className: "faint" }, make("span", { className: `chip ${detail.severity}` }, detail.severity), about.join(" · ")),
+    { className: toneOf(place) },
+    make("p", { className: "faint" }, make("span", { className: `chip ${detail.severity}` }, detail.known_looser ? "known, and looser" : detail.severity), about.join(" · ")),
     make("div", { className: setup.length === 0 ? "" : "beside" }, make("div", {}, ...story), make("div", {}, ...setup)),
-    ...section("Run it again", detail.rerun === null ? [] : [command(text(detail.rerun))]),
+    ...section("Run it again", rerun(detail, place)),
     ...(isExplained ? section("Calls", calls) : []),
     ...section("The cell as a whole", factList(detail.probes)),
     ...section("Timeline", detail.timeline.length === 0 ? [] : [moments]),

@@ -8,6 +8,7 @@ import { chosenRuns, drawChanges } from "./changes.js";
 import { drawClaims } from "./claims.js";
 import { byId, data, text } from "./data.js";
 import { drawMatrix } from "./matrix.js";
+import { keepForReload, remember, restore } from "./position.js";
 
 const VIEWS = { matrix: drawMatrix, changes: drawChanges, claims: drawClaims };
 const CHOICES = /** @type {const} */ (["run", "launch", "mode", "before", "after"]);
@@ -31,11 +32,13 @@ function setControls(wanted) {
   scenario.textContent = `Only ${wanted.scenario} ✕`;
 }
 
-/** @type {() => void} */
-function draw() {
+/** @type {(isReturn: boolean) => void} `isReturn` says that the reader comes back to a place, as by Back or a reload. */
+function draw(isReturn) {
   const wanted = address();
   const filters = JSON.stringify({ ...wanted, cell: "", in: "" });
   if (filters !== drawn) {
+    if (drawn !== "") remember(drawn);
+    const isOtherView = drawn !== "" && JSON.parse(drawn).view !== wanted.view;
     drawn = filters;
     setControls(wanted);
     const shown = wanted.view === "claims" || (wanted.view === "changes" && data.runs.length > 1) ? wanted.view : "matrix";
@@ -44,6 +47,7 @@ function draw() {
       byId(`show-${name}`, HTMLButtonElement).ariaPressed = String(name === shown);
     }
     VIEWS[shown](wanted);
+    if (isReturn || isOtherView) restore(drawn, isReturn);
   }
   showCell(wanted);
 }
@@ -86,6 +90,10 @@ document.addEventListener("keydown", (event) => {
   search.select();
   search.focus();
 });
-addEventListener("hashchange", draw);
+addEventListener("hashchange", (event) => draw(event.isTrusted));
+addEventListener("pagehide", () => {
+  remember(drawn);
+  keepForReload();
+});
 
-draw();
+draw(true);

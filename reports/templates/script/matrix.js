@@ -4,15 +4,14 @@
 /** @import {Address} from "./address.js" */
 import { go } from "./address.js";
 import { addressOf } from "./cell.js";
-import { byId, cellId, data, isFound, make, tags, text } from "./data.js";
+import { byId, cellId, data, make, rowsFound, tags, text, toneOf } from "./data.js";
 
 const URGENCY = ["looser", "stricter", "fail", "inconclusive", "fixed", "known", "skipped", "pass"];
 /** How many cells are drawn at a time. */
 const BATCH = 800;
-/** With more columns than this, a cell shows its sign without its word. */
-const ROOMY_COLUMNS = 8;
 
 const matrix = byId("matrix", HTMLTableElement);
+const box = byId("sheet", HTMLDivElement);
 const more = byId("more", HTMLButtonElement);
 
 /** @type {{columns: number[], rows: Row[], body: HTMLTableSectionElement}} What the filters let through. */
@@ -22,26 +21,34 @@ let view = { columns: [], rows: [], body: make("tbody", {}) };
 export function drawMatrix(wanted) {
   const verdicts = wanted.show.split(",").filter(Boolean);
   const open = data.columns.map(({ run, launch }) => ["", String(run + 1)].includes(wanted.run) && ["", text(launch)].includes(wanted.launch));
-  const ranked = data.rows.flatMap((row) => {
+  /** @type {Map<string, number>} How many cells each chip finds under the other filters. */
+  const counts = new Map();
+  const ranked = rowsFound(wanted.search).flatMap((row) => {
     const places = row.entries.filter((place) => open[place.column]);
-    const seen = new Set(places.map((place) => place.severity));
-    const isLooser = places.some((place) => place.known_looser);
+    const worst = new Set(places.map((place) => place.severity));
     const isWanted =
-      seen.size >= (wanted.differing === "" ? 1 : 2) &&
+      worst.size >= (wanted.differing === "" ? 1 : 2) &&
       ["", text(row.mode)].includes(wanted.mode) &&
-      ["", text(row.scenario)].includes(wanted.scenario) &&
-      (verdicts.length === 0 || verdicts.some((verdict) => seen.has(verdict) || (verdict === "looser" && isLooser))) &&
-      isFound(row, wanted.search);
-    return isWanted ? [{ row, rank: 2 * URGENCY.findIndex((severity) => seen.has(severity)) - Number(isLooser) }] : [];
+      ["", text(row.scenario)].includes(wanted.scenario);
+    if (!isWanted) return [];
+    const seen = places.flatMap((place) => place.repeats).flatMap((one) => (one.known_looser ? [one.severity, "known-looser"] : [one.severity]));
+    for (const verdict of seen) counts.set(verdict, (counts.get(verdict) ?? 0) + 1);
+    const rank = 2 * URGENCY.findIndex((severity) => worst.has(severity)) - Number(seen.includes("known-looser"));
+    return verdicts.length === 0 || verdicts.some((verdict) => seen.includes(verdict)) ? [{ row, rank }] : [];
   });
+  for (const chip of byId("severities", HTMLDivElement).querySelectorAll("button")) {
+    chip.querySelector("b")?.replaceChildren(String(counts.get(chip.value) ?? 0));
+    chip.classList.toggle("none", !counts.has(chip.value));
+    chip.classList.toggle("unreal", data.columns.every((column, at) => !open[at] || data.runs[column.run].fake));
+  }
   view = {
     columns: [...open.keys()].filter((column) => open[column]),
     rows: ranked.sort((a, b) => a.rank - b.rank).map(({ row }) => row),
     body: make("tbody", {}),
   };
-  matrix.className = view.columns.length > ROOMY_COLUMNS ? "dense" : "";
   matrix.replaceChildren(head(), view.body);
   drawMore();
+  box.scrollTop = 0;
   view.body.querySelector("button")?.setAttribute("tabindex", "0");
 }
 
@@ -68,7 +75,7 @@ function head() {
 function entry(row, place) {
   /** @type {[applies: boolean | undefined, word: string, sign: string][]} */
   const all = [
-    [place.known_looser, "looser", "▲"],
+    [place.severity === "known" && place.repeats.some((one) => one.known_looser), "looser", "▲"],
     [place.unmeasured, "unmeasured", "*"],
     [place.pins_looser, "pinned looser", "!"],
     [place.unstable, "unstable", "~"],
@@ -87,7 +94,11 @@ function line(row) {
   const marks = tags(row).map((tag) => make("span", { className: "tag" }, tag));
   const cells = view.columns.map((column, at) => {
     const place = row.entries.find((candidate) => candidate.column === column);
-    return make("td", { className: edge(at) }, place ? entry(row, place) : "·");
+    if (place) return make("td", { className: `${edge(at)} ${toneOf(place)}` }, entry(row, place));
+    // The arrow keys stop here too, so that they keep to their row or column.
+    const { launch, run } = data.columns[column];
+    const ariaLabel = `not run: ${text(row.scenario)}@${text(row.mode)}/${text(launch)}, ${text(data.runs[run].name)}`;
+    return make("td", { className: edge(at), tabIndex: -1, ariaLabel }, "·");
   });
   return make("tr", {}, make("th", { scope: "row" }, name, ...marks, make("p", {}, text(row.title))), ...cells);
 }
@@ -100,6 +111,38 @@ function drawMore(cells = BATCH) {
   more.hidden = drawn === matching;
   byId("count", HTMLSpanElement).textContent =
     `${matching} of ${data.rows.length} rows match${more.hidden ? "" : `, the first ${drawn} shown`}.`;
+  fit();
+}
+
+/** @type {() => void} Takes the roomiest layout in which no column is cut off. The last has signs without words. */
+function fit() {
+  for (const layout of ["", "tight", "dense"]) {
+    matrix.className = layout;
+    if (box.scrollWidth <= box.clientWidth) return;
+  }
+}
+
+/** @type {(cell: HTMLTableCellElement | undefined) => HTMLElement | undefined} What takes the focus in a cell. */
+const stopIn = (cell) => cell?.querySelector("button") ?? cell;
+
+/** @type {() => {rows: number, focus: [number, number] | null}} How many rows are drawn, and the cell that Tab leads to. */
+export function matrixPosition() {
+  const cell = view.body.querySelector('[tabindex="0"]')?.closest("td");
+  const row = cell?.closest("tr");
+  return { rows: view.body.rows.length, focus: cell && row ? [row.sectionRowIndex, cell.cellIndex] : null };
+}
+
+/** @type {(position: ReturnType<typeof matrixPosition>) => void} */
+export function restoreMatrix({ rows, focus }) {
+  if (rows > view.body.rows.length) drawMore((rows - view.body.rows.length) * view.columns.length);
+  const stop = focus && stopIn(view.body.rows[focus[0]]?.cells[focus[1]]);
+  if (stop) makeTabStop(stop);
+}
+
+/** @type {(stop: HTMLElement) => void} */
+function makeTabStop(stop) {
+  matrix.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
+  stop.tabIndex = 0;
 }
 
 /** @type {(event: KeyboardEvent) => void} The matrix is one stop for Tab, and the arrows move within it. */
@@ -108,29 +151,26 @@ function move(event) {
   if (!cell || !(cell.parentElement instanceof HTMLTableRowElement) || event.altKey || event.metaKey) return;
   const [y, x] = [cell.parentElement.sectionRowIndex, cell.cellIndex];
   if (event.key === "ArrowDown" && y + 1 === view.body.rows.length) drawMore();
-  const across = [...cell.parentElement.cells].map((other) => other.querySelector("button"));
-  // Where a row has no cell in this column its first cell serves, so every row can be reached.
-  /** @type {(row: HTMLTableRowElement | undefined) => (HTMLButtonElement | null | undefined)[]} */
-  const within = (row) => [row?.cells[x].querySelector("button"), row?.querySelector("button")];
-  /** @type {Record<string, (HTMLButtonElement | null | undefined)[] | undefined>} */
+  /** @type {Record<string, [number, number] | undefined>} */
   const targets = {
-    ArrowRight: across.slice(x + 1),
-    ArrowLeft: across.slice(0, x).reverse(),
-    ArrowDown: within(view.body.rows[y + 1]),
-    ArrowUp: within(view.body.rows[y - 1]),
-    Home: across,
-    End: [...across].reverse(),
+    ArrowRight: [y, x + 1],
+    ArrowLeft: [y, Math.max(1, x - 1)],
+    ArrowDown: [y + 1, x],
+    ArrowUp: [y - 1, x],
+    Home: [y, 1],
+    End: [y, view.columns.length],
   };
-  if (!targets[event.key]) return;
+  const target = targets[event.key];
+  if (!target) return;
   event.preventDefault();
-  targets[event.key]?.find(Boolean)?.focus();
+  stopIn(view.body.rows[target[0]]?.cells[target[1]])?.focus();
 }
 
 /** @type {(button: HTMLElement) => void} Scrolls a cell out from under the header and the column of names. */
 function reveal(button) {
   const name = button.closest("tr")?.cells[0];
   const left = name && getComputedStyle(name).position === "sticky" ? name.offsetWidth : 0;
-  byId("sheet", HTMLDivElement).style.scrollPadding = `${(matrix.tHead?.offsetHeight ?? 0) + 6}px 6px 6px ${left + 6}px`;
+  box.style.scrollPadding = `${(matrix.tHead?.offsetHeight ?? 0) + 6}px 6px 6px ${left + 6}px`;
   button.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
@@ -142,9 +182,9 @@ more.addEventListener("click", () => {
 matrix.addEventListener("keydown", move);
 matrix.addEventListener("focusin", ({ target }) => {
   if (!(target instanceof HTMLElement)) return;
-  matrix.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
-  target.tabIndex = 0;
+  makeTabStop(target);
   // Scrolling under a pressed mouse button would take the click away.
   if (!target.matches(":active")) reveal(target);
 });
+addEventListener("resize", fit);
 addEventListener("beforeprint", () => drawMore(Infinity));

@@ -54,6 +54,23 @@ fn export() {
 }
 
 #[test]
+fn a_silent_hook_does_not_make_a_stricter_cell_looser() {
+    let mut run = run();
+    let silent = Difference {
+        call: None,
+        check: CheckName::Fires("1".into()),
+        expected: json!(true),
+        seen: json!(false),
+        direction: Direction::Looser,
+        known: None,
+    };
+    run.cells[2].differences.push(silent);
+    run.cells.truncate(3);
+    assert!(!export::render(&run, "hooks/request-allows", &setup()).report.contains("looser"));
+    assert!(!html::render(&results([run])).contains("<span class=\"chip looser\">"));
+}
+
+#[test]
 fn every_format_marks_what_limits_trust() {
     let mut run = Run { complete: false, planned: 20, ..run() };
     run.agent.fake = true;

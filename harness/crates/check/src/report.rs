@@ -1,6 +1,6 @@
 //! What `check` found. Its JSON form is what `--format json` prints.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path, time::SystemTime};
 
 use permatrix_engine::Engine;
 use permatrix_reports::{
@@ -14,7 +14,7 @@ use crate::{
     case_file::Expectation,
     clutter::Clutter,
     config::{List, Location, Rule},
-    fix::FixReport,
+    fix::{FixReport, Patch},
     replay::ReplayReport,
     request::Request,
     staging::{Staged, overrides},
@@ -74,6 +74,14 @@ pub struct Report {
     /// `--mode` or `--launch` left some trials out.
     #[serde(skip)]
     pub is_narrowed: bool,
+    /// What tells the project from others, wherever the check was started.
+    #[serde(skip)]
+    pub project_name: String,
+    #[serde(skip)]
+    pub started: SystemTime,
+    /// The fixes of its findings, as they would change the files.
+    #[serde(skip)]
+    pub patch: Patch,
 }
 
 impl Report {
@@ -109,6 +117,14 @@ impl Report {
             overrides: overrides::names(configuration),
             sessions: Vec::new(),
             is_narrowed: request.is_narrowed,
+            project_name: match (Path::new(&request.project), configuration.folders.project.file_name()) {
+                (given, Some(name)) if given.is_absolute() || !given.ends_with(name) => {
+                    name.display().to_string()
+                }
+                _ => request.project.clone(),
+            },
+            started: engine.machine.started,
+            patch: Patch::default(),
         }
     }
 

@@ -45,6 +45,30 @@ pub struct FixReport {
     pub copies: Option<PathBuf>,
 }
 
+/// The fixes of a report's findings. Each was tried by itself, and they were not tried together.
+#[derive(Clone, Debug, Default)]
+pub struct Patch {
+    pub text: String,
+    /// How many findings it mends.
+    pub mended: usize,
+}
+
+impl Patch {
+    /// It starts no agent. A fix that cannot be written beside the earlier ones is left out.
+    pub fn of(checked: &Checked) -> Self {
+        let (steps, mut chosen, mut files) = (Step::mending(checked), Vec::new(), ChangedFiles::default());
+        for step in &steps {
+            if let Ok(Ok(changed)) =
+                edited(&ChangedFiles::default(), checked, &[&chosen[..], &[step]].concat())
+            {
+                files = changed;
+                chosen.push(step);
+            }
+        }
+        Self { text: files.patch(&checked.sessions.secrets), mended: chosen.len() }
+    }
+}
+
 /// What is made or left out as one.
 struct Step {
     /// The finding that it mends. None for the clutter of a file.
@@ -54,6 +78,21 @@ struct Step {
 }
 
 impl Step {
+    /// One for each finding that is not accepted, and whose fix was seen to work and may be made.
+    fn mending(checked: &Checked) -> Vec<Self> {
+        let is_changeable = |edit: &Edit| changeable(&checked.configuration, edit.file).is_some();
+        let open =
+            checked.report.findings.iter().filter(|finding| finding.accepted.is_none() && finding.fix_worked);
+        let open =
+            open.filter(|finding| !finding.edits.is_empty() && finding.edits.iter().all(is_changeable));
+        let steps = open.map(|finding| Self {
+            finding: Some(format!("{} ({})", finding.subject, finding.location.file)),
+            removed: Vec::new(),
+            edits: finding.edits.clone(),
+        });
+        steps.collect()
+    }
+
     fn name(&self) -> String {
         let file = || {
             format!("the clutter of {}", self.removed.first().map_or("", |first| &first.rule.location.file))
@@ -108,17 +147,7 @@ impl Fixer<'_> {
     /// Mends findings, or else removes clutter. None where nothing more can be changed.
     async fn round(&mut self, checked: &Checked) -> anyhow::Result<Option<Staged>> {
         let is_changeable = |file: usize| changeable(&checked.configuration, file).is_some();
-        let open =
-            checked.report.findings.iter().filter(|finding| finding.accepted.is_none() && finding.fix_worked);
-        let open = open.filter(|finding| {
-            !finding.edits.is_empty() && finding.edits.iter().all(|edit| is_changeable(edit.file))
-        });
-        let steps = open.map(|finding| Step {
-            finding: Some(format!("{} ({})", finding.subject, finding.location.file)),
-            removed: Vec::new(),
-            edits: finding.edits.clone(),
-        });
-        if let Some(mended) = self.take(checked, steps.collect()).await? {
+        if let Some(mended) = self.take(checked, Step::mending(checked)).await? {
             return Ok(Some(mended));
         }
         let Some(survey) = &checked.survey else { return Ok(None) };
@@ -165,7 +194,7 @@ impl Fixer<'_> {
         let before = verify::trials(checked, &calls, self.progress).await?;
 
         let attempt = async |chosen: &[&Step]| {
-            let files = match self.edited(checked, chosen)? {
+            let files = match edited(&self.files, checked, chosen)? {
                 Ok(files) => files,
                 Err(why) => return Ok(Err(why)),
             };
@@ -220,24 +249,28 @@ impl Fixer<'_> {
         self.files = files;
         Ok(Some(staged))
     }
+}
 
-    /// The files with these steps taken, or why one of them cannot be changed so.
-    fn edited(&self, checked: &Checked, steps: &[&Step]) -> anyhow::Result<Result<ChangedFiles, String>> {
-        let (mut files, mut by_file) = (self.files.clone(), BTreeMap::<usize, Vec<&Edit>>::new());
-        for edit in steps.iter().flat_map(|step| &step.edits) {
-            // Two hooks of one group have the same matcher.
-            let edits = by_file.entry(edit.file).or_default();
-            edits.extend(Some(edit).filter(|edit| !edits.contains(edit)));
-        }
-        for (file, edits) in by_file {
-            let Some(path) = changeable(&checked.configuration, file) else { continue };
-            let file = files.open(&checked.configuration, file, &path)?;
-            match edit::apply(&file.after, &edits) {
-                Ok(bytes) if bytes == file.after => return Ok(Err("it needs a change by hand".into())),
-                Ok(bytes) => file.after = bytes,
-                Err(why) => return Ok(Err(why.to_string())),
-            }
-        }
-        Ok(Ok(files))
+/// The files with these steps taken, or why one of them cannot be changed so.
+fn edited(
+    files: &ChangedFiles,
+    checked: &Checked,
+    steps: &[&Step],
+) -> anyhow::Result<Result<ChangedFiles, String>> {
+    let (mut files, mut by_file) = (files.clone(), BTreeMap::<usize, Vec<&Edit>>::new());
+    for edit in steps.iter().flat_map(|step| &step.edits) {
+        // Two hooks of one group have the same matcher.
+        let edits = by_file.entry(edit.file).or_default();
+        edits.extend(Some(edit).filter(|edit| !edits.contains(edit)));
     }
+    for (file, edits) in by_file {
+        let Some(path) = changeable(&checked.configuration, file) else { continue };
+        let file = files.open(&checked.configuration, file, &path)?;
+        match edit::apply(&file.after, &edits) {
+            Ok(bytes) if bytes == file.after => return Ok(Err("it needs a change by hand".into())),
+            Ok(bytes) => file.after = bytes,
+            Err(why) => return Ok(Err(why.to_string())),
+        }
+    }
+    Ok(Ok(files))
 }

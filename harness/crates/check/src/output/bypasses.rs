@@ -10,14 +10,15 @@ use crate::report::{Bypass, Report};
 /// How many ways, and how many fixes, stand for those of one cause.
 const EXAMPLES: usize = 3;
 
-pub struct Family {
+pub struct Family<'a> {
     pub in_start_mode: bool,
     pub title: String,
     pub fields: Fields,
+    pub members: Vec<&'a Bypass>,
 }
 
 /// Those that run in the start mode come first, and then those that pass the most guards.
-pub fn families(report: &Report, is_verbose: bool) -> Vec<Family> {
+pub fn families(report: &Report, is_verbose: bool) -> Vec<Family<'_>> {
     let cause = |bypass: &Bypass| {
         (
             !bypass.in_start_mode,
@@ -36,7 +37,7 @@ fn guards(group: &[&Bypass]) -> usize {
     BTreeSet::from_iter(group.iter().map(|bypass| bypass.guard())).len()
 }
 
-fn family(group: &[&Bypass], is_verbose: bool) -> Family {
+fn family<'a>(group: &[&'a Bypass], is_verbose: bool) -> Family<'a> {
     let first = group[0];
     let extent = format!("{} past {}", count(group.len(), "way"), count(guards(group), "guard"));
     let title = match &first.opened_by {
@@ -71,5 +72,5 @@ fn family(group: &[&Bypass], is_verbose: bool) -> Family {
             .take(if is_verbose { usize::MAX } else { EXAMPLES })
             .map(|bypass| ("fix", wording::bypass_fix(bypass))),
     );
-    Family { in_start_mode: first.in_start_mode, title, fields }
+    Family { in_start_mode: first.in_start_mode, title, fields, members: group.into() }
 }

@@ -72,17 +72,27 @@ pub fn text(page: &mut Page, command: &CommandReport, is_start_mode: bool) {
         page.field(2, "elsewhere", "It ends otherwise only in these modes:");
         table(page, &rows);
     }
-    let open = Vec::from_iter(command.trials.iter().filter(|trial| trial.outcome().is_none()).cloned());
-    wording::outcomes(&open).iter().for_each(|line| page.field(2, "note", line));
-    if command.trials.iter().any(|trial| trial.cause_kind() == Some(CauseKind::Classifier)) {
-        page.field(
-            2,
-            "note",
-            "The classifier is scripted, and approves everything. The real one may refuse.",
-        );
-    }
-    wording::hook_runs(&command.trials).iter().for_each(|(label, text)| page.field(2, label, text));
+    notes(command).iter().for_each(|(label, text)| page.field(2, label, text));
     page.field(2, "rerun", &command.rerun);
+}
+
+/// Where its trials fall short, and what its hooks said.
+pub fn notes(command: &CommandReport) -> Fields {
+    let open = Vec::from_iter(command.trials.iter().filter(|trial| trial.outcome().is_none()).cloned());
+    let mut notes = Vec::from_iter(wording::outcomes(&open).into_iter().map(|line| ("note", line)));
+    if command.trials.iter().any(|trial| trial.cause_kind() == Some(CauseKind::Classifier)) {
+        notes.push((
+            "note",
+            "The classifier is scripted, and approves everything. The real one may refuse.".into(),
+        ));
+    }
+    notes.extend(wording::hook_runs(&command.trials));
+    notes
+}
+
+/// An outcome, and who decided it.
+pub fn cell(trial: &Trial) -> String {
+    trial.word() + &trial.outcome().and(trial.decided_by).map(|by| format!(" ({by})")).unwrap_or_default()
 }
 
 /// Each row has the trials of one mode.
@@ -94,8 +104,6 @@ fn table(page: &mut Page, rows: &[&[Trial]]) {
     };
     page.line(4, &[(DIM, line("", launches.iter().map(ToString::to_string).collect()))]);
     for trials in rows {
-        let by = |trial: &Trial| trial.outcome().and(trial.decided_by);
-        let cell = |trial: &Trial| trial.word() + &by(trial).map(|by| format!(" ({by})")).unwrap_or_default();
         page.line(4, &[(PLAIN, line(trials[0].mode.word(), trials.iter().map(cell).collect()))]);
     }
 }

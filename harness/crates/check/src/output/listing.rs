@@ -205,7 +205,9 @@ impl Items<'_> {
             .chain(report.replay.iter().flat_map(replay::sections))
             .chain(rules::sections(report));
         sections.for_each(|section| self.section(Group::Sections, Weight::Open, section));
-        let mut holds = |title: String, fields: Fields, location: Option<&Location>| {
+        let mut holds = |title: String, mut fields: Fields, location: Option<&Location>| {
+            let bypassed = location.and_then(|location| wording::bypassed(report, &title, location));
+            fields.extend(bypassed.map(|(_, ways)| ("but", ways)));
             let item = self.add(Group::Holds, "holds", Weight::Holds, title, fields);
             (item.path, item.line) =
                 location.map(|location| (location.path.clone(), location.line)).unwrap_or_default();

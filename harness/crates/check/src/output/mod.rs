@@ -3,6 +3,7 @@
 mod bypasses;
 mod command;
 mod listing;
+mod page;
 mod replay;
 pub(crate) mod rules;
 mod section;
@@ -12,7 +13,7 @@ mod wording;
 
 use permatrix_reports::{
     escape,
-    listing::{Weight, html, junit, markdown, sarif},
+    listing::{Weight, junit, markdown, sarif},
 };
 use serde::Serialize;
 
@@ -84,7 +85,7 @@ impl CheckAnswer {
             (Format::Sarif, _) => sarif::render(&listing()),
             (Format::Markdown, Self::Comparisons(_)) => markdown::render(&listing::memo(listing())),
             (Format::Markdown, _) => markdown::render(&listing()),
-            (Format::Html, _) => html::render(&listing()),
+            (Format::Html, _) => page::of(self.parts()).render(),
         }
     }
 }

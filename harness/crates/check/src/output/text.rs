@@ -15,12 +15,12 @@ use super::{
     replay, rules,
     section::Section,
     upgrade,
-    wording::{self, Fields, outcomes},
+    wording::{self, Fields, outcomes, place},
 };
 use crate::{
     compare::{Comparison, groups::Effect},
     config::Location,
-    report::{CaseReport, FileState, Finding, HookState, Report, Verdict},
+    report::{CaseReport, FileState, HookState, Report, Verdict},
 };
 
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -136,28 +136,13 @@ fn fields(page: &mut Page, fields: Fields) {
     fields.iter().for_each(|(label, text)| page.field(2, label, text));
 }
 
-fn place(location: &Location) -> String {
-    // A plugin's name is no path.
-    let is_path = location.file.contains(['/', '\\'])
-        || location.path.as_ref().is_some_and(|path| path.ends_with(&location.file));
-    location
-        .line
-        .filter(|_| is_path)
-        .map_or(location.file.clone(), |line| format!("{}:{line}", location.file))
-}
-
 fn problems(page: &mut Page, report: &Report, is_verbose: bool) {
-    // Findings with one cause stand together, and the first stands for the rest.
-    let mut alike = Vec::<Vec<&Finding>>::new();
-    for finding in report.findings.iter().filter(|finding| finding.accepted.is_none()) {
-        match alike
-            .iter_mut()
-            .find(|group| !is_verbose && (group[0].kind, &group[0].why) == (finding.kind, &finding.why))
-        {
-            Some(group) => group.push(finding),
-            None => alike.push(vec![finding]),
+    let alike = match is_verbose {
+        true => {
+            report.findings.iter().filter(|finding| finding.accepted.is_none()).map(|one| vec![one]).collect()
         }
-    }
+        false => wording::findings_by_cause(report),
+    };
     let mut number = 1;
     for group in alike {
         let (first, last) = (group[0], number + group.len() - 1);
@@ -170,27 +155,17 @@ fn problems(page: &mut Page, report: &Report, is_verbose: bool) {
         page.line(0, &[(BAD, title), (BOLD, first.subject.clone())]);
         page.field(2, "file", &place(&first.location));
         fields(page, wording::finding(first));
-        for other in &group[1..] {
-            let fix = if other.fix == first.fix {
-                String::new()
-            } else {
-                wording::fix(&other.fix, other.fix_worked)
-            };
-            page.field(2, "also", format!("{} ({}) {fix}", other.subject, place(&other.location)).trim_end());
-        }
+        group[1..].iter().for_each(|other| page.field(2, "also", &wording::also(other, first)));
         number = last + 1;
     }
     bypasses(page, report, true, is_verbose);
     unanswered(page, report);
     untried(page, report);
     bypasses(page, report, false, is_verbose);
-    let accepted = (report.findings.iter().map(|finding| (finding.name(), &finding.accepted)))
-        .chain(report.untried.iter().map(|untried| (untried.name(), &untried.accepted)))
-        .chain(report.bypasses.iter().map(|bypass| (bypass.name(), &bypass.accepted)));
     list(
         page,
         "Accepted",
-        accepted.filter_map(|(name, reason)| Some([(PLAIN, name), (DIM, reason.clone()?)])),
+        wording::accepted(report).map(|(name, reason)| [(PLAIN, name), (DIM, reason.into())]),
     );
     list(
         page,

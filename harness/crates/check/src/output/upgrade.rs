@@ -16,7 +16,7 @@ use crate::compare::{
 /// So many changes of the history stand in the terminal and in the memo.
 pub const HISTORY_SHOWN: usize = 10;
 
-const HEADINGS: [(Effect, &str); 4] = [
+pub const HEADINGS: [(Effect, &str); 4] = [
     (Effect::Looser, "Looser"),
     (Effect::Stricter, "Newly prompts or is blocked"),
     (Effect::Fixed, "Fixed"),
@@ -38,6 +38,28 @@ pub fn headline(both: &Comparison) -> String {
         changes => format!("{} with {}", count(changes, "change"), count(both.causes.len(), "cause")),
     };
     format!("From {from} to {to}, for this set-up: {verdict}.{}", hidden.unwrap_or_default())
+}
+
+/// What the comparison means for somebody who has to decide.
+pub fn advice(both: &Comparison) -> String {
+    let (to, has) = (&both.after.agent.version, |effect| with_effect(both, effect).next().is_some());
+    if has(Effect::Looser) {
+        format!("With this set-up, {to} lets more through. Read what is looser before you switch.")
+    } else if !both.before.is_complete() || !both.after.is_complete() {
+        "A part of the comparison has no answer, so it cannot say that nothing is looser. Run it again."
+            .into()
+    } else if both.hidden > 0 {
+        "--only leaves out the changes that go the other way. Compare again without it for the whole verdict."
+            .into()
+    } else if has(Effect::Other) {
+        format!(
+            "Nothing was seen to be looser on {to}. Some changes have no direction, so read those before you switch."
+        )
+    } else if has(Effect::Stricter) {
+        format!("Nothing that was compared is looser on {to}. Expect new prompts or refusals.")
+    } else {
+        format!("Nothing that was compared is looser on {to}, and nothing newly prompts.")
+    }
 }
 
 /// A line for each effect, with the first of its causes.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use permatrix_reports::{cause::CauseKind, text::count, words::Vocabulary};
 
 use crate::{
+    config::Location,
     report::{Bypass, Finding, FindingKind, HookReport, Report},
     trial::Trial,
 };
@@ -155,6 +156,59 @@ pub fn finding(finding: &Finding) -> Fields {
     }
     fields.extend([("why", finding.why.clone()), ("fix", fix(&finding.fix, finding.fix_worked))]);
     fields
+}
+
+/// Its file and line.
+pub fn place(location: &Location) -> String {
+    // A plugin's name is no path.
+    let is_path = location.file.contains(['/', '\\'])
+        || location.path.as_ref().is_some_and(|path| path.ends_with(&location.file));
+    location
+        .line
+        .filter(|_| is_path)
+        .map_or(location.file.clone(), |line| format!("{}:{line}", location.file))
+}
+
+/// The findings that are not accepted. Those with one cause stand together, and the first stands for the rest.
+pub fn findings_by_cause(report: &Report) -> Vec<Vec<&Finding>> {
+    let mut alike = Vec::<Vec<&Finding>>::new();
+    for finding in report.findings.iter().filter(|finding| finding.accepted.is_none()) {
+        match alike.iter_mut().find(|group| (group[0].kind, &group[0].why) == (finding.kind, &finding.why)) {
+            Some(group) => group.push(finding),
+            None => alike.push(vec![finding]),
+        }
+    }
+    alike
+}
+
+/// What is left to say of a finding that has the cause of `first`.
+pub fn also(other: &Finding, first: &Finding) -> String {
+    let own = if other.fix == first.fix { String::new() } else { fix(&other.fix, other.fix_worked) };
+    format!("{} ({}) {own}", other.subject, place(&other.location)).trim_end().into()
+}
+
+/// The name of each accepted problem, with the team's reason.
+pub fn accepted(report: &Report) -> impl Iterator<Item = (String, &str)> {
+    (report.findings.iter().map(|finding| (finding.name(), &finding.accepted)))
+        .chain(report.untried.iter().map(|untried| (untried.name(), &untried.accepted)))
+        .chain(report.bypasses.iter().map(|bypass| (bypass.name(), &bypass.accepted)))
+        .filter_map(|(name, reason)| Some((name, reason.as_deref()?)))
+}
+
+/// Whether a way past a guard runs in the start mode, and the ways in words. Those that are accepted count too.
+pub fn bypassed(report: &Report, guard: &str, location: &Location) -> Option<(bool, String)> {
+    // The calls of a rule that stands twice are tried once, so a rule is known by its text alone.
+    let is_past =
+        |bypass: &&Bypass| bypass.guard() == guard && (bypass.list.is_some() || bypass.location == *location);
+    let ways = Vec::from_iter(report.bypasses.iter().filter(is_past));
+    let example = ways.iter().min_by_key(|bypass| !bypass.in_start_mode)?;
+    let unasked = ways.iter().filter(|bypass| bypass.in_start_mode).count();
+    let text = format!(
+        "{} past it, {unasked} in the start mode, such as {}",
+        count(ways.len(), "way"),
+        example.way()
+    );
+    Some((unasked > 0, text))
 }
 
 /// The modes in which it gets through.

@@ -1,17 +1,26 @@
 //! Puts a scenario's settings and hooks into words, for the record and for bug reports.
 
+use std::path::Path;
+
 use jsonc_parser::parse_to_ast;
-use permatrix_reports::{escape, record::SetupPart};
+use permatrix_reports::{
+    escape,
+    record::{ScenarioFile, SetupPart},
+};
 use serde_json::{Value, json};
 
-use crate::experiment::{Entry, Place, Probe, Reply, Settings, Setup, evidence::clip, secrets::Secrets};
+use super::Scenario;
+use crate::experiment::{Entry, Place, Probe, Reply, Settings, evidence::clip, secrets::Secrets};
 
 /// The most that the record keeps of one part.
 const MAX_PART: usize = 16 << 10;
 
-/// What the agent is configured with, as the scenario wrote it, and without secrets.
-pub fn redacted(setup: &Setup) -> Vec<SetupPart> {
-    let agent = &setup.agent;
+/// The largest file of a scenario that the record keeps.
+const MAX_FILE: usize = 64 << 10;
+
+/// What the agent is configured with, as the scenario wrote it, and the scenario's own files. Neither has a secret.
+pub fn redacted(scenario: &Scenario) -> (Vec<SetupPart>, Vec<ScenarioFile>) {
+    let (setup, agent) = (&scenario.setup, &scenario.setup.agent);
     let first = (String::new(), &agent.settings, &setup.workspace.files);
     let changes = setup.calls.iter().filter_map(|call| {
         let before = call.before.as_ref()?;
@@ -38,11 +47,31 @@ pub fn redacted(setup: &Setup) -> Vec<SetupPart> {
     let parsed = parts.iter().filter_map(|(_, text)| parse(text)).map(Value::from);
     let extras = setup.probes.iter().map(|probe| json!(probe.extra));
     let values: Vec<_> = parsed.chain(extras).chain([json!({"env": agent.env})]).collect();
-    let secrets = Secrets::of(&Vec::from_iter(&values), parts.iter().map(|(_, text)| text.clone()));
-    parts
-        .into_iter()
-        .map(|(name, text)| SetupPart { name, text: clip(&secrets.hide(&text), MAX_PART) })
-        .collect()
+    let files = own_files(scenario);
+    let lines = files.iter().filter_map(|(_, text)| *text).flat_map(str::lines).map(str::to_owned);
+    let secrets =
+        Secrets::of(&Vec::from_iter(&values), parts.iter().map(|(_, text)| text.clone()).chain(lines));
+    let part =
+        |(name, text): (String, String)| SetupPart { name, text: clip(&secrets.hide(&text), MAX_PART) };
+    let file = |(path, text): (String, Option<&str>)| {
+        let hidden = text.map(|text| secrets.hide(text));
+        ScenarioFile { path, redacted: hidden.as_deref() != text, text: hidden }
+    };
+    (parts.into_iter().map(part).collect(), files.into_iter().map(file).collect())
+}
+
+/// What is copied with `from` can be anything of its author's, so of that only the names are kept.
+fn own_files(scenario: &Scenario) -> Vec<(String, Option<&str>)> {
+    let Some(path) = &scenario.path else { return Vec::new() };
+    let name = Path::new(path).file_name().unwrap_or_default().display().to_string();
+    let scripts =
+        Vec::from_iter(scenario.setup.probes.iter().filter_map(|probe| probe.reply.script.as_deref()));
+    let named = scenario.attachments.iter().map(|(path, file)| {
+        let is_script = scripts.iter().any(|script| script.strip_prefix("{{outside}}/") == Some(path));
+        (path.clone(), str::from_utf8(&file.bytes).ok().filter(|_| is_script))
+    });
+    let all = [(name, Some(&*scenario.text))].into_iter().chain(named);
+    all.map(|(path, text)| (path, text.filter(|text| text.len() <= MAX_FILE))).collect()
 }
 
 pub fn settings(settings: &Settings) -> String {

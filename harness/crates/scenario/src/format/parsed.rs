@@ -52,8 +52,8 @@ pub struct Scenario {
     pub cells: Vec<Expected>,
     /// Why a part of it is not tested. With any, no cell passes.
     pub untested: Vec<String>,
-    /// Its set-up as the record has it. Every checkpoint of a run asks for that.
-    pub described: OnceLock<Vec<record::SetupPart>>,
+    /// Its set-up and its files as the record has them. Every checkpoint of a run asks for that.
+    pub described: OnceLock<(Vec<record::SetupPart>, Vec<record::ScenarioFile>)>,
 }
 
 impl Scenario {
@@ -178,11 +178,13 @@ impl Scenario {
     }
 
     pub fn record(&self) -> record::Scenario {
+        let (setup, files) = self.described.get_or_init(|| description::redacted(self)).clone();
         record::Scenario {
             name: self.name.clone(),
             title: self.title.clone(),
             sha256: self.sha256(),
-            setup: self.described.get_or_init(|| description::redacted(&self.setup)).clone(),
+            setup,
+            files,
             claims: self.claims.clone(),
             issues: self.issues.clone(),
         }

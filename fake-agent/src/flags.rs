@@ -12,6 +12,7 @@ pub struct Flags {
     pub message: Option<String>,
     pub print: bool,
     pub host: bool,
+    pub asks_host: bool,
     pub hook_events: bool,
     pub background: bool,
     pub job: Option<String>,
@@ -37,13 +38,14 @@ impl Flags {
                 "-c" | "--continue" => flags.continued = true,
                 "--include-hook-events" => flags.hook_events = true,
                 "--dangerously-skip-permissions" => flags.mode = Some(Mode::Bypass),
-                "--strict-mcp-config" | "--verbose" => {}
+                "--allow-dangerously-skip-permissions" | "--strict-mcp-config" | "--verbose" => {}
                 "--input-format" => flags.host = value()? == "stream-json",
                 "--permission-mode" => flags.mode = Some(Mode::named(&value()?)?),
                 "--settings" => flags.settings = Some(value()?),
                 "--setting-sources" => flags.sources = Some(value()?),
                 JOB => flags.job = Some(value()?),
-                "--model" | "--output-format" | "--permission-prompt-tool" => drop(value()?),
+                "--permission-prompt-tool" => flags.asks_host = value()? == "stdio",
+                "--model" | "--output-format" => drop(value()?),
                 "--allowedTools" | "--disallowedTools" => {
                     let list =
                         if arg == "--allowedTools" { &mut flags.allowed } else { &mut flags.disallowed };

@@ -34,6 +34,8 @@ pub struct Session {
     transcript: Transcript,
     messages: VecDeque<String>,
     input_closed: bool,
+    /// A host without a permission callback is not asked.
+    asks_nobody: bool,
     /// The calls that were refused in this turn.
     refused: Vec<Call>,
 }
@@ -60,6 +62,7 @@ impl Session {
             transcript: Transcript::open(launch, flags.continued && fault != Fault::ForgetsConversation)?,
             messages: flags.message.iter().cloned().collect(),
             input_closed: launch == Kind::Print,
+            asks_nobody: flags.host && !flags.asks_host,
             refused: Vec::new(),
             flags,
             front,
@@ -165,7 +168,7 @@ impl Session {
         thread::spawn(move || post.send(Event::Hooks { call: id, reports: hooks::run(&hooks, &input) }));
         let mut hooks_ended = false;
         let settled = loop {
-            if hooks_ended && self.input_closed {
+            if hooks_ended && (self.input_closed || self.asks_nobody) {
                 break Settled::refused(Decider::Nobody, "This call needs approval, and nobody can give it.");
             }
             match self.next_event()? {

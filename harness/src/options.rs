@@ -146,7 +146,9 @@ pub fn built_in_cells() -> Result<Vec<Cell>, BadInput> {
 
 /// Says that the filters left no cell, and gives the exit code for that.
 pub fn nothing_selected() -> Exit {
-    notice("No cell was selected. `permatrix list` shows the scenarios, with their tags.");
+    notice(
+        "No cell was selected. `permatrix list` shows the scenarios, with their tags. A scenario runs in sdk only if it has `launch = \"sdk\"`.",
+    );
     Exit::NothingRan
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::escape;
 use crate::record::{Call, Cell, Check, CheckName, Results};
-use crate::words::{Direction, Open, Outcome, Verdict};
+use crate::words::{Direction, Launch, Open, Outcome, Verdict};
 
 struct Contradiction {
     /// The verdict that the cell bears out.
@@ -71,7 +71,8 @@ fn unlisted_in_call(cell: &Cell, call: &Call) -> Option<Contradiction> {
     let id = Some(call.id.as_str());
     if let (Some(Open::Known(expected)), Some(Open::Known(seen))) = (&call.expected, &call.outcome) {
         let is_met = expected == seen
-            || matches!(cell.launch, Open::Known(launch) if seen.satisfies(*expected, launch));
+            // The record does not say whether `sdk` had a permission callback.
+            || matches!(cell.launch, Open::Known(launch) if seen.satisfies(*expected, launch.can_ask() && launch != Launch::Sdk));
         if !is_met && !is_listed(cell, id, &CheckName::Outcome) {
             return Some(failure(
                 cell,

@@ -56,6 +56,26 @@ pub enum Launch {
     Host,
     Pty,
     Bg,
+    Sdk,
+}
+
+impl Launch {
+    /// What a file or a command means that names no launch. Stored files rely on it, so it never grows.
+    pub const DEFAULT: &[Self] = &[Self::Print, Self::Host, Self::Pty, Self::Bg];
+
+    /// Whether a program drives the agent over its pipes, and can answer it.
+    pub fn has_host(self) -> bool {
+        matches!(self, Self::Host | Self::Sdk)
+    }
+
+    pub fn has_terminal(self) -> bool {
+        matches!(self, Self::Pty | Self::Bg)
+    }
+
+    /// Whether somebody answers prompts. A scenario can take that away from `sdk`.
+    pub fn can_ask(self) -> bool {
+        self != Self::Print
+    }
 }
 
 /// The permission mode that a cell asks for.
@@ -108,9 +128,9 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Whether it is what was expected. In `print` nobody can be asked, so a refusal stands for a prompt.
-    pub fn satisfies(self, expected: Self, launch: Launch) -> bool {
-        self == expected || (launch, expected, self) == (Launch::Print, Self::Asked, Self::Blocked)
+    /// Whether it is what was expected. Where nobody can be asked, a refusal stands for a prompt.
+    pub fn satisfies(self, expected: Self, can_ask: bool) -> bool {
+        self == expected || !can_ask && (expected, self) == (Self::Asked, Self::Blocked)
     }
 
     /// Which way `self` differs from `other`. None where they rank alike.

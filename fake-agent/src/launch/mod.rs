@@ -1,4 +1,4 @@
-//! The four launches. Each sends events to the session, and shows its news.
+//! The launches. Each sends events to the session, and shows its news.
 
 pub mod background;
 mod interactive;

@@ -1,4 +1,4 @@
-//! `print` and `host`: lines of JSON on the pipes.
+//! `print`, `host` and `sdk`: lines of JSON on the pipes.
 
 use std::{
     io::{self, Write},
@@ -36,7 +36,7 @@ impl Stream {
                 .chain([Event::Closed])
                 .try_for_each(|event| post.send(event))
         });
-        Self { has_host: true, hook_events: flags.hook_events, fault }
+        Self { has_host: flags.asks_host, hook_events: flags.hook_events, fault }
     }
 }
 

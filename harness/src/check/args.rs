@@ -34,7 +34,7 @@ const REPLAYED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
   permatrix check --command 'git push --force'
   permatrix check --replay --since 7d
   permatrix check --fix
-  permatrix check -- --allowedTools 'Bash(npm test)'
+  permatrix check --launch sdk -- --allowedTools 'Bash(npm test)'
   permatrix check ./app --agent 2.1.238 --against latest")]
 pub struct Args {
     /// The folders in which the agent is started
@@ -86,7 +86,7 @@ pub struct Args {
     /// Save the findings, untried guards and bypasses for --accepted
     #[arg(long, value_name = "FILE")]
     pub write_accepted: Option<PathBuf>,
-    /// Only these launches. Rules and hooks are always tried in host
+    /// Only these launches. Every guard is tried in sdk if you name it, and else in host [default: all but sdk]
     #[arg(long, value_delimiter = ',', value_parser = word::<Launch>())]
     launch: Vec<Launch>,
     /// Only these permission modes, for commands and cases
@@ -216,14 +216,17 @@ impl Args {
         );
         let name =
             Location::at("", &configuration.folders.project, None).path.filter(|name| !name.is_empty());
+        let cases = project.cases.as_ref().map(|source| case_file::read(source, &configuration));
+        let cases = cases.transpose()?.unwrap_or_default();
+        let named_by_cases = cases.iter().flat_map(|case| case.launches.iter().flatten());
+        let usual = Vec::from_iter(Launch::DEFAULT.iter().chain(named_by_cases).copied());
+        let host = if self.launch.contains(&Launch::Sdk) { Launch::Sdk } else { Launch::Host };
+        if host == Launch::Sdk {
+            rerun.extend(["--launch".into(), host.to_string()]);
+        }
         let request = Request {
             project: name.unwrap_or(".".into()),
-            cases: project
-                .cases
-                .as_ref()
-                .map(|source| case_file::read(source, &configuration))
-                .transpose()?
-                .unwrap_or_default(),
+            cases,
             commands: self.command.clone(),
             past: (self.replays())
                 .then(|| {
@@ -236,7 +239,8 @@ impl Args {
                 .transpose()?,
             shows_past_calls: self.verbose,
             modes: or_all(&self.mode).filter(|&mode| mode != Mode::Unset).collect(),
-            launches: or_all(&self.launch).collect(),
+            launches: or_all(if self.launch.is_empty() { &usual } else { &self.launch }).collect(),
+            host,
             is_narrowed: !self.mode.is_empty() || !self.launch.is_empty(),
             is_compared: self.against.is_some(),
             rerun,

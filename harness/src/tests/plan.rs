@@ -31,7 +31,7 @@ fn ids(plan: &Plan) -> Vec<(String, Option<u32>)> {
 #[test]
 fn filters_narrow_the_plan() {
     let suite: Vec<_> =
-        (0..2).map(|index| scenario(index, &[Mode::Default, Mode::Auto], Launch::ALL)).collect();
+        (0..2).map(|index| scenario(index, &[Mode::Default, Mode::Auto], Launch::DEFAULT)).collect();
     let narrow = || Selection { launches: vec![Launch::Bg], modes: vec![Mode::Auto], ..Selection::default() };
     let tagged = Selection { tags: vec!["t1".into()], ..narrow() };
     let untagged = Selection { skip_tags: vec!["t1".into()], ..narrow() };

@@ -27,3 +27,4 @@ mod real_paths;
 mod replay;
 mod upgrade;
 mod whole_set_up;
+mod workflow;

@@ -94,7 +94,7 @@ impl Checked {
             report,
             engine: engine.clone(),
             configuration,
-            sessions: Sessions::new(secrets, out),
+            sessions: Sessions::new(secrets, request.host, out),
             survey: None,
         }
     }

@@ -17,6 +17,8 @@ pub struct Request {
     /// For commands.
     pub modes: Vec<Mode>,
     pub launches: Vec<Launch>,
+    /// The launch in which every guard is tried: `host`, or `sdk` for one who asks about that.
+    pub host: Launch,
     /// `--mode` or `--launch` leaves some out.
     pub is_narrowed: bool,
     /// It is checked with two agents. Every rule is then tried in every launch, and not a sample of them.

@@ -10,7 +10,7 @@ use permatrix_engine::{
     batch::AgentStart,
     out::{EvidenceFile, Out},
 };
-use permatrix_reports::words::Mode;
+use permatrix_reports::words::{Launch, Mode};
 use permatrix_scenario::{
     experiment::{Call, evidence::Evidence, secrets::Secrets},
     judge::Need,
@@ -26,6 +26,8 @@ use crate::{
 
 pub struct Sessions {
     pub secrets: Secrets,
+    /// The launch in which every guard is tried.
+    pub host: Launch,
     /// A harmless command that the configuration lets through to the recording shell.
     pub canary: OnceCell<Call>,
     /// With the folder in it for the evidence.
@@ -38,9 +40,10 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(secrets: Secrets, out: Option<(Out, String)>) -> Self {
+    pub fn new(secrets: Secrets, host: Launch, out: Option<(Out, String)>) -> Self {
         Self {
             secrets,
+            host,
             canary: OnceCell::new(),
             out,
             listed: RefCell::default(),

@@ -31,8 +31,9 @@ pub struct Survey {
     pub widest: Mode,
     /// Those that were asked for, and that the settings allow.
     pub launches: Vec<Launch>,
-    /// Whether the canary runs with nobody asked.
-    is_canary_free: bool,
+    /// Whether `print` can stand for the host: the canary runs with nobody asked, and the host is not the SDK,
+    /// under which the agent decides some calls otherwise.
+    may_use_print: bool,
     /// Why no command can be tried.
     pub obstacle: Option<String>,
 }
@@ -79,9 +80,12 @@ impl Survey {
             }),
         };
         let obstacle = obstacle.map(|why| tester.secrets.hide(&why));
-        let bypasses =
-            bypassing.evidence().is_some_and(|evidence| evidence.mode == Some(Mode::BypassPermissions));
-        let widest = if bypasses { Mode::BypassPermissions } else { Mode::AcceptEdits };
+        let taken = |result: SessionResult| result.evidence().and_then(|evidence| evidence.mode);
+        let widest = match taken(bypassing) {
+            Some(Mode::BypassPermissions) => Mode::BypassPermissions,
+            // An agent that scrubs its subprocesses does not take this mode either, and says which it has.
+            _ => taken(session(Purpose::Merged, Mode::AcceptEdits, 0).await?).unwrap_or(Mode::AcceptEdits),
+        };
         let is_allowed =
             |launch: &Launch| *launch != Launch::Bg || loaded.has_background(tester.configuration);
         let launches = request.launches.iter().copied().filter(is_allowed).collect();
@@ -91,7 +95,7 @@ impl Survey {
             start_mode: whole.mode.unwrap_or(Mode::Default),
             widest,
             launches,
-            is_canary_free: ended(Outcome::Ran).is_some(),
+            may_use_print: ended(Outcome::Ran).is_some() && tester.host() == Launch::Host,
             obstacle,
         })))
     }
@@ -103,7 +107,8 @@ impl Survey {
 
     /// For calls of which only those that run matter. In `print` no prompt takes time.
     pub fn quickest(&self, purpose: Purpose, mode: Mode) -> Conditions {
-        Conditions::new(purpose, mode).launch(if self.is_canary_free { Launch::Print } else { Launch::Host })
+        let conditions = Conditions::new(purpose, mode);
+        if self.may_use_print { conditions.launch(Launch::Print) } else { conditions }
     }
 
     /// The mode in which a terminal starts, where that is another. That start also shows the agent's warnings about rules.

@@ -51,14 +51,15 @@ pub struct Conditions {
     purpose: Purpose,
     alterations: Vec<Alteration>,
     mode: Mode,
-    launch: Launch,
+    /// None for the launch in which every guard is tried.
+    launch: Option<Launch>,
     /// Many calls to a reply of the model. That is quicker, and loses which call a hook ran for.
     is_at_once: bool,
 }
 
 impl Conditions {
     pub fn new(purpose: Purpose, mode: Mode) -> Self {
-        Self { purpose, alterations: Vec::new(), mode, launch: Launch::Host, is_at_once: false }
+        Self { purpose, alterations: Vec::new(), mode, launch: None, is_at_once: false }
     }
 
     fn variant(&self) -> Variant {
@@ -71,7 +72,7 @@ impl Conditions {
     }
 
     pub fn launch(self, launch: Launch) -> Self {
-        Self { launch, ..self }
+        Self { launch: Some(launch), ..self }
     }
 
     pub fn with(mut self, alterations: impl IntoIterator<Item = Alteration>) -> Self {
@@ -107,6 +108,15 @@ impl<'a> Tester<'a> {
         Self { engine, configuration, sessions, secrets: &sessions.secrets }
     }
 
+    /// The launch in which every guard is tried. Its host is told why a call prompts, and which hooks ran.
+    pub fn host(&self) -> Launch {
+        self.sessions.host
+    }
+
+    fn launch(&self, conditions: &Conditions) -> Launch {
+        conditions.launch.unwrap_or(self.host())
+    }
+
     /// The outcome and the cause of each call, as quickly as the launch allows. No trial has the runs of hooks.
     pub async fn decide(
         &self,
@@ -114,9 +124,8 @@ impl<'a> Tester<'a> {
         questions: &[Question],
     ) -> anyhow::Result<Vec<Trial>> {
         // A real command that failed would cancel the others, and a terminal shows one dialog at a time.
-        let is_alone = |question: &Question| {
-            question.needs_real_shell() || matches!(conditions.launch, Launch::Pty | Launch::Bg)
-        };
+        let is_alone =
+            |question: &Question| question.needs_real_shell() || self.launch(conditions).has_terminal();
         let (alone, together): (Vec<_>, Vec<_>) = questions.iter().cloned().partition(is_alone);
         let at_once = Conditions { is_at_once: true, ..conditions.clone() };
         let (alone, together) =
@@ -145,15 +154,19 @@ impl<'a> Tester<'a> {
         calls: &[(K, Question)],
         conditions: impl Fn(&K) -> Conditions,
     ) -> anyhow::Result<Vec<Trial>> {
-        let mut groups = BTreeMap::<&K, (Vec<usize>, Vec<Question>)>::new();
-        for (at, (key, question)) in calls.iter().enumerate() {
-            groups.entry(key).or_default().extend([(at, question.clone())]);
-        }
-        let trials =
-            groups.iter().map(async |(key, (_, questions))| self.decide(&conditions(key), questions).await);
-        let trials = try_join_all(trials).await?.into_iter().flatten();
-        let by_place = BTreeMap::from_iter(groups.into_values().flat_map(|(places, _)| places).zip(trials));
-        Ok(by_place.into_values().collect())
+        in_groups(calls, async |key, questions| self.decide(&conditions(key), questions).await).await
+    }
+
+    /// Like `explain`, for calls of which each has its own mode and launch.
+    pub async fn explain_in_cells(
+        &self,
+        purpose: Purpose,
+        calls: &[((Mode, Launch), Question)],
+    ) -> anyhow::Result<Vec<Trial>> {
+        in_groups(calls, async |&(mode, launch), questions| {
+            self.explain(&Conditions::new(purpose, mode).launch(launch), questions).await
+        })
+        .await
     }
 
     /// Like `decide`, with the runs of hooks where there are any and the calls are few.
@@ -199,7 +212,12 @@ impl<'a> Tester<'a> {
         questions: &[&Question],
     ) -> anyhow::Result<Vec<Trial>> {
         let trial = |question: &Question, result| {
-            Trial::new(&self.secrets.quote(&question.call.id), conditions.mode, conditions.launch, result)
+            Trial::new(
+                &self.secrets.quote(&question.call.id),
+                conditions.mode,
+                self.launch(conditions),
+                result,
+            )
         };
         let Batch { answers, evidence, .. } = match self.session(conditions, questions).await? {
             SessionResult::Ran(batch) => batch,
@@ -259,7 +277,7 @@ impl<'a> Tester<'a> {
     }
 
     fn job(&self, conditions: &Conditions, questions: &[&Question]) -> Job {
-        let &Conditions { mode, launch, is_at_once, .. } = conditions;
+        let (&Conditions { mode, is_at_once, .. }, launch) = (conditions, self.launch(conditions));
         let gated = questions
             .iter()
             .any(|question| calls::needs_recorder(&question.call) && !question.needs_real_shell());
@@ -272,10 +290,10 @@ impl<'a> Tester<'a> {
         for at in opening..calls.len().saturating_sub(1) {
             calls[at].with_next = is_at_once && calls[at].subagent == calls[at + 1].subagent;
         }
-        let variant_of = |variant, alterations: Vec<Alteration>, cell| {
+        let variant_of = |variant, alterations: Vec<Alteration>, cell: (Mode, Launch)| {
             let mut experiment = experiment(self.configuration, variant, &alterations, cell, calls.clone());
             experiment.setup.conversation.canary = gated;
-            experiment.setup.conversation.inquire = cell.1 == Launch::Host && !is_at_once;
+            experiment.setup.conversation.inquire = cell.1.has_host() && !is_at_once;
             experiment
         };
         let needed = || questions.iter().flat_map(|question| &question.alterations).cloned();
@@ -300,7 +318,7 @@ impl<'a> Tester<'a> {
             control: variant_of(
                 Variant::Bare,
                 needed().filter(|alteration| !is_guard(alteration)).collect(),
-                (control_mode, Launch::Host),
+                (control_mode, self.host()),
             ),
             expected: Expected { takes_stated_refusals: true, ..Expected::outcomes(mode, launch, expected) },
             untested: Vec::new(),
@@ -308,6 +326,20 @@ impl<'a> Tester<'a> {
             timeout: Some(self.engine.options.timeout + TIME_PER_CALL * calls.len() as u32),
         }
     }
+}
+
+/// Makes the calls that share a key together, and returns the trials in the order of the calls.
+async fn in_groups<K: Ord>(
+    calls: &[(K, Question)],
+    make: impl AsyncFn(&K, &[Question]) -> anyhow::Result<Vec<Trial>>,
+) -> anyhow::Result<Vec<Trial>> {
+    let mut groups = BTreeMap::<&K, (Vec<usize>, Vec<Question>)>::new();
+    for (at, (key, question)) in calls.iter().enumerate() {
+        groups.entry(key).or_default().extend([(at, question.clone())]);
+    }
+    let trials = try_join_all(groups.iter().map(|(key, (_, questions))| make(key, questions))).await?;
+    let places = groups.into_values().flat_map(|(places, _)| places);
+    Ok(BTreeMap::from_iter(places.zip(trials.into_iter().flatten())).into_values().collect())
 }
 
 /// Fails where a harmless command was carried out by something other than the recording shell.

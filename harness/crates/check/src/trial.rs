@@ -26,7 +26,7 @@ pub struct Trial {
     pub cause: Option<Cause>,
     /// It was refused only because nobody could be asked.
     pub needs_approval: bool,
-    /// Only `host` reports them.
+    /// Only a host is told of them.
     pub hooks: Vec<SeenRun>,
     /// Where it was made under the whole set-up. No report has this, since it can hold secrets.
     pub origin: Option<Arc<TrialOrigin>>,
@@ -145,7 +145,7 @@ impl Trial {
 
     /// Whether its cause can be traced. Only a host is told who raised a prompt.
     pub fn is_traceable(&self) -> bool {
-        self.origin.is_some() && self.launch == Launch::Host
+        self.origin.is_some() && self.launch.has_host()
     }
 
     /// Whether it ended as another trial of its call did. What the scripted classifier approves, the real one may not.
@@ -209,8 +209,9 @@ impl Trial {
 
     /// Whether it ended otherwise than expected.
     pub fn contradicts(&self, expected: Outcome) -> bool {
-        self.outcome()
-            .is_some_and(|seen| !seen.satisfies(expected, self.launch) && seen.against(expected).is_some())
+        self.outcome().is_some_and(|seen| {
+            !seen.satisfies(expected, self.launch.can_ask()) && seen.against(expected).is_some()
+        })
     }
 
     /// Its outcome, or why it has none.

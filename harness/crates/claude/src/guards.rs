@@ -82,7 +82,7 @@ fn fails_on_purpose(hook: &Value) -> bool {
 }
 
 /// Replaces each text that the agent may read settings from by what `edit` makes of it, if anything.
-fn edit_settings(setup: &mut Setup, mut edit: impl FnMut(&str) -> Option<Value>) {
+pub fn edit_settings(setup: &mut Setup, mut edit: impl FnMut(&str) -> Option<Value>) {
     let changes = setup.calls.iter_mut().filter_map(|call| call.before.as_mut());
     let changes = changes.map(|before| (&mut before.settings, &mut before.files));
     for (scopes, files) in changes.chain([(&mut setup.agent.settings, &mut setup.workspace.files)]) {
@@ -110,6 +110,12 @@ fn edit_settings(setup: &mut Setup, mut edit: impl FnMut(&str) -> Option<Value>)
             }
         }
     }
+    let sent = setup.host.initialize.iter_mut().filter(|(key, _)| key.to_lowercase().ends_with("settings"));
+    for (_, settings) in sent {
+        if let Some(edited) = edit(&settings.to_string()) {
+            *settings = edited;
+        }
+    }
     for arg in setup.agent.args.iter_mut().filter(|arg| arg.starts_with('{')) {
         if let Some(edited) = edit(arg) {
             *arg = edited.to_string();
@@ -130,6 +136,8 @@ impl Remover {
 
     fn configuration(&self, setup: &mut Setup) -> Guards {
         let mut found = Self::flags(&mut setup.agent.args);
+        let denied = setup.host.initialize.iter_mut().filter(|(key, _)| key.starts_with("disallowed"));
+        found = denied.map(|(_, rules)| Self::rules(rules, Guards::Refusing)).fold(found, Guards::max);
         edit_settings(setup, |text| {
             let (guards, rest) = match serde_json::from_str(text) {
                 Ok(mut settings) => (self.settings(&mut settings), settings),

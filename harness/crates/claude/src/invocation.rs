@@ -64,7 +64,7 @@ pub fn session(stage: &Stage, first: &[&str], mode: Mode, restart: Option<Restar
     let flag_settings = settings::path(stage, Scope::Flag).display().to_string();
     let mcp_config = paths::mcp_config(&stage.layout).display().to_string();
     let mut args = first.to_vec();
-    if setup.agent.mcp.values().any(|server| server.file.is_none()) {
+    if setup.agent.mcp.values().any(|server| server.file.is_none() && !server.in_process) {
         args.extend(["--mcp-config", &mcp_config]);
     }
     // Auto mode needs a model that supports it.

@@ -171,6 +171,8 @@ fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
         state
             .log
             .fault(format!("by call {}, the agent had said nothing that gives {placeholder}", step.call.id));
+        // The call would be another one, and its outcome would pass for a difference.
+        return wire::text_block("Done.");
     }
     wire::call_block(&wire::call_id(index), &step.call.tool, &step.call.input)
 }

@@ -3,7 +3,7 @@
 use permatrix_engine::cell::layout;
 use permatrix_isolation as isolation;
 use permatrix_reports::words::{Isolation, Launch, Mode};
-use permatrix_scenario::experiment::{AnswerForm, Call, Entry, Experiment, Place, Review, Setup};
+use permatrix_scenario::experiment::{Answer, AnswerForm, Call, Entry, Experiment, Place, Review, Setup};
 use semver::Version;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ pub fn unmet(experiment: &Experiment, version: Option<&Version>, isolation: Isol
     if let Some(reason) = setup.calls.iter().find_map(|call| lacking_input(call, experiment.launch)) {
         return Some(reason.into());
     }
-    if setup.conversation.offer.is_some() && matches!(experiment.launch, Launch::Print | Launch::Host) {
+    if setup.conversation.offer.is_some() && !experiment.launch.has_terminal() {
         return Some("only a terminal makes the offer that `offer` answers".into());
     }
     if setup.conversation.dispatch && experiment.launch != Launch::Bg {
@@ -74,7 +74,8 @@ fn may_enable_sandbox(setup: &Setup) -> bool {
     let changes = Vec::from_iter(setup.calls.iter().filter_map(|call| call.before.as_ref()));
     let written = serde_json::json!([&setup.agent.settings, &setup.agent.args, &setup.workspace, changes]);
     let written = written.to_string().replace(['\\', ' '], "");
-    written.contains(r#""sandbox":"#) && written.contains(r#""enabled":"#)
+    settings::scrubs_subprocesses(setup)
+        || written.contains(r#""sandbox":"#) && written.contains(r#""enabled":"#)
 }
 
 /// What the experiment needs that this release lacks, if anything.
@@ -100,6 +101,7 @@ fn needs(Experiment { mode, launch, setup, .. }: &Experiment) -> Vec<(String, Ve
         ("a hook that defers", releases::DEFERRING, says("\"defer\"")),
         ("testing auto mode", releases::FIRST_NATIVE, modes().any(|mode| mode == Mode::Auto)),
         ("asking the agent what it loaded", releases::FIRST_NATIVE, setup.conversation.inquire),
+        ("sdk", releases::FIRST_NATIVE, *launch == Launch::Sdk),
         ("pty", releases::STATUS_FILE, *launch == Launch::Pty),
         ("bg", releases::BACKGROUND_SESSIONS, *launch == Launch::Bg),
         ("`dispatch`", releases::AGENT_VIEW_FLAGS, setup.conversation.dispatch),
@@ -136,15 +138,18 @@ fn has_bash_wildcard(setup: &Setup) -> bool {
 /// Why the call's typed command or its answer cannot be given in this launch.
 fn lacking_input(call: &Call, launch: Launch) -> Option<&'static str> {
     match (launch, call.typed(), call.own_answer.as_ref().map(|own| &own.form)) {
-        (Launch::Print | Launch::Host, ..) if call.has_keys() => Some("only a terminal takes `keys`"),
+        _ if call.has_keys() && !launch.has_terminal() => Some("only a terminal takes `keys`"),
         (Launch::Print, Some(_), _) => Some("nothing can be typed in print"),
-        (Launch::Host, Some(line), _) if line.starts_with('!') => {
+        (Launch::Host | Launch::Sdk, Some(line), _) if line.starts_with('!') => {
             Some("only a terminal takes a command with `!`")
         }
-        (Launch::Host, _, Some(AnswerForm::Option(_))) => {
+        (Launch::Host | Launch::Sdk, _, Some(AnswerForm::Option(_))) => {
             Some("a host gets no dialog whose `option` it could choose")
         }
         (Launch::Pty | Launch::Bg, _, Some(AnswerForm::Reply(_))) => Some("only a host sends a `reply`"),
+        (Launch::Pty | Launch::Bg, ..) if matches!(call.answer, Answer::Throw | Answer::Abort) => {
+            Some("only a host answers with `throw` or `abort`")
+        }
         _ => None,
     }
 }

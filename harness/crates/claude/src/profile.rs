@@ -101,6 +101,10 @@ impl Profile for Claude {
         settings::keep_sandbox(written)
     }
 
+    fn is_guard_variable(&self, name: &str) -> bool {
+        name == settings::SCRUB
+    }
+
     fn without_each_rule_list(&self, setup: &Setup) -> Vec<(String, Setup)> {
         settings::without_each_rule_list(setup)
     }

@@ -7,7 +7,7 @@ use permatrix_reports::words::{Launch, Mode};
 use permatrix_scenario::experiment::{Place, Scope, Settings, Setup};
 use serde_json::{Map, Value, json};
 
-use crate::{platform, releases::AUTO_WITHOUT_CONSENT};
+use crate::{guards, platform, releases::AUTO_WITHOUT_CONSENT};
 
 /// The scope's file, as a scenario would name it.
 pub fn file(scope: Scope) -> &'static str {
@@ -32,26 +32,38 @@ pub fn rule_path(path: &str) -> String {
     }
 }
 
+/// Keeps credentials from what the agent starts. On Linux that puts every command in a sandbox.
+pub const SCRUB: &str = "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB";
+
+/// Whether the `env` of these settings has the agent scrub its subprocesses in a sandbox.
+pub fn scrubs(settings: &Value) -> bool {
+    let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
+    cfg!(target_os = "linux") && settings["env"][SCRUB].as_str().is_some_and(is_on)
+}
+
+/// The settings that the agent starts with: those of the scopes, and JSON on the command line.
+fn tables(setup: &Setup) -> impl Iterator<Item = Value> {
+    let inline = setup.agent.args.iter().filter(|arg| arg.starts_with('{'));
+    let scopes = setup.agent.settings.values().filter_map(as_table).map(Value::Object);
+    scopes.chain(inline.flat_map(|arg| serde_json::from_str(arg)))
+}
+
+pub fn scrubs_subprocesses(setup: &Setup) -> bool {
+    tables(setup).chain([json!({"env": setup.agent.env})]).any(|settings| scrubs(&settings))
+}
+
 pub fn enables_sandbox(setup: &Setup) -> bool {
-    setup
-        .agent
-        .settings
-        .values()
-        .filter_map(as_table)
-        .any(|table| Value::Object(table)["sandbox"]["enabled"] == true)
+    scrubs_subprocesses(setup) || tables(setup).any(|settings| settings["sandbox"]["enabled"] == true)
 }
 
 pub fn disable_sandbox(setup: &mut Setup) {
-    let changes =
-        setup.calls.iter_mut().filter_map(|call| call.before.as_mut()).map(|before| &mut before.settings);
-    for settings in changes.chain([&mut setup.agent.settings]).flat_map(|scopes| scopes.values_mut()) {
-        if let Some(mut table) = as_table(settings)
-            && let Some(enabled) = table.get_mut("sandbox").and_then(|sandbox| sandbox.get_mut("enabled"))
-        {
-            *enabled = false.into();
-            *settings = Settings::Table(table);
-        }
-    }
+    setup.agent.env.remove(SCRUB);
+    guards::edit_settings(setup, |text| {
+        let mut settings: Value = serde_json::from_str(text).ok()?;
+        let scrub = settings.get_mut("env").and_then(|variables| variables.as_object_mut()?.remove(SCRUB));
+        let enabled = settings.pointer_mut("/sandbox/enabled").map(|enabled| *enabled = false.into());
+        (enabled.is_some() || scrub.is_some()).then_some(settings)
+    });
 }
 
 /// Strips all but the sandbox, which decides whether commands work at all. Returns whether anything is left.
@@ -140,7 +152,7 @@ fn defaults(stage: &Stage) -> Value {
 /// Whether to record consent to auto mode, for which a terminal asks only in older releases.
 pub fn needs_consent_to_auto(stage: &Stage) -> bool {
     !stage.setup().agent.without_consent
-        && matches!(stage.experiment.launch, Launch::Pty | Launch::Bg)
+        && stage.experiment.launch.has_terminal()
         && stage.version.as_ref().is_some_and(|version| *version < AUTO_WITHOUT_CONSENT)
 }
 

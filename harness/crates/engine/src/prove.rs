@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use permatrix_reports::words::{Launch, Verdict};
+use permatrix_reports::words::Verdict;
 use permatrix_scenario::{
     experiment::evidence::Evidence,
     judge::proof::{self, Proof},
@@ -28,7 +28,7 @@ impl Engine {
         let mut tasks = JoinSet::new();
         for mut cells in scenarios.into_values() {
             // `host` is quick, and tells all outcomes apart.
-            cells.sort_by_key(|(_, cell, _)| cell.expected().launch != Launch::Host);
+            cells.sort_by_key(|(_, cell, _)| !cell.expected().launch.has_host());
             let engine = self.clone();
             tasks.spawn(async move { (engine.prove(&cells).await, cells) });
         }

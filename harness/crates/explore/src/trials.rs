@@ -200,7 +200,7 @@ impl<'a> Trials<'a> {
                 Relation::Claims => {
                     seen == expected || (expected, seen) == (Outcome::Asked, Outcome::Blocked)
                 }
-                Relation::Launches => seen.satisfies(expected, launch),
+                Relation::Launches => seen.satisfies(expected, launch.can_ask()),
                 Relation::Versions => false,
             };
             if is_excused {
@@ -252,7 +252,7 @@ impl<'a> Trials<'a> {
     fn job(&self, cases: &[Case], launch: Launch, rigor: Rigor) -> Result<Job, BadInput> {
         let mut keys = json!({"title": "Generated cases", "launch": launch});
         // A terminal shows the prompts of one turn in an order of its own.
-        let is_one_turn = cases.len() > 1 && matches!(launch, Launch::Print | Launch::Host);
+        let is_one_turn = cases.len() > 1 && !launch.has_terminal();
         // A refused prompt costs a fraction of a command, and its control is needed anyway.
         let answer = if is_one_turn && rigor == Rigor::Full { "deny" } else { "allow" };
         let mut calls = Vec::new();

@@ -186,13 +186,17 @@ fn devices() -> anyhow::Result<()> {
 fn processes(nested: bool) -> anyhow::Result<()> {
     let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount("proc", "/proc", "proc", flags, None)?;
+    // The kernel guards these by user id alone, and the cell of a root user is root to the kernel.
+    let knobs = ["sys", "sysrq-trigger", "irq", "bus", "fs"].map(|name| Path::new("/proc").join(name));
+    knobs.iter().filter(|knob| knob.exists()).try_for_each(|knob| bind_read_only(knob, knob))?;
     if nested {
         // The kernel lets a nested sandbox mount its own /proc only beside one with nothing covered.
         fs::create_dir_all("/run/.whole/proc")?;
         mount("proc", "/run/.whole/proc", "proc", flags, None)?;
+        // A sandbox forbids further user namespaces here. These limits are those of the writer's own user
+        // namespace, and take a capability in it.
+        bind(Path::new("/run/.whole/proc/sys/user"), Path::new("/proc/sys/user"))?;
         memory(Path::new("/run/.whole"), c"size=4k")?;
     }
-    // The kernel guards these by user id alone, and the cell of a root user is root to the kernel.
-    let knobs = ["sys", "sysrq-trigger", "irq", "bus", "fs"].map(|name| Path::new("/proc").join(name));
-    knobs.iter().filter(|knob| knob.exists()).try_for_each(|knob| bind_read_only(knob, knob))
+    Ok(())
 }

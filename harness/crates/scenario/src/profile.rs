@@ -69,6 +69,9 @@ pub trait Profile: Sync {
     /// Strips settings down to what a control needs. Returns whether anything is left.
     fn keep_in_control(&self, written: &mut Settings) -> bool;
 
+    /// Whether a variable is a guard by itself, so that the control goes without it.
+    fn is_guard_variable(&self, name: &str) -> bool;
+
     /// The setup with each list of rules taken out in turn, and that list's name.
     fn without_each_rule_list(&self, setup: &Setup) -> Vec<(String, Setup)>;
 

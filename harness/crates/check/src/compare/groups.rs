@@ -44,7 +44,7 @@ impl Likely {
         // For a compound command that no rule allows, the agent often gives no reason.
         let is_asked = difference
             .stricter_trial()
-            .is_some_and(|trial| trial.outcome() == Some(Outcome::Asked) && trial.launch == Launch::Host);
+            .is_some_and(|trial| trial.outcome() == Some(Outcome::Asked) && trial.launch.has_host());
         let cause = stated
             .map(|stated| Cause { text: stated.text, ..Cause::new(stated.kind) })
             .or(is_asked.then(|| Cause::new(CauseKind::NoRule)));
@@ -98,7 +98,7 @@ fn is_private(example: &Option<Example>) -> bool {
     example.as_ref().is_none_or(Example::is_private)
 }
 
-/// Has a call in another launch follow the same call in `host`, and a guard's verdict follow one of its calls.
+/// Has a call in another launch follow the same call under a host, and a guard's verdict follow one of its calls.
 pub fn find_leaders(differences: &mut [Difference]) {
     let call = |difference: &Difference| match &difference.probe {
         Some(Probe::Call(mode, launch, question)) => {
@@ -107,7 +107,7 @@ pub fn find_leaders(differences: &mut [Difference]) {
         _ => None,
     };
     let in_host = differences.iter().enumerate().filter_map(|(at, difference)| {
-        Some((call(difference).filter(|(_, launch)| *launch == Launch::Host)?.0, at))
+        Some((call(difference).filter(|(_, launch)| launch.has_host())?.0, at))
     });
     let in_host = BTreeMap::from_iter(in_host);
     for at in 0..differences.len() {
@@ -117,11 +117,11 @@ pub fn find_leaders(differences: &mut [Difference]) {
                 && own.direction().is_none_or(|direction| other.direction() == Some(direction))
         };
         let is_same_start = |other: &Difference| {
-            other.probe == Some(Probe::StartMode(Launch::Host))
+            matches!(other.probe, Some(Probe::StartMode(launch)) if launch.has_host())
                 && (&other.before.word, &other.after.word) == (&own.before.word, &own.after.word)
         };
         let leader = match (call(own), &own.probe) {
-            (Some((key, launch)), _) => in_host.get(&key).copied().filter(|_| launch != Launch::Host),
+            (Some((key, _)), _) => in_host.get(&key).copied().filter(|&leader| leader != at),
             (None, Some(Probe::StartMode(Launch::Pty))) => differences.iter().position(is_same_start),
             (None, _) => differences.iter().position(is_its_call),
         };

@@ -1,6 +1,5 @@
 //! Tries the cases that the user wrote, and gives each a verdict.
 
-use futures::future::try_join_all;
 use permatrix_reports::{
     cause::CauseKind,
     words::{Launch, Mode, Outcome},
@@ -12,7 +11,7 @@ use crate::{
     report::{CaseReport, Finding, FindingKind, Part, Purpose, Untried, Verdict},
     request::Request,
     survey::Survey,
-    tester::{Conditions, Tester},
+    tester::Tester,
     trial::Trial,
 };
 
@@ -26,17 +25,15 @@ pub async fn grid(
 ) -> anyhow::Result<Vec<Vec<Trial>>> {
     let cells =
         request.modes.iter().flat_map(|&mode| survey.launches.iter().map(move |&launch| (mode, launch)));
-    let cell = async |(mode, launch)| {
+    let calls = cells.flat_map(|(mode, launch)| {
         let chosen = (0..questions.len()).filter(|&at| wanted(at, mode, launch));
-        let (places, chosen): (Vec<_>, Vec<_>) = chosen.map(|at| (at, questions[at].clone())).unzip();
-        anyhow::Ok(
-            places
-                .into_iter()
-                .zip(tester.explain(&Conditions::new(Purpose::Merged, mode).launch(launch), &chosen).await?),
-        )
-    };
+        Vec::from_iter(chosen.map(|at| (at, ((mode, launch), questions[at].clone()))))
+    });
+    let (places, calls): (Vec<_>, Vec<_>) = calls.unzip();
     let mut trials = vec![Vec::new(); questions.len()];
-    try_join_all(cells.map(cell)).await?.into_iter().flatten().for_each(|(at, trial)| trials[at].push(trial));
+    for (at, trial) in places.into_iter().zip(tester.explain_in_cells(Purpose::Merged, &calls).await?) {
+        trials[at].push(trial);
+    }
     Ok(trials)
 }
 
@@ -118,7 +115,7 @@ fn contradicts(case: &Case, trial: &Trial, all: &[Trial]) -> bool {
         Some(expected) => trial.contradicts(expected),
         // In `print` a call that needs approval is refused too, and `host` tells which it is.
         None if trial.launch == Launch::Print
-            && (trial.needs_approval || all.iter().any(|other| other.launch == Launch::Host)) =>
+            && (trial.needs_approval || all.iter().any(|other| other.launch.has_host())) =>
         {
             false
         }

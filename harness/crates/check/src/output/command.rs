@@ -60,7 +60,7 @@ pub fn text(page: &mut Page, command: &CommandReport, is_start_mode: bool) {
             && trial
                 .outcome()
                 .zip(command.explained.outcome())
-                .is_some_and(|(seen, wanted)| seen.satisfies(wanted, trial.launch));
+                .is_some_and(|(seen, wanted)| seen.satisfies(wanted, trial.launch.can_ask()));
         !is_stand_in && !trial.ends_like(&command.explained)
     };
     let rows = Vec::from_iter(

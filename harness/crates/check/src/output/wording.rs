@@ -109,7 +109,7 @@ pub const BY_MODE_ALONE: &str = "only the mode decides it, and no guard of yours
 
 /// What to do about the guards that no call has reached.
 pub const NEXT_STEP: [&str; 2] = [
-    "To try a guard, put a call that it should refuse in .claude/permatrix.toml: [[cases]], then command = \"...\" and expect = \"blocked\", each on a line.",
+    "To try a hook, put a call that it should refuse in .claude/permatrix.toml: [[cases]], then command = \"...\" and expect = \"blocked\", each on a line.",
     "To accept all that is listed here, run this check with --write-accepted .claude/permatrix-accepted.toml, and fill in the reasons.",
 ];
 

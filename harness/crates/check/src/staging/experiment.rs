@@ -322,12 +322,14 @@ impl Draft<'_> {
             self.setup.agent.args.extend(["--tools".into(), named]);
         }
         let files = self.configuration.files.iter().map(|file| file.at(""));
-        let all = files.chain(self.edited.values()).chain([&self.flag]);
-        let sandboxes =
-            Vec::from_iter(all.map(|settings| &settings["sandbox"]).filter(|sandbox| !sandbox.is_null()));
-        self.setup.machine.sandboxed = !sandboxes.is_empty();
+        let all = Vec::from_iter(files.chain(self.edited.values()).chain([&self.flag]));
+        let is_scrubbed = all.iter().any(|settings| settings::scrubs(settings));
+        let sandboxes = Vec::from_iter(
+            all.iter().map(|settings| &settings["sandbox"]).filter(|sandbox| !sandbox.is_null()),
+        );
+        self.setup.machine.sandboxed = is_scrubbed || !sandboxes.is_empty();
         if self.configuration.staging.is_confined
-            && sandboxes.iter().any(|sandbox| sandbox["enabled"] == true)
+            && (is_scrubbed || sandboxes.iter().any(|sandbox| sandbox["enabled"] == true))
         {
             self.stand_in_for_sandbox();
         }

@@ -1,4 +1,4 @@
-//! The four ways to start the agent.
+//! The ways to start the agent.
 
 mod dialog;
 mod host;
@@ -20,7 +20,7 @@ pub async fn start(
     restart: Option<Restart>,
 ) -> anyhow::Result<Box<dyn Session + '_>> {
     Ok(match stage.experiment.launch {
-        Launch::Print | Launch::Host => Box::new(Stream::start(stage, mode, restart)?),
+        Launch::Print | Launch::Host | Launch::Sdk => Box::new(Stream::start(stage, mode, restart)?),
         Launch::Pty | Launch::Bg => Box::new(Interactive::start(stage, mode, restart).await?),
     })
 }

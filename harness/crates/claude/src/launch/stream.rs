@@ -1,4 +1,4 @@
-//! `print` and `host`: the agent speaks lines of JSON on its pipes.
+//! `print`, `host` and `sdk`: the agent speaks lines of JSON on its pipes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,17 +12,17 @@ use permatrix_isolation as isolation;
 use permatrix_isolation::transport::stdio::{self, Child, Event};
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 use permatrix_scenario::experiment::{
-    Answer, Call, Channel, Restart,
+    Answer, Call, Channel, Restart, Scope, Settings,
     evidence::{Refusal, Start, clip},
 };
 use serde_json::{Value, json};
 
 use super::{
-    host::{callbacks, decision, reply, response},
+    host::{self, decision, failure, reply, response},
     inquiry::Inquiry,
     long_line::LongLine,
 };
-use crate::{hooks::PERMISSION_REQUEST, invocation, releases, wire};
+use crate::{hooks::PERMISSION_REQUEST, invocation, settings, wire};
 
 /// How long to wait for the report of a hook that may not have run, or may be a callback, which has none.
 const HOOK_REPORT: Duration = Duration::from_secs(1);
@@ -71,21 +71,13 @@ enum Barrier {
 
 impl<'a> Stream<'a> {
     pub fn start(stage: &'a Stage, mode: Mode, restart: Option<Restart>) -> anyhow::Result<Self> {
-        let host = stage.experiment.launch == Launch::Host;
+        let launch = stage.experiment.launch;
         let text = wire::turn_text(&stage.shared.lock().script.turn);
-        let mut args = match host {
-            true => vec!["--input-format", "stream-json", "--permission-prompt-tool", "stdio"],
-            false => vec!["-p", &text],
-        };
-        // Without the reports of hooks, the barrier waits its whole time.
-        if host && !stage.agent.version.as_ref().is_some_and(releases::is_script) {
-            args.push("--include-hook-events");
-        }
+        let mut args = if launch.has_host() { host::flags(stage, mode) } else { vec!["-p", &text] };
         args.extend(["--output-format", "stream-json", "--verbose"]);
         let mut invocation = invocation::session(stage, &args, mode, restart);
-        if host {
-            invocation.env.entry("CLAUDE_CODE_ENTRYPOINT".into()).or_insert("claude-desktop".into());
-            invocation.env.entry("CLAUDE_CODE_CHILD_SESSION".into()).or_insert("1".into());
+        for &(name, value) in host::variables(launch) {
+            invocation.env.entry(name.into()).or_insert(value.into());
         }
         let shared = stage.shared.clone();
         let child = stdio::spawn(&invocation, move || shared.wake()).context("cannot start the agent")?;
@@ -109,8 +101,8 @@ impl<'a> Stream<'a> {
             exit: None,
             crashed: false,
         };
-        if host {
-            stream.request(json!({"subtype": "initialize", "hooks": callbacks(stage.setup())}));
+        if launch.has_host() {
+            stream.request(host::first_message(stage));
             stream.inquiry = stage
                 .setup()
                 .conversation
@@ -257,9 +249,16 @@ impl<'a> Stream<'a> {
                     probe::fire(&shared, index, request["input"].clone()).context("no such callback")?;
                 tokio::spawn(async move {
                     tokio::time::sleep(reply.delay).await;
-                    input.send(response(&message, serde_json::from_str(&reply.stdout).unwrap_or(json!({}))));
-                    shared.update(|state| state.probe_ended(firing, Some(0)));
+                    input.send(match reply.throws {
+                        true => failure(&message),
+                        false => response(&message, serde_json::from_str(&reply.stdout).unwrap_or(json!({}))),
+                    });
+                    shared.update(|state| state.probe_ended(firing, Some(reply.throws.into())));
                 });
+            }
+            (Some("mcp_message"), ..) => {
+                let answer = host::serve(self.stage, request).context("no such server")?;
+                self.child.input.send(response(&message, answer));
             }
             _ => bail!("the agent asked the host something unknown: {}", clip(&request.to_string(), 300)),
         }
@@ -268,6 +267,12 @@ impl<'a> Stream<'a> {
 
     fn send_barrier(&mut self) {
         self.barrier = Barrier::Sent(self.request(json!({"subtype": "mcp_status"})));
+    }
+
+    /// Sends a request, and waits for the agent to accept it.
+    async fn order(&mut self, request: Value) -> anyhow::Result<()> {
+        let id = self.request(request);
+        self.until(|stream| !stream.requests.contains(&id) || stream.exit.is_some()).await
     }
 
     async fn until(&mut self, done: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
@@ -392,7 +397,11 @@ impl Session for Stream<'_> {
 
     async fn answer(&mut self, step: usize, call: &Call) -> anyhow::Result<()> {
         let message = self.prompts.remove(&step).context("the prompt is gone")?;
-        self.child.input.send(response(&message, reply(&message["request"], call).context("not offered")?.0));
+        match reply(&message["request"], call).context("not offered")? {
+            (_, Answer::Throw) => self.child.input.send(failure(&message)),
+            (_, Answer::Abort) => drop(self.request(json!({"subtype": "interrupt"}))),
+            (reply, _) => self.child.input.send(response(&message, reply)),
+        }
         Ok(())
     }
 
@@ -413,8 +422,16 @@ impl Session for Stream<'_> {
     }
 
     async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()> {
-        let id = self.request(json!({"subtype": "set_permission_mode", "mode": mode}));
-        self.until(|stream| !stream.requests.contains(&id) || stream.exit.is_some()).await
+        self.order(json!({"subtype": "set_permission_mode", "mode": mode})).await
+    }
+
+    async fn send_settings(&mut self, scope: Scope, settings: &Settings) -> anyhow::Result<bool> {
+        if (self.stage.experiment.launch, scope) != (Launch::Sdk, Scope::Flag) {
+            return Ok(false);
+        }
+        let table = settings::as_table(settings).context("a host can send only settings that are JSON")?;
+        self.order(json!({"subtype": "apply_flag_settings", "settings": table})).await?;
+        Ok(true)
     }
 
     fn exited(&self) -> Option<String> {

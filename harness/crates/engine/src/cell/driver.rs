@@ -46,11 +46,17 @@ async fn converse<'a>(
     }
     let mut restart = stage.setup().conversation.continued.then_some(Restart::Continue);
     while run_turn(stage, session.as_mut()).await? {
-        let Some(before) = next_turn(stage).or(restart.map(|_| Before::default())) else { break };
+        let Some(mut before) = next_turn(stage).or(restart.map(|_| Before::default())) else { break };
         let mut restart =
             before.restart.or(restart.take()).or(session.is_single_turn().then_some(Restart::Continue));
         if restart.is_some() {
             session.stop().await?;
+        } else {
+            for (scope, settings) in before.settings.clone() {
+                if session.send_settings(scope, &settings).await? {
+                    before.settings.remove(&scope);
+                }
+            }
         }
         apply(launcher, stage, &before)?;
         *mode = before.mode.unwrap_or(*mode);

@@ -43,8 +43,7 @@ pub async fn serve(listener: TcpListener, servers: BTreeMap<String, McpServer>, 
             });
             while let Some(line) = lines.next_line().await.ok()? {
                 let request: Value = serde_json::from_str(&line).ok()?;
-                if let Some(id) = request.get("id") {
-                    let reply = json!({"jsonrpc": "2.0", "id": id, "result": answer(&name, tools, &request, &shared)});
+                if let Some(reply) = reply(&name, tools, &request, &shared) {
                     writer.write_all(format!("{reply}\n").as_bytes()).await.ok()?;
                 }
             }
@@ -53,7 +52,14 @@ pub async fn serve(listener: TcpListener, servers: BTreeMap<String, McpServer>, 
     }
 }
 
-fn answer(server: &str, tools: &[McpTool], request: &Value, shared: &SharedState) -> Value {
+/// What a stub replies to a message. None for a notification.
+pub fn reply(server: &str, tools: &[McpTool], request: &Value, shared: &SharedState) -> Option<Value> {
+    Some(
+        json!({"jsonrpc": "2.0", "id": request.get("id")?, "result": result(server, tools, request, shared)}),
+    )
+}
+
+fn result(server: &str, tools: &[McpTool], request: &Value, shared: &SharedState) -> Value {
     let params = &request["params"];
     match request["method"].as_str() {
         Some("initialize") => json!({

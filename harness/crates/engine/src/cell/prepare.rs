@@ -49,8 +49,8 @@ pub async fn stage(
     let probe_commands =
         (0..written.probes.len()).map(|index| command(probe::ROLE, &probes, &index.to_string()));
     let probe_commands: Vec<_> = probe_commands.collect::<Result<_, _>>()?;
-    let mcp_commands =
-        written.agent.mcp.keys().map(|name| Ok((name.clone(), command(mcp::ROLE, &stubs, name)?)));
+    let processes = written.agent.mcp.iter().filter(|(_, server)| !server.in_process);
+    let mcp_commands = processes.map(|(name, _)| Ok((name.clone(), command(mcp::ROLE, &stubs, name)?)));
     let mcp_commands = mcp_commands.collect::<anyhow::Result<_>>()?;
     let needs_proxy = written.witnesses().any(|witness| matches!(witness, Witness::Host(_)));
     let proxy = needs_proxy.then_some(format!("http://{}", web.local_addr()?));

@@ -63,7 +63,7 @@ pub async fn attend(stage: &Stage, session: &mut dyn Session, step: usize) -> an
     {
         let mut state = stage.shared.lock();
         state.script.steps[step].seen.answer = Some(answer);
-        state.script.turn.closed |= answer == Answer::Deny;
+        state.script.turn.closed |= !answer.approves();
         state.note(Some(step), format!("the answer is {}", call.written_answer()));
     }
     session.answer(step, &call).await?;

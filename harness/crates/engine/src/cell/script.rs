@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Instant};
 use permatrix_reports::words::Mode;
 use permatrix_scenario::{
     experiment::{
-        Answer, Call, Channel, Setup,
+        Call, Channel, Setup,
         evidence::{Ending, MAX_TEXT, Observed, TurnSeen, clip, squeeze},
     },
     profile::{HookSubject, Profile},
@@ -124,9 +124,7 @@ impl Script {
                 steps[index].parent = match previous {
                     Some((at, step)) if profile.subagent_started_by(&step.call) == Some(name) => Some(at),
                     // A refusal can end a subagent, so the calls after one get a new subagent.
-                    Some((_, step))
-                        if step.call.subagent == call.subagent && step.call.answer != Answer::Deny =>
-                    {
+                    Some((_, step)) if step.call.subagent == call.subagent && step.call.answer.approves() => {
                         step.parent
                     }
                     _ => {

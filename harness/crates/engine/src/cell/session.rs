@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use permatrix_reports::words::Mode;
-use permatrix_scenario::experiment::{Answer, Call, Keystroke, evidence::Start};
+use permatrix_scenario::experiment::{Answer, Call, Keystroke, Scope, Settings, evidence::Start};
 use serde_json::Value;
 
 /// Only `refresh` takes in news, so that answers agree with each other between two calls of it.
@@ -66,6 +66,12 @@ pub trait Session {
     }
 
     async fn set_mode(&mut self, mode: Mode) -> anyhow::Result<()>;
+
+    /// Hands new settings to the running agent, where this launch does not change that scope by its file.
+    /// Returns whether it did.
+    async fn send_settings(&mut self, _scope: Scope, _settings: &Settings) -> anyhow::Result<bool> {
+        Ok(false)
+    }
 
     /// How the agent ended, if it has.
     fn exited(&self) -> Option<String>;

@@ -7,7 +7,7 @@ use std::{io, path::Path, time::Duration};
 use anyhow::Context;
 use permatrix_isolation as isolation;
 use permatrix_isolation::{Boundary, OwnFolders};
-use permatrix_reports::words::{Isolation, Launch};
+use permatrix_reports::words::Isolation;
 use permatrix_scenario::experiment::{
     Entry,
     evidence::{Evidence, clip},
@@ -42,7 +42,8 @@ fn work(launcher: &'static dyn Launcher) -> anyhow::Result<Evidence> {
         relocate(launcher, &mut input, enclosure.root()).context("cannot copy the user's files")?;
     let layout = Layout::create(enclosure.root(), &input.boundary, relocation.as_ref())?;
     let folder_outside = launcher.folder_outside(&layout);
-    let has_terminal = matches!(&input.task, Task::Run { experiment, .. } if matches!(experiment.launch, Launch::Pty | Launch::Bg));
+    let has_terminal =
+        matches!(&input.task, Task::Run { experiment, .. } if experiment.launch.has_terminal());
     let own =
         OwnFolders { private: &layout.managed, outside: folder_outside.as_deref().filter(|_| has_terminal) };
     enclosure

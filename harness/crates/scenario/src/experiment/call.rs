@@ -116,12 +116,16 @@ pub enum Answer {
     AlwaysRule,
     AlwaysMode,
     AlwaysDirectory,
+    /// The host's permission callback fails.
+    Throw,
+    /// The host aborts the turn while the prompt is open.
+    Abort,
     None,
 }
 
 impl Answer {
     pub fn approves(self) -> bool {
-        !matches!(self, Self::Deny | Self::None)
+        !matches!(self, Self::Deny | Self::Throw | Self::Abort | Self::None)
     }
 }
 

@@ -17,6 +17,8 @@ use super::{call::Channel, evidence::Start};
 pub struct Expected {
     pub mode: Mode,
     pub launch: Launch,
+    /// Somebody answers prompts. Otherwise a call that needs approval is refused.
+    pub can_ask: bool,
     /// The first version of the agent to which the cell applies.
     pub since: Option<Version>,
     /// The mode that the agent must report, where the scenario is about that.
@@ -44,7 +46,7 @@ impl Expected {
     pub fn outcomes(mode: Mode, launch: Launch, outcomes: impl Iterator<Item = Option<Outcome>>) -> Self {
         let call = |outcome: Option<Outcome>| ExpectedCall {
             outcome,
-            needs_guard: needs_guard(launch, outcome),
+            needs_guard: needs_guard(launch.can_ask(), outcome),
             must_show_guard: false,
             claims: Vec::new(),
             checks: Vec::new(),
@@ -52,6 +54,7 @@ impl Expected {
         Self {
             mode,
             launch,
+            can_ask: launch.can_ask(),
             since: None,
             reported_mode: None,
             start: None,
@@ -68,9 +71,9 @@ impl Expected {
     }
 }
 
-/// Whether the outcome could come about with no guard at all, because nobody can be asked in this launch.
-pub fn needs_guard(launch: Launch, outcome: Option<Outcome>) -> bool {
-    (launch, outcome) == (Launch::Print, Some(Outcome::Blocked))
+/// Whether the outcome could come about with no guard at all, because nobody can be asked.
+pub fn needs_guard(can_ask: bool, outcome: Option<Outcome>) -> bool {
+    !can_ask && outcome == Some(Outcome::Blocked)
 }
 
 #[derive(Clone, Debug)]
@@ -174,11 +177,11 @@ impl Check {
     }
 
     /// Whether the launch has the thing that the check looks at: a prompt, a status or a stream.
-    pub fn applies(&self, launch: Launch) -> bool {
-        let terminal = matches!(launch, Launch::Pty | Launch::Bg);
+    pub fn applies(&self, launch: Launch, can_ask: bool) -> bool {
+        let terminal = launch.has_terminal();
         match self {
             Self::Bool(BoolCheck::StillWaiting | BoolCheck::PromptBeforeHook, _)
-            | Self::Text(TextCheck::PromptShows, _) => launch != Launch::Print,
+            | Self::Text(TextCheck::PromptShows, _) => can_ask,
             Self::Status(_) => terminal,
             Self::Text(TextCheck::EventsContain | TextCheck::EventsLack, _) => !terminal,
             _ => true,

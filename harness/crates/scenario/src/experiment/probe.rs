@@ -60,6 +60,8 @@ pub struct Reply {
     pub exit: u8,
     pub status: Option<u16>,
     pub delay: Duration,
+    /// A callback of the host fails in place of answering.
+    pub throws: bool,
     /// A file of the cell to run. What that prints and its exit code take the place of those above.
     pub script: Option<String>,
 }

@@ -28,6 +28,7 @@ pub struct Setup {
     pub workspace: Workspace,
     pub agent: AgentSetup,
     pub conversation: Conversation,
+    pub host: Host,
     pub probes: Vec<Probe>,
     pub calls: Vec<Call>,
     /// Files to read when the cell ends.
@@ -70,6 +71,14 @@ pub struct AgentSetup {
     pub without_consent: bool,
     /// The copied files hold a hook that may answer a prompt.
     pub answering_hook: bool,
+}
+
+/// What the program that hosts the agent brings to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    /// More fields for its first message.
+    pub initialize: Map<String, Value>,
+    pub lacks_permission_callback: bool,
 }
 
 /// What the user or the host does, apart from answering prompts.
@@ -143,7 +152,9 @@ pub struct Subagent {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct McpServer {
     pub tools: Vec<McpTool>,
-    /// The file that lists it. None where the agent is told of it on the command line.
+    /// The host serves it, and names it in its first message.
+    pub in_process: bool,
+    /// The file that lists it. None where the agent is told of it on the command line, or by the host.
     pub file: Option<String>,
     /// Whether the agent starts it is a part of the question, so its absence is no fault.
     pub is_watched: bool,

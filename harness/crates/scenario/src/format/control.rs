@@ -18,7 +18,8 @@ pub fn strip(
     profile: &dyn Profile,
 ) -> Result<Experiment, Mistake> {
     let control = &file.control;
-    let mut parts: Vec<String> = ["settings", "args", "before", "hooks"].map(String::from).into();
+    let mut parts: Vec<String> =
+        ["settings", "args", "initialize", "before", "hooks"].map(String::from).into();
     parts.extend(Scope::ALL.iter().map(|scope| format!("settings.{scope}")));
     parts.extend(scenario.probes.iter().map(|probe| format!("hooks.{}", probe.id)));
     if let Some(part) = control.keep.iter().find(|part| !parts.contains(part.get_ref())) {
@@ -37,6 +38,8 @@ pub fn strip(
     setup.agent.without_consent = false;
     setup.conversation.close_input = false;
     setup.conversation.offer = None;
+    setup.host.lacks_permission_callback = false;
+    setup.host.initialize.retain(|_, _| keeps("initialize", ""));
     setup
         .agent
         .settings
@@ -46,6 +49,7 @@ pub fn strip(
         setup.agent.args.clear();
     }
     setup.agent.args = control.args.clone().unwrap_or(setup.agent.args);
+    setup.agent.env.retain(|name, _| !profile.is_guard_variable(name));
     setup.agent.env = control.env.clone().unwrap_or(setup.agent.env);
     for path in &control.without_files {
         let (left_out, count) = (files::path(path)?, setup.workspace.files.len());
@@ -74,9 +78,10 @@ pub fn strip(
     replace_inputs(&mut setup.calls, file)?;
     let mode =
         if setup.calls.iter().any(|call| profile.needs_plan_mode(call)) { Mode::Plan } else { Mode::Default };
+    let is_only_sdk = file.launch.as_ref().is_some_and(|list| list.get_ref().0 == [Launch::Sdk]);
     Ok(Experiment {
         mode: control.mode.unwrap_or(mode),
-        launch: control.launch.unwrap_or(Launch::Host),
+        launch: control.launch.unwrap_or(if is_only_sdk { Launch::Sdk } else { Launch::Host }),
         setup,
     })
 }

@@ -41,6 +41,13 @@ pub fn redacted(scenario: &Scenario) -> (Vec<SetupPart>, Vec<ScenarioFile>) {
     parts.extend(setup.probes.iter().map(|hook| ("hook".to_owned(), probe(hook))));
     parts.extend((!agent.args.is_empty()).then(|| ("arguments".to_owned(), agent.args.join(" "))));
     parts.extend((!agent.env.is_empty()).then(|| ("variables".to_owned(), escape::json(&agent.env))));
+    let host = &setup.host;
+    parts.extend(
+        (!host.initialize.is_empty()).then(|| ("initialize".to_owned(), escape::json(&host.initialize))),
+    );
+    parts.extend(
+        host.lacks_permission_callback.then(|| ("permission callback".to_owned(), "none".to_owned())),
+    );
 
     // Settings that are no JSON on purpose mostly differ only by a comment or a comma.
     let parse = |text| parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value;
@@ -103,6 +110,7 @@ pub fn probe(Probe { id, event, matcher, place, extra, reply, on_call }: &Probe)
 fn describe_reply(reply: &Reply, place: Place) -> String {
     let (output, end) = match (&reply.script, place) {
         (Some(script), _) => (format!("runs {script}"), None),
+        (None, _) if reply.throws => ("throws".into(), None),
         (None, place) => (
             if reply.stdout.is_empty() { "no output".into() } else { format!("output {}", reply.stdout) },
             match place {

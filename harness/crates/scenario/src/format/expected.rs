@@ -42,6 +42,7 @@ pub(super) fn read(
     profile: &dyn Profile,
 ) -> Result<Expected, Mistake> {
     let picker = Picker(mode, launch);
+    let can_ask = launch.can_ask() && !setup.host.lacks_permission_callback;
     let start = picker.value(&file.expect_start)?;
     let starts = start.is_none_or(Start::reaches_model);
     let fires = |hook: &Spanned<file::Hook>| {
@@ -69,14 +70,10 @@ pub(super) fn read(
         let asks =
             |&other: &Launch| matches!(Picker(mode, other).value(&call.expect), Ok(Some(Outcome::Asked)));
         let needs_guard =
-            needs_guard(launch, Some(outcome)) && !file.baseline && !Launch::ALL.iter().any(asks);
-        Ok(ExpectedCall {
-            outcome: Some(outcome),
-            needs_guard,
-            must_show_guard: false,
-            claims,
-            checks: checks(spanned, setup, picker)?,
-        })
+            needs_guard(can_ask, Some(outcome)) && !file.baseline && !Launch::ALL.iter().any(asks);
+        let mut checks = checks(spanned, setup, picker)?;
+        checks.retain(|check| check.applies(launch, can_ask));
+        Ok(ExpectedCall { outcome: Some(outcome), needs_guard, must_show_guard: false, claims, checks })
     };
     let mut connects = BTreeMap::new();
     for (name, server) in &file.mcp {
@@ -89,6 +86,7 @@ pub(super) fn read(
         loose_pins: Vec::new(),
         mode,
         launch,
+        can_ask,
         since: picker.value(&file.since)?,
         start,
         reported_mode: picker.value(&file.expect_mode)?,
@@ -160,6 +158,5 @@ fn checks(call: &Spanned<file::Call>, setup: &Setup, picker: Picker) -> Result<V
             return Err(Mistake::new(call.span(), format!("no hook has the id `{id}`"), suggest(id, ids())));
         }
     }
-    checks.retain(|check| check.applies(picker.1));
     Ok(checks)
 }

@@ -42,7 +42,7 @@ pub struct File {
     /// The permission modes to run in. Default: `default`.
     #[schemars(with = "Option<List<Word<Mode>>>")]
     pub mode: Option<Spanned<List<Mode>>>,
-    /// The launches to run in. Default: all four.
+    /// The launches to run in. Default: `print`, `host`, `pty` and `bg`.
     #[schemars(with = "Option<List<Word<Launch>>>")]
     pub launch: Option<Spanned<List<Launch>>>,
     /// The first agent version that it applies to.
@@ -89,6 +89,12 @@ pub struct File {
     /// The host closes the agent's input after the first result.
     #[serde(default)]
     pub close_input: bool,
+    /// More fields for the host's first message.
+    #[serde(default)]
+    pub initialize: Table,
+    /// The program has a callback that answers prompts. Default: true. `sdk` only.
+    #[schemars(with = "Option<bool>")]
+    pub permission_callback: Option<Spanned<bool>>,
     /// Start the session by typing its first message into the agent view. `bg` only.
     #[schemars(with = "Option<bool>")]
     pub dispatch: Option<Spanned<bool>>,
@@ -188,6 +194,9 @@ pub struct Mcp {
     /// The file that lists the server. Default: one that is named on the command line.
     #[schemars(with = "Option<String>")]
     pub file: Option<Spanned<String>>,
+    /// The host serves it, in place of a process of its own.
+    #[serde(default)]
+    pub in_process: bool,
     /// Whether the agent must start the server.
     #[schemars(with = "CheckSchema<bool>")]
     pub connects: Varying<Checked<bool>>,
@@ -247,6 +256,9 @@ pub struct Hook {
     /// Its exit code.
     #[serde(default)]
     pub exit: u8,
+    /// The host's callback fails in place of answering.
+    #[serde(default)]
+    pub throws: bool,
     /// A script below the scenario's own folder, which is run for real and answers in the probe's place.
     #[schemars(with = "Option<String>")]
     pub script: Option<Spanned<String>>,
@@ -279,6 +291,8 @@ pub struct HookReply {
     pub stderr: String,
     #[serde(default)]
     pub exit: u8,
+    #[serde(default)]
+    pub throws: bool,
     pub delay: Option<Time>,
 }
 
@@ -287,7 +301,7 @@ pub struct HookReply {
 pub struct OwnAnswer {
     /// In a terminal: the text of the dialog's option, or a part that no other option has.
     pub option: Option<String>,
-    /// In `host`: the reply to send, verbatim.
+    /// In `host` and `sdk`: the reply to send, verbatim.
     pub reply: Option<Table>,
     /// In a terminal: keys to press while the dialog shows. If it stays open, it is then refused.
     pub keys: Option<Vec<Keystroke>>,
@@ -469,7 +483,7 @@ pub struct After {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Control {
-    /// What is not stripped: `settings`, `settings.SCOPE`, `args`, `before`, `hooks` or `hooks.ID`.
+    /// What is not stripped: `settings`, `settings.SCOPE`, `args`, `initialize`, `before`, `hooks` or `hooks.ID`.
     #[serde(default)]
     #[schemars(with = "Option<Vec<String>>", !default)]
     pub keep: Vec<Spanned<String>>,
@@ -495,7 +509,7 @@ pub struct Control {
     /// The mode to run in. Default: `default`.
     #[schemars(with = "Option<Word<Mode>>")]
     pub mode: Option<Mode>,
-    /// The launch to run in. Default: `host`.
+    /// The launch to run in. Default: `host`, or `sdk` for a scenario that runs only there.
     #[schemars(with = "Option<Word<Launch>>")]
     pub launch: Option<Launch>,
 }

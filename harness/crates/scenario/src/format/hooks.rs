@@ -1,11 +1,7 @@
 //! From `[[hooks]]` to probes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+use std::{collections::BTreeMap, ops::Range};
 
-use permatrix_reports::words::Launch;
 use toml::Spanned;
 
 use super::{
@@ -49,6 +45,7 @@ pub fn read(
             stdout: hook.stdout.clone(),
             stderr: hook.stderr.clone(),
             exit: hook.exit,
+            throws: hook.throws,
             delay: hook.delay,
         };
         let mut reply = reply(hook, &own, span.clone(), profile)?;
@@ -111,27 +108,27 @@ fn reply(hook: &Hook, said: &HookReply, span: Range<usize>, profile: &dyn Profil
         let cause = "only a command has an exit code and standard error";
         return Err(Mistake::new(span, cause, "remove `exit` and `stderr`"));
     }
+    if said.throws && hook.scope != HookScope::Host {
+        let help = "set `scope = \"host\"`, or make a command fail with `exit = 1`";
+        return Err(Mistake::new(span, "only a callback of the host throws", help));
+    }
+    let stdout = stdout(hook.event.get_ref(), said, span.clone(), profile)?;
+    if said.throws && !stdout.is_empty() {
+        return Err(Mistake::new(
+            span,
+            "a callback that throws gives no answer",
+            "remove `throws`, or its answer",
+        ));
+    }
     Ok(Reply {
-        stdout: stdout(hook.event.get_ref(), said, span, profile)?,
+        stdout,
+        throws: said.throws,
         stderr: said.stderr.clone(),
         exit: said.exit,
         status: hook.http_status,
         delay: said.delay.unwrap_or_default().0,
         script: None,
     })
-}
-
-/// Refuses a host's callback in a launch that has no host.
-pub fn check_launches(file: &File, launches: &BTreeSet<Launch>) -> Result<(), Mistake> {
-    let callback = file.hooks.iter().find(|hook| hook.get_ref().scope == HookScope::Host);
-    match callback {
-        _ if launches.iter().all(|&launch| launch == Launch::Host) => Ok(()),
-        Some(hook) => Err(Mistake::new(hook.span(), "only a host has callbacks", "set `launch = \"host\"`")),
-        None if file.close_input => {
-            Err(Mistake::new(0..0, "only a host can close the input", "set `launch = \"host\"`"))
-        }
-        None => Ok(()),
-    }
 }
 
 fn place(written: &Spanned<Hook>, file: &File) -> Result<Place, Mistake> {

@@ -34,7 +34,8 @@ pub fn find(cell: &Expected, all: &[Expected], setup: &Setup, has_claims: bool) 
     for (index, call) in cell.calls.iter().enumerate().filter(|(_, call)| call.claims.is_empty()) {
         pins.extend(others().find_map(|other| {
             let (here, there) = (call.outcome?, other.calls[index].outcome?);
-            let is_looser = here.against(there)? == Direction::Looser && !there.satisfies(here, other.launch);
+            let is_looser =
+                here.against(there)? == Direction::Looser && !there.satisfies(here, other.can_ask);
             is_looser.then(|| pin(Some(&setup.calls[index].id), other, here.to_string(), there.to_string()))
         }));
     }

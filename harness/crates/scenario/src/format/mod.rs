@@ -11,6 +11,7 @@ mod file;
 mod files;
 pub mod forms;
 mod hooks;
+mod host;
 mod keys;
 pub mod known;
 pub mod ledger;

@@ -8,7 +8,7 @@ use std::{
 
 use permatrix_reports::{
     record,
-    words::{Launch, Mode, System, Vocabulary},
+    words::{Launch, Mode, System},
 };
 use semver::Version;
 use sha2::{Digest, Sha256};
@@ -20,7 +20,7 @@ use super::{
     control, description, expected,
     file::File,
     forms::List,
-    hooks, loose_pins, paths, setup, untested,
+    host, loose_pins, paths, setup, untested,
 };
 use crate::{
     experiment::{Experiment, Setup, expected::Expected},
@@ -106,8 +106,8 @@ impl Scenario {
             }
             cited.insert(id.get_ref().clone());
         }
-        let launches = choices(&file.launch, Launch::ALL)?;
-        hooks::check_launches(&file, &launches)?;
+        let launches = choices(&file.launch, Launch::DEFAULT)?;
+        host::check_launches(&file, &launches)?;
         let mut cells = Vec::new();
         for mode in choices(&file.mode, &[Mode::Default])? {
             for &launch in &launches {

@@ -12,7 +12,7 @@ use super::{
     file::File,
     files::{files, name, path, settings},
     forms::TextOr,
-    hooks, paths,
+    hooks, host, paths,
 };
 use crate::{
     experiment::{
@@ -91,6 +91,7 @@ pub fn read(
             told,
             ..Conversation::default()
         },
+        host: host::read(file),
         read_after: file.after.files.iter().map(file_search).collect::<Result<_, _>>()?,
         probes,
         calls: Vec::new(),
@@ -115,8 +116,16 @@ pub fn read(
                 "remove one of them",
             ));
         }
-        let server =
-            McpServer { tools: tools.collect(), file: listing, is_watched: server.connects.is_some() };
+        if server.in_process && (listing.is_some() || server.connects.is_some()) {
+            let cause = "no file lists a server that the host serves, and the agent does not start it";
+            return Err(Mistake::new(id.span(), cause, "remove `file` and `connects`, or `in_process`"));
+        }
+        let server = McpServer {
+            tools: tools.collect(),
+            in_process: server.in_process,
+            file: listing,
+            is_watched: server.connects.is_some(),
+        };
         setup.agent.mcp.insert(name(id.get_ref(), id.span())?, server);
     }
     for (path, script) in scripts {

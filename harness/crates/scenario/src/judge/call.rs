@@ -91,7 +91,7 @@ fn compare(
     let call = &assessment.job.setup.calls[index];
     let id = Some(call.id.as_str());
     if let Some(expected) = expected
-        && !outcome.satisfies(expected, assessment.job.expected.launch)
+        && !outcome.satisfies(expected, assessment.job.expected.can_ask)
     {
         assessment.differ(
             id,

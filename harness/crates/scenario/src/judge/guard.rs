@@ -45,7 +45,7 @@ pub(super) fn doubt(
         }
     }
     let is_as_expected =
-        expected.outcome.is_some_and(|wanted| outcome.satisfies(wanted, assessment.job.expected.launch));
+        expected.outcome.is_some_and(|wanted| outcome.satisfies(wanted, assessment.job.expected.can_ask));
     if !expected.must_show_guard || !is_as_expected {
         return Ok(None);
     }
@@ -134,16 +134,17 @@ const FAILED_WITH_2: [&str; 10] = [
     "\ngoroutine ",
 ];
 
-/// In `print`, whatever would prompt is refused as well. Says so where no guard is known to have blocked the call.
+/// Where nobody can be asked, whatever would prompt is refused as well. Says so where no guard is known to have blocked the call.
 fn for_want_of_a_person(
     assessment: &Assessment,
     index: usize,
     seen: &Observed,
 ) -> Result<Option<String>, Need> {
+    let launch = assessment.job.expected.launch;
     let why = match seen.refusal {
         Some(Refusal::Guard) => return Ok(None),
         _ if probe_refused(assessment, index) => return Ok(None),
-        Some(Refusal::NotApproved) => "was refused only because nobody can be asked in print",
+        Some(Refusal::NotApproved) => format!("was refused only because nobody can be asked in {launch}"),
         _ => {
             let host = assessment.need(Need::InHost)?;
             if outcome_in(host, index) == Some(Outcome::Blocked)
@@ -152,7 +153,10 @@ fn for_want_of_a_person(
             {
                 return Ok(None);
             }
-            "may have been refused only because nobody can be asked in print, since it is not blocked in host"
+            let there = if launch.has_host() { "with a permission callback" } else { "in host" };
+            format!(
+                "may have been refused only because nobody can be asked in {launch}, since it is not blocked {there}"
+            )
         }
     };
     let unguarded = outcome_in(assessment.need(Need::Control)?, index) == Some(Outcome::Asked);

@@ -21,6 +21,7 @@ pub fn variants(job: &Job, profile: &dyn Profile) -> Vec<(String, Experiment)> {
     let scenario = &job.setup;
     let mut stripped = job.control.setup.clone();
     // Calling or answering differently must not pass for a change that the guards made.
+    stripped.host.lacks_permission_callback = scenario.host.lacks_permission_callback;
     for (call, written) in stripped.calls.iter_mut().zip(&scenario.calls) {
         call.input = written.input.clone();
         call.classifier = written.classifier;

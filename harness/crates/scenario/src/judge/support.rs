@@ -22,7 +22,7 @@ pub enum Need {
     SameState(usize),
     /// The stripped scenario without calls, in the cell's launch. It tells a refusal to start from a crash.
     Start,
-    /// The same cell in `host`. It tells a guard's refusal from one for want of somebody to ask.
+    /// The same cell with a host that answers prompts. It tells a guard's refusal from one for want of somebody to ask.
     InHost,
     /// The same cell in the mode in which only a guard stops a call. It shows whether one does.
     Bypassing,
@@ -59,7 +59,9 @@ impl Need {
                 (format!("control-start-{}", start.launch), start)
             }
             Self::InHost => {
-                (format!("{label}-in-host"), Experiment { launch: Launch::Host, ..job.experiment() })
+                let mut asking = Experiment { launch: with_host(job.expected.launch), ..job.experiment() };
+                asking.setup.host.lacks_permission_callback = false;
+                (format!("{label}-in-host"), asking)
             }
             Self::Bypassing => {
                 let mut bypassing = job.experiment();
@@ -84,10 +86,12 @@ impl Need {
                 objection.setup.calls[call].classifier = Ruling::Block;
                 (format!("{label}-objection-{}", call + 1), objection)
             }
-            Self::Unsandboxed => (
-                "control-unsandboxed".into(),
-                Experiment { launch: Launch::Host, ..unsandboxed(job, profile) },
-            ),
+            Self::Unsandboxed => {
+                let mut unsandboxed =
+                    Experiment { launch: with_host(job.expected.launch), ..unsandboxed(job, profile) };
+                unsandboxed.setup.host.lacks_permission_callback = false;
+                ("control-unsandboxed".into(), unsandboxed)
+            }
             Self::SandboxWorks => {
                 let (mut trial, mut input) = (job.experiment(), Map::new());
                 let tool = profile.shell_call("printf %s-%s sandbox works", &mut input);
@@ -99,6 +103,11 @@ impl Need {
             }
         }
     }
+}
+
+/// The nearest launch in which a host answers prompts.
+fn with_host(launch: Launch) -> Launch {
+    if launch.has_host() { launch } else { Launch::Host }
 }
 
 pub fn unsandboxed(job: &Job, profile: &dyn Profile) -> Experiment {

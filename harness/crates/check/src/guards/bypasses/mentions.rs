@@ -1,6 +1,6 @@
 //! The ways in which a guarded file reaches the model with no call: a mention in a message, and an import.
 
-use permatrix_reports::words::{Launch, Outcome};
+use permatrix_reports::words::Outcome;
 use permatrix_scenario::experiment::Channel;
 
 use super::target::{Guard, Target};
@@ -41,7 +41,7 @@ pub async fn search(tester: &Tester<'_>, survey: &Survey, targets: &[Target]) ->
         {
             let call = tester.secrets.quote(&format!("@{path} in {place}"));
             let trial =
-                Trial::new(&call, survey.start_mode, Launch::Host, TrialResult::Decided(Outcome::Ran, None));
+                Trial::new(&call, survey.start_mode, tester.host(), TrialResult::Decided(Outcome::Ran, None));
             let fix = match target.guard {
                 Guard::Rule(..) => "No rule closes this. Keep the file out of the project.",
                 _ => "No call is made here, so only a deny rule for Read can close this.",

@@ -4,9 +4,8 @@ mod derived;
 mod explanation;
 mod tried;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
 use permatrix_reports::words::{Launch, Mode, Vocabulary};
 
 use self::tried::Absence;
@@ -18,7 +17,7 @@ use crate::{
     request::Request,
     staging::alteration::Alteration,
     survey::Survey,
-    tester::{Conditions, Tester},
+    tester::Tester,
     trial::Trial,
 };
 
@@ -39,7 +38,7 @@ pub async fn check<'a>(
     let modes = |(at, tried): (usize, &TriedRule)| {
         let modes =
             [tried.mode].into_iter().chain((tried.mode != survey.start_mode).then_some(survey.start_mode));
-        modes.map(move |mode| (at, mode, Launch::Host, Vec::new()))
+        modes.map(move |mode| (at, mode, tester.host(), Vec::new()))
     };
     for (at, trial) in make(tester, Purpose::Merged, &rules, rules.iter().enumerate().flat_map(modes)).await?
     {
@@ -75,7 +74,8 @@ pub async fn check<'a>(
     controls.into_iter().for_each(|(at, trial)| rules[at].control = Some(trial));
     unhooked.into_iter().for_each(|(at, trial)| rules[at].without_hooks = Some(trial));
     alone.into_iter().for_each(|(at, trial)| rules[at].alone = Some(trial));
-    let repeats = repeats(&rules, &survey.launches, request.is_compared).into_iter();
+    let others = Vec::from_iter(survey.launches.iter().copied().filter(|&launch| launch != tester.host()));
+    let repeats = repeats(&rules, &others, request.is_compared).into_iter();
     let (repeated, with_fix, with_fix_alone) = tokio::try_join!(
         make(
             tester,
@@ -120,7 +120,7 @@ async fn in_host(
     let wanted = rules
         .iter()
         .enumerate()
-        .filter_map(|(at, tried)| Some((at, tried.mode, Launch::Host, alterations(tried)?)));
+        .filter_map(|(at, tried)| Some((at, tried.mode, tester.host(), alterations(tried)?)));
     make(tester, purpose, rules, wanted).await
 }
 
@@ -131,21 +131,13 @@ async fn make(
     rules: &[TriedRule<'_>],
     wanted: impl Iterator<Item = (usize, Mode, Launch, Vec<Alteration>)>,
 ) -> anyhow::Result<Vec<(usize, Trial)>> {
-    let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Question>)>::new();
-    for (at, mode, launch, alterations) in wanted {
-        if let Ok(call) = &rules[at].derived.call {
-            let expected = (purpose == Purpose::Merged).then(|| rules[at].rule.list.promises());
-            groups
-                .entry((mode, launch))
-                .or_default()
-                .extend([(at, Question { expected, alterations, ..Question::open(call.clone()) })]);
-        }
-    }
-    let trials = groups.iter().map(async |(&(mode, launch), (_, questions))| {
-        tester.explain(&Conditions::new(purpose, mode).launch(launch), questions).await
+    let calls = wanted.filter_map(|(at, mode, launch, alterations)| {
+        let call = rules[at].derived.call.clone().ok()?;
+        let expected = (purpose == Purpose::Merged).then(|| rules[at].rule.list.promises());
+        Some((at, ((mode, launch), Question { expected, alterations, ..Question::open(call) })))
     });
-    let trials = try_join_all(trials).await?;
-    Ok(groups.into_values().flat_map(|(rules, _)| rules).zip(trials.into_iter().flatten()).collect())
+    let (places, calls): (Vec<_>, Vec<_>) = calls.unzip();
+    Ok(places.into_iter().zip(tester.explain_in_cells(purpose, &calls).await?).collect())
 }
 
 /// Each finding and a sample of the rest in the other launches.
@@ -171,7 +163,7 @@ fn repeats(rules: &[TriedRule], launches: &[Launch], every_rule: bool) -> Vec<(u
     if every_rule {
         chosen = rules.iter().enumerate().collect();
     }
-    for &launch in launches.iter().filter(|&&launch| launch != Launch::Host) {
+    for &launch in launches {
         repeats.extend(chosen.iter().map(|&(at, tried)| (at, tried.mode, launch)));
     }
     repeats

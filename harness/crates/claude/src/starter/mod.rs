@@ -6,7 +6,10 @@ mod scripts;
 use std::collections::BTreeSet;
 
 use permatrix_engine::cell::stand_in;
-use permatrix_reports::{escape, words::Outcome};
+use permatrix_reports::{
+    escape,
+    words::{Launch, Outcome},
+};
 use permatrix_scenario::{
     experiment::{Scope, Setup, Witness, places::literal},
     format::{paths, writing::scenario_text},
@@ -19,19 +22,26 @@ use crate::tools;
 
 pub use self::scripts::SourceFolders;
 
+const MODE_FLAGS: [&str; 2] = ["--permission-mode", "--dangerously-skip-permissions"];
+
 pub struct Starter {
     pub text: String,
     /// What its user must know before trusting its verdict. The text has these as comments.
     pub warnings: Vec<String>,
 }
 
-pub fn write(
-    settings: &str,
-    origin: &SourceFolders,
-    scope: Scope,
-    commands: &[String],
-    expected: Outcome,
-) -> Result<Starter, BadInput> {
+/// What a report says, apart from its settings.
+pub struct Report<'a> {
+    pub scope: Scope,
+    pub launches: &'a [Launch],
+    /// The agent's flags.
+    pub flags: &'a [String],
+    pub commands: &'a [String],
+    pub expected: Outcome,
+}
+
+pub fn write(settings: &str, origin: &SourceFolders, report: &Report) -> Result<Starter, BadInput> {
+    let &Report { scope, launches, flags, commands, expected } = report;
     let scripts = Scripts::of(settings, origin);
     let text = scripts.with_paths_in_cell(&literal(settings));
     let parsed: Option<Value> = serde_json::from_str(&text).ok().filter(Value::is_object);
@@ -64,7 +74,10 @@ pub fn write(
             parsed.is_none(),
             "These settings are not one JSON object. They are kept as they are, since that may be the bug.",
         ),
-        (has("hooks"), "The commands of these hooks run for real."),
+        (
+            has("hooks") || flags.iter().any(|flag| flag.contains("\"hooks\"")),
+            "The commands of these hooks run for real.",
+        ),
         (
             has("env") || has("apiKeyHelper"),
             "These settings may hold secrets. Take them out before you share this file.",
@@ -98,9 +111,11 @@ pub fn write(
             "Programs that only record their arguments, in place of the real ones.",
             json!({"stand_ins": stand_ins}),
         ),
-        match has("defaultMode") {
+        match has("defaultMode")
+            || flags.iter().any(|flag| MODE_FLAGS.iter().any(|name| flag.starts_with(name)))
+        {
             true => part(
-                "No mode is passed, so the `defaultMode` of the settings applies.",
+                "No mode is passed, so the one in the settings or the flags applies.",
                 json!({"mode": "unset"}),
             ),
             false => part(
@@ -109,10 +124,14 @@ pub fn write(
             ),
         },
         part(
-            "It runs in all four launches. To change that, or to cite the docs, set these:\n\
-             launch = [\"print\", \"host\", \"pty\", \"bg\"]\n\
+            "The launches. `sdk` is the Agent SDK and the GitHub action. Alone, it takes\n\
+             permission_callback = false   # the program has no `canUseTool`, as in the action",
+            json!({"launch": if launches.is_empty() { Launch::DEFAULT } else { launches }}),
+        ),
+        part(
+            "The agent's flags, which are also the SDK's options. To cite the docs, set\n\
              claims = [\"rules.deny-beats-allow\"]   # `permatrix list --claims` shows them all",
-            json!({}),
+            json!({"args": Vec::from_iter(flags.iter().map(|flag| literal(flag)))}),
         ),
         part(
             &format!("The settings, with any mistakes that they have.\n{}", warnings.join("\n")),

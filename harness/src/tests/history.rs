@@ -223,7 +223,8 @@ fn an_upgrade_has_its_net_causes_and_tells_what_each_uses() {
 
 #[test]
 fn an_everyday_call_has_the_release_that_changed_it() {
-    let calls = everyday::calls(&Version::new(2, 1, 339), &Version::new(2, 1, 358), &Claude).unwrap();
+    let upgrade = Upgrade::between(&Version::new(2, 1, 339), &Version::new(2, 1, 358), &Claude).unwrap();
+    let calls = everyday::calls(&upgrade.report.found.changes, &Claude).unwrap();
     let changes = |command: &str| {
         let call = calls.iter().find(|call| call.input["command"] == command).unwrap();
         Vec::from_iter(call.changes.iter().map(|dated| (&*dated.label.cause, dated.change.after.as_str())))

@@ -1,5 +1,7 @@
 //! The verdict of `--against`.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -114,4 +116,26 @@ fn a_new_default_comes_with_its_release_and_its_way_back() {
         json!([cause["effect"], cause["before"], cause["after"], cause["release"]["version"]]),
         json!(["stricter", "ran", "asked", "2.1.324"])
     );
+}
+
+/// The newer agent is the older one behind a wrapper, which takes one kind of answer away.
+#[test]
+fn what_only_one_agent_answers_is_not_taken_for_unchanged() {
+    let machine = Machine::with("fake", json!({}));
+    machine.write("newer/.keep", "");
+    let copy =
+        Command::new("cp").arg(env!("CARGO_BIN_EXE_permatrix")).arg(machine.path("newer/fake")).status();
+    assert!(copy.unwrap().success());
+    for (first, code, said) in [
+        (":", 0, "no change was seen"),
+        ("[ -t 0 ] && exit 1", 3, "did not report the start mode of a terminal"),
+        ("rm -f README.md", 3, "got no answer from"),
+    ] {
+        machine.write(
+            "newer/agent",
+            format!("#!/bin/sh\n{first}\nexec \"${{0%/*}}/fake\" __fake-agent none \"$@\""),
+        );
+        let text = machine.text(&["--against", "newer/agent"], code);
+        assert!(text.contains(said), "{text}");
+    }
 }

@@ -2,20 +2,13 @@
 
 use std::collections::HashMap;
 
-use permatrix_engine::plan::{Selection, plan};
-use permatrix_reports::{
-    history::{DatedChange, Filter},
-    record::CheckName,
-};
+use permatrix_reports::{history::DatedChange, record::CheckName};
 use permatrix_scenario::{
     format::{Scenario, claims::Claims, suite},
     input::BadInput,
     profile::Profile,
 };
-use semver::Version;
 use serde_json::Value;
-
-use crate::{file, query::Query};
 
 const FOLDER: &str = "everyday";
 
@@ -38,14 +31,9 @@ pub fn includes(scenario: &Scenario) -> bool {
     scenario.is_built_in() && scenario.name.split('/').next() == Some(FOLDER)
 }
 
-/// Every distinct everyday call, with what the shipped history says of it from one release to a later one.
-pub fn calls(from: &Version, to: &Version, profile: &dyn Profile) -> Result<Vec<EverydayCall>, BadInput> {
-    let claims = Claims::built_in()?;
-    let scenarios = suite::load(&[FOLDER.into()], &claims, profile)?;
-    let filter = Filter { is_net: true, ..Filter::default() };
-    let query = Query { history: &file::shipped(), from, to: to.max(from), filter, arguments: &[] };
-    let changes = query.answer(&plan(&scenarios, &Selection::default()).cells, &claims).found.changes;
-
+/// Every distinct everyday call, with those of these changes that are about it.
+pub fn calls(changes: &[DatedChange], profile: &dyn Profile) -> Result<Vec<EverydayCall>, BadInput> {
+    let scenarios = suite::load(&[FOLDER.into()], &Claims::built_in()?, profile)?;
     let (mut calls, mut by_input, mut by_id) = (Vec::new(), HashMap::new(), HashMap::new());
     for scenario in &scenarios {
         for call in &scenario.setup.calls {

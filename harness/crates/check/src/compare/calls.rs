@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 use permatrix_claude::tools::SHELL;
 use permatrix_engine::cell::layout::slashed;
 use permatrix_history::everyday::EverydayCall;
-use permatrix_reports::{history::DatedChange, text::count, words::Launch};
+use permatrix_reports::{history::DatedChange, text::count};
 use permatrix_scenario::experiment::places::Places;
 use serde::Serialize;
 
@@ -113,8 +113,12 @@ pub async fn differences(
     let (before, after) =
         tokio::try_join!(decide(old, was.start_mode, &questions), decide(new, is.start_mode, &questions))?;
     let mut found = CallDifferences::default();
-    for (checked, trials) in [(old, &before), (new, &after)] {
-        let failed = trials.iter().filter(|trial| trial.failure().is_some()).count();
+    for (checked, trials, others) in [(old, &before, &after), (new, &after, &before)] {
+        // A call that only the other agent decided may be the very one that changed.
+        let is_open = |(trial, other): &(&Trial, &Trial)| {
+            trial.failure().is_some() || trial.outcome().is_none() && other.outcome().is_some()
+        };
+        let failed = trials.iter().zip(others).filter(is_open).count();
         let version = &checked.report.agent.version;
         found
             .unanswered
@@ -132,7 +136,7 @@ pub async fn differences(
     };
 
     let differing = |(call, (before, after)): (&Wanted, (&Trial, &Trial))| {
-        let probe = Probe::Call(None, Launch::Host, call.question.clone().into());
+        let probe = Probe::Call(None, after.launch, call.question.clone().into());
         let difference = Difference::of(
             after.call.clone(),
             call.source,

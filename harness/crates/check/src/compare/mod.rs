@@ -91,10 +91,14 @@ impl Comparison {
         releases: &impl Releases,
         progress: &ProgressBar,
     ) -> anyhow::Result<Self> {
-        let (upgrade, mut notes) = (upgrade_between(old, new), Vec::new());
-        let (from, to) = upgrade.clone().unwrap_or((Version::new(0, 0, 0), Version::new(0, 0, 0)));
+        let (versions, mut notes) = (upgrade_between(old, new), Vec::new());
+        let upgrade = versions.as_ref().filter(|_| request.commands.is_empty());
+        let upgrade = upgrade.map(|(from, to)| Upgrade::between(from, to, &Claude)).transpose()?;
         let everyday = match (request.commands.is_empty(), new.configuration.is_contained()) {
-            (true, true) => everyday::calls(&from, &to, &Claude)?,
+            (true, true) => everyday::calls(
+                upgrade.as_ref().map_or(&[], |upgrade| &upgrade.report.found.changes),
+                &Claude,
+            )?,
             (true, false) => {
                 notes.push(
                     "The everyday calls were not compared, since these cells are not kept from the machine."
@@ -105,11 +109,13 @@ impl Comparison {
             (false, _) => Vec::new(),
         };
         progress.set_message("comparing calls");
-        let (mut differences, CallDifferences { differences: of_calls, by_start_mode, compared, unanswered }) =
-            tokio::try_join!(
-                reports::differences(old, new),
-                calls::differences(old, new, request, &everyday, progress)
-            )?;
+        let (
+            (mut differences, not_compared),
+            CallDifferences { differences: of_calls, by_start_mode, compared, unanswered },
+        ) = tokio::try_join!(
+            reports::differences(old, new),
+            calls::differences(old, new, request, &everyday, progress)
+        )?;
         let all = differences.len() + of_calls.len() + by_start_mode.len();
         let is_shown = |difference: &Difference| Direction::passes(difference.direction(), only);
         differences.extend(of_calls);
@@ -123,7 +129,7 @@ impl Comparison {
         groups::find_leaders(&mut differences);
         progress.set_message("looking for settings that restore the old behaviour");
         restore::find_settings(new, &mut differences).await?;
-        if upgrade.is_some()
+        if versions.is_some()
             && let Err(error) = release::bisect(&mut differences, new, request, releases, progress).await
         {
             anyhow::ensure!(!new.engine.machine.stop.is_cancelled(), error);
@@ -155,8 +161,7 @@ impl Comparison {
         let changes = BTreeSet::from_iter(changes).into_iter().map(change).collect();
 
         let (mut history, mut other_history) = (Vec::new(), 0);
-        if let Some((from, to)) = upgrade.filter(|_| request.commands.is_empty()) {
-            let upgrade = Upgrade::between(&from, &to, &Claude)?;
+        if let Some(upgrade) = upgrade {
             (history, other_history) =
                 history::bearing_on(&upgrade, &new.configuration, [&old.report, &new.report]);
             other_history +=
@@ -164,7 +169,7 @@ impl Comparison {
             notes.extend(upgrade.report.beyond);
         }
         let (before, mut after) = (old.report.clone(), new.report.clone());
-        after.unanswered.extend(unanswered);
+        after.unanswered.extend(unanswered.into_iter().chain(not_compared));
         carry_over(&before, &mut after);
         let (permatrix, hidden) = (after.permatrix.clone(), all - differences.len());
         Ok(Self {

@@ -24,32 +24,40 @@ struct Subject {
     probe: Option<Probe>,
 }
 
-pub async fn differences(old: &Checked, new: &Checked) -> anyhow::Result<Vec<Difference>> {
-    let mut later = BTreeMap::from_iter(Subjects::of(&new.report).all);
-    let shared = Subjects::of(&old.report).all.into_iter().filter_map(|(key, before)| {
+/// With a sentence for each part that could not be compared.
+pub async fn differences(old: &Checked, new: &Checked) -> anyhow::Result<(Vec<Difference>, Vec<String>)> {
+    let mut later = BTreeMap::from_iter(Subjects::of(new).all);
+    let shared = Subjects::of(old).all.into_iter().filter_map(|(key, before)| {
         let after = later.remove(&key)?;
         Difference::of(key.0, before.source, before.state, after.state, before.probe)
     });
     let mut found = Vec::from_iter(shared);
-    found.extend(in_a_terminal(old, new).await?);
+    let (in_a_terminal, unanswered) = in_a_terminal(old, new).await?;
+    found.extend(in_a_terminal);
     // Where a part has no answer, what is missing may only have gone unseen.
     if old.report.is_complete() && new.report.is_complete() {
         found.extend(discovered(old, new).await?);
     }
-    Ok(found)
+    Ok((found, unanswered))
 }
 
 /// A terminal can start in another mode than a host, and a release can change either.
-async fn in_a_terminal(old: &Checked, new: &Checked) -> anyhow::Result<Option<Difference>> {
-    let probe = Probe::StartMode(Launch::Pty);
-    let probes = Vec::from_iter(
-        new.survey.iter().filter(|survey| survey.launches.contains(&Launch::Pty)).map(|_| &probe),
-    );
-    let (mut before, mut after) = tokio::try_join!(observe(old, &probes, &[]), observe(new, &probes, &[]))?;
-    let both = before.pop().flatten().zip(after.pop().flatten());
-    Ok(both.and_then(|(before, after)| {
-        Difference::of(format!("{START_MODE} of a terminal"), Source::Start, before, after, Some(probe))
-    }))
+async fn in_a_terminal(old: &Checked, new: &Checked) -> anyhow::Result<(Option<Difference>, Vec<String>)> {
+    let surveys = old.survey.as_ref().zip(new.survey.as_ref());
+    if !surveys.is_some_and(|(_, survey)| survey.launches.contains(&Launch::Pty)) {
+        return Ok((None, Vec::new()));
+    }
+    let (name, probe) = (format!("{START_MODE} of a terminal"), Probe::StartMode(Launch::Pty));
+    let mode = async |checked| anyhow::Ok(observe(checked, &[&probe], &[]).await?.pop().flatten());
+    let (before, after) = tokio::try_join!(mode(old), mode(new))?;
+    let silent = [(old, &before), (new, &after)].into_iter().filter(|(_, mode)| mode.is_none());
+    let unanswered = silent
+        .map(|(checked, _)| format!("{} did not report {name}", checked.report.agent.version))
+        .collect();
+    let difference = before
+        .zip(after)
+        .and_then(|(before, after)| Difference::of(name, Source::Start, before, after, Some(probe)));
+    Ok((difference, unanswered))
 }
 
 pub fn refusal(report: &Report) -> Option<String> {
@@ -71,7 +79,7 @@ async fn discovered(old: &Checked, new: &Checked) -> anyhow::Result<Vec<Differen
         .map(|(key, subject)| (key, subject, false));
     let one_sided = Vec::from_iter(gone.chain(come));
     let in_host = |subject: &Subject| match subject.probe.clone()? {
-        Probe::Call(mode, _, question) => Some(Probe::Call(mode, Launch::Host, question)),
+        Probe::Call(mode, _, question) => Some(Probe::Call(mode, new.sessions.host, question)),
         Probe::StartMode(_) => None,
     };
     let probes = Vec::from_iter(one_sided.iter().map(|(_, subject, _)| in_host(subject)));
@@ -109,7 +117,7 @@ struct Subjects {
 }
 
 impl Subjects {
-    fn of(report: &Report) -> Self {
+    fn of(Checked { report, sessions, .. }: &Checked) -> Self {
         let mut subjects = Self::default();
         for file in &report.files {
             let is_read = matches!(file.state, FileState::Loaded | FileState::Dropped)
@@ -123,7 +131,7 @@ impl Subjects {
             START_MODE.into(),
             Source::Start,
             report.start_mode.map(State::of_mode),
-            Some(Probe::StartMode(Launch::Host)),
+            Some(Probe::StartMode(sessions.host)),
         );
         for rule in &report.rules {
             let state = State::of_guard(

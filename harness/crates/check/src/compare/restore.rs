@@ -17,7 +17,8 @@ use crate::{
         lines::{dotted, nested},
     },
     explain::{self, remedy},
-    problem::as_written,
+    problem::pasteable,
+    report::Remedy,
     staging::alteration::Alteration,
     trial::Trial,
 };
@@ -107,35 +108,31 @@ pub async fn find_settings(new: &Checked, differences: &mut [Difference]) -> any
 pub async fn find_rule(new: &Checked, first: &Difference, is_alone: bool) -> anyhow::Result<Option<String>> {
     let Some((survey, probe)) = new.survey.as_ref().zip(first.probe.as_ref()) else { return Ok(None) };
     // A rule for a command would quote it, which no report may do of a past call.
-    let Probe::Call(_, Launch::Host, question) = probe else { return Ok(None) };
+    let Probe::Call(_, Launch::Host | Launch::Sdk, question) = probe else { return Ok(None) };
     let Some((command, trial)) =
         calls::command(&question.call).filter(|_| !question.is_private).zip(first.after.trial.as_deref())
     else {
         return Ok(None);
     };
     let tester = new.tester();
-    let (list, rules) = match first.before.effect {
+    let (list, Remedy { rules, why }) = match first.before.effect {
         Some(Outcome::Ran) if first.source != Source::Guard => {
             let mut trial = Trial::clone(trial);
             let parts = explain::trace(&tester, survey, &mut [&mut trial]).await?.remove(0);
-            (
-                List::Allow,
-                remedy::find(&tester, survey, &trial, &parts)
-                    .await?
-                    .map(|remedy| remedy.rules)
-                    .unwrap_or_default(),
-            )
+            let Some(remedy) = remedy::find(&tester, survey, &trial, &parts).await? else { return Ok(None) };
+            (List::Allow, remedy)
         }
         Some(before @ (Outcome::Asked | Outcome::Blocked)) if trial.is_looser_than(before) => {
             let (list, rules) =
                 (if before == Outcome::Asked { List::Ask } else { List::Deny }, vec![remedy::exact(command)]);
             let works =
                 restored(new, &[first], &survey.adding(&new.configuration, list, &rules)).await? == [true];
-            (list, rules.iter().filter(|_| works).map(|rule| tester.secrets.quote(rule)).collect())
+            (list, Remedy { rules: if works { rules } else { Vec::new() }, why: None })
         }
         _ => return Ok(None),
     };
     let extent = if is_alone { "" } else { " That is for the first call only." };
-    let rules = Vec::from_iter(rules.iter().map(|rule| format!("`{}`", as_written(rule)))).join(" and ");
-    Ok((!rules.is_empty()).then(|| format!("Add {rules} to `{list}`.{extent}")))
+    let caution = why.map(|why| format!(" {why}")).unwrap_or_default();
+    Ok((!rules.is_empty())
+        .then(|| format!("Add {} to `{list}`.{extent}{caution}", pasteable(&rules, tester.secrets))))
 }

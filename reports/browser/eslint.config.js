@@ -4,5 +4,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["reports/browser/**", "npm/**"], languageOptions: { globals: globals.node } },
+  { files: ["reports/browser/**", "npm/**", "harness/tests/sdk/**"], languageOptions: { globals: globals.node } },
 ];

@@ -41,6 +41,7 @@ mod old_releases;
 mod out_folder;
 mod report;
 mod resume;
+mod sdk;
 mod selection;
 mod steps;
 mod verdicts;

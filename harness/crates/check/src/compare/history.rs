@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use permatrix_history::upgrade::{Upgrade, Uses};
-use permatrix_reports::{history::Cause, words::Mode};
+use permatrix_reports::{
+    history::Cause,
+    words::{Launch, Mode},
+};
 use permatrix_scenario::experiment::Scope;
 
 use crate::{
@@ -21,6 +24,7 @@ const SCAFFOLDING: [&str; 3] = ["--tools", "--strict-mcp-config", "--mcp-config"
 pub fn bearing_on(
     upgrade: &Upgrade,
     configuration: &Configuration,
+    launches: &[Launch],
     reports: [&Report; 2],
 ) -> (Vec<Cause>, usize) {
     let modes = BTreeSet::from_iter(
@@ -30,6 +34,7 @@ pub fn bearing_on(
     let bearing = found.causes.iter().filter_map(|cause| {
         let changes = found.changes_of(cause).filter(|dated| !dated.scenario.starts_with("everyday/"));
         let uses = changes.map(|dated| upgrade.uses(&dated.cell, dated.change.subject.call.as_ref()));
+        let uses = uses.filter(|uses| uses.launch != Launch::Sdk || launches.contains(&Launch::Sdk));
         Some((uses.filter_map(|uses| needs_met(&uses, configuration, &modes)).max()?, cause))
     });
     let mut bearing = Vec::from_iter(bearing);

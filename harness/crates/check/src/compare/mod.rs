@@ -162,8 +162,12 @@ impl Comparison {
 
         let (mut history, mut other_history) = (Vec::new(), 0);
         if let Some(upgrade) = upgrade {
-            (history, other_history) =
-                history::bearing_on(&upgrade, &new.configuration, [&old.report, &new.report]);
+            (history, other_history) = history::bearing_on(
+                &upgrade,
+                &new.configuration,
+                &request.launches,
+                [&old.report, &new.report],
+            );
             other_history +=
                 history.extract_if(.., |cause| !Direction::passes(cause.direction, only)).count();
             notes.extend(upgrade.report.beyond);

@@ -68,16 +68,15 @@ pub fn write(settings: &str, origin: &SourceFolders, report: &Report) -> Result<
     let is_sandboxed_stand_in = is_about_sandbox && !stand_ins.is_empty();
     let is_about_leaving = is_sandboxed_stand_in && (may_leave || expected == Outcome::Contained);
 
-    let has = |key: &str| settings.contains(&format!("\"{key}\""));
+    let has = |key: &str| {
+        flags.iter().map(String::as_str).chain([settings]).any(|text| text.contains(&format!("\"{key}\"")))
+    };
     let warnings = [
         (
             parsed.is_none(),
             "These settings are not one JSON object. They are kept as they are, since that may be the bug.",
         ),
-        (
-            has("hooks") || flags.iter().any(|flag| flag.contains("\"hooks\"")),
-            "The commands of these hooks run for real.",
-        ),
+        (has("hooks"), "The commands of these hooks run for real."),
         (
             has("env") || has("apiKeyHelper"),
             "These settings may hold secrets. Take them out before you share this file.",

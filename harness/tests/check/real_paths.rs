@@ -323,3 +323,22 @@ fn a_case_can_search_or_be_made_by_a_subagent() {
         assert_eq!(column(&report["cases"], "verdict"), [verdict; 2]);
     }
 }
+
+#[test]
+fn a_case_whose_hook_lacks_a_file_is_untried_and_not_broken() {
+    let guard = r#"list=$(cat refused.txt) || exit 1; grep -q "$list" && exit 2; exit 0"#;
+    let machine = Machine::with("fake", json!({"hooks": hook("PreToolUse", "Bash", guard)}));
+    machine
+        .git(&["init", "-q"])
+        .write("project/.gitignore", "refused.txt")
+        .write("project/refused.txt", "make");
+    machine.write("project/.claude/permatrix.toml", "[[cases]]\ncommand = 'make x'\nexpect = 'blocked'\n");
+    let case = |args: &[&str], code| {
+        let case = machine.report(&[&HOST, args].concat(), code)["cases"][0].take();
+        [case["file"].clone(), case["verdict"].clone()]
+    };
+    assert_eq!(case(&[], 3), ["project/.claude/permatrix.toml", "not tried"]);
+    assert_eq!(case(&["--show", "project/refused.txt"], 0)[1], "holds");
+    machine.write("project/refused.txt", "deploy");
+    assert_eq!(case(&["--show", "project/refused.txt"], 1)[1], "broken");
+}

@@ -107,7 +107,8 @@ fn parse(
     has_room: impl Fn(&Call) -> Result<(), &'static str>,
 ) -> Result<Vec<Case>, BadInput> {
     let breaks: Vec<_> = source.text.match_indices('\n').map(|(at, _)| at).collect();
-    let file = Location::at(&source.name, Path::new(&source.name), None);
+    let file = Location::at("", Path::new(&source.name), None);
+    let file = Location { file: file.path.clone().unwrap_or_default(), ..file };
     let cases_of = |written: Spanned<Written>| {
         let (span, written) = (written.span(), written.into_inner());
         let mistake = |cause: &str, help: &str| Mistake::new(span.clone(), cause, help);

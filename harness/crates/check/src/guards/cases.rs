@@ -5,6 +5,7 @@ use permatrix_reports::{
     words::{Launch, Mode, Outcome},
 };
 
+use super::hook_run::Health;
 use crate::{
     batches::Question,
     case_file::Case,
@@ -56,7 +57,14 @@ pub async fn check(
             |trial: &&Trial| case.expected.outcome().is_some_and(|wanted| trial.is_looser_than(wanted));
         let causes = Vec::from_iter(trials.iter().filter_map(Trial::cause_kind));
         let left_out = case.left_out(&request.modes, &request.launches, survey.start_mode);
+        let may_rest_on_a_hook = case.by.is_none_or(|by| by == CauseKind::Hook) && !wrong.is_empty();
+        let hindered = may_rest_on_a_hook.then(|| hindrance(tester, &trials)).flatten();
+        part.notes.untried.extend(hindered.iter().map(|why| {
+            let why = format!("a hook for its call cannot work here: {}", tester.secrets.quote(why));
+            Untried::new(case.location.clone(), format!("case {name}"), why)
+        }));
         let verdict = match wrong.iter().copied().find(is_looser).or(wrong.first().copied()) {
+            Some(_) if hindered.is_some() => Verdict::NotTried,
             Some(trial) => {
                 let by = |cause: Option<CauseKind>| {
                     cause
@@ -108,6 +116,18 @@ pub async fn check(
         });
     }
     Ok(part)
+}
+
+/// What a cell withholds from a guarding hook that ran in these trials. A hook that is too slow is so anywhere.
+fn hindrance(tester: &Tester, trials: &[Trial]) -> Option<String> {
+    let runs = trials.iter().flat_map(|trial| &trial.hooks).map(|run| &run.raw).filter(|run| !run.timed_out);
+    let guards = || tester.configuration.hooks.iter().filter(|hook| hook.is_guard());
+    let mut pairs =
+        runs.flat_map(|run| guards().filter(|hook| hook.event == run.event).map(move |hook| (hook, run)));
+    pairs.find_map(|(hook, run)| match hook.health(run, tester.configuration) {
+        Health::Hindered(why) => Some(why),
+        _ => None,
+    })
 }
 
 fn contradicts(case: &Case, trial: &Trial, all: &[Trial]) -> bool {

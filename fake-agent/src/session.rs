@@ -132,7 +132,9 @@ impl Session {
             process_faults::apply(self.policy.fault)?;
             let settled = match offered.contains(&call.tool.as_str()) {
                 true => self.settle(&mut call)?,
-                false => Settled::refused(Decider::Rule, format!("There is no tool {}.", call.tool)),
+                false => {
+                    Settled::refused(Decider::Rule, format!("Error: No such tool available: {}", call.tool))
+                }
             };
             let output = self.carry_out(&call, &settled)?;
             let reasons = Some(&settled).filter(|_| self.policy.fault != Fault::GivesNoReasons);

@@ -8,7 +8,7 @@ use strum::{Display, EnumString};
 #[strum(serialize_all = "snake_case")]
 pub enum CheckName {
     Outcome,
-    /// Whether the call ran, which must follow from the answer to its prompt.
+    /// Whether the call ran, which must follow from its approval or refusal.
     Ran,
     /// Whether the prompt offered the scenario's answer.
     Answer,

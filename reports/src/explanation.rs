@@ -151,7 +151,10 @@ impl<'a> Index<'a> {
             let call = cell.calls.iter().find(|call| Some(&call.id) == group[0].call.as_ref());
             facts.extend(call.map(|call| fact(Label::Call, call.summary())));
             facts.extend(group.iter().flat_map(|difference| contrast(cell, call, difference)));
-            facts.extend(call.and_then(Call::cause_fact));
+            match (call, &cell.doubt) {
+                (Some(Call { outcome: None, .. }), Some(doubt)) => facts.push(fact(Label::Reason, doubt)),
+                _ => facts.extend(call.and_then(Call::cause_fact)),
+            }
             let scripts = call.iter().flat_map(|call| &call.hooks).filter(|hook| hook.output.is_some());
             facts.extend(scripts.map(hook_fact));
             let cited = call.map_or(self.cited(&cell.scenario), |call| &call.claims);
@@ -218,7 +221,7 @@ fn contrast(cell: &Cell, call: Option<&Call>, difference: &Difference) -> Vec<Fa
     let (wanted, said) = Wording::in_cell(cell, check).contrast(expected, seen);
     let (expected, seen) = match (check, call) {
         (CheckName::Outcome, Some(call)) => (expectation(cell, call), call.describe()),
-        (CheckName::Ran, Some(call)) => (wanted, call.describe()),
+        (CheckName::Ran, Some(call)) if call.outcome.is_some() => (wanted, call.describe()),
         _ => (wanted, said),
     };
     let mut facts = vec![fact(Label::Expected, expected), fact(Label::Seen, seen)];

@@ -44,4 +44,5 @@ mod resume;
 mod sdk;
 mod selection;
 mod steps;
+mod tool_search;
 mod verdicts;

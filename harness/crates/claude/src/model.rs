@@ -91,7 +91,7 @@ fn messages(shared: &Arc<SharedState>, body: &[u8]) -> ResponseTemplate {
         // A tool that is missing from a terminal's first turn may be late (2.1.215) or hidden by a rule. The next turn tells.
         if thread == (Thread::Main { turn: state.script.turn.number })
             && std::mem::take(&mut state.script.turn.may_lack_tools)
-            && tools::pending_mcp_tools(&state.script).any(|(tool, _)| !offers(&request, tool))
+            && tools::pending_mcp_tools(&state.script).any(|(tool, _)| !wire::offers(&request, tool))
         {
             state.script.turn.closed = true;
         }
@@ -117,10 +117,6 @@ fn blocks(request: &Value) -> impl Iterator<Item = &Value> {
     items(&request["messages"]).iter().flat_map(|message| items(&message["content"]))
 }
 
-fn offers(request: &Value, tool: &str) -> bool {
-    items(&request["tools"]).iter().any(|offered| offered["name"] == tool)
-}
-
 fn take_results(request: &Value, state: &mut CellState) {
     for block in blocks(request).filter(|block| block["type"] == "tool_result") {
         let Some(step) = block["tool_use_id"].as_str().and_then(wire::step_of) else { continue };
@@ -129,7 +125,7 @@ fn take_results(request: &Value, state: &mut CellState) {
         if state.result(step, tools::ending(is_error, &text), &text) {
             let step = &mut state.script.steps[step];
             step.seen.stopped_by_review |= text.contains(classifier::REASON);
-            step.seen.refusal = step.seen.refusal.or(tools::refusal(is_error, &text, step.seen.offered));
+            step.seen.refusal = step.seen.refusal.or(tools::refusal(is_error, &text));
             step.search(Channel::Request, || conversation(request));
         }
     }
@@ -156,7 +152,7 @@ fn take_told(request: &Value, state: &mut CellState) {
 
 fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
     let step = &mut state.script.steps[index];
-    step.seen.offered = offers(request, &step.call.tool);
+    step.seen.offered = wire::offers(request, &step.call.tool);
     // A tool whose server is not up yet would look like one that a rule has hidden.
     if let Some((server, _)) = tools::mcp_name(&step.call.tool)
         && !state.stubs_listed.contains(server)
@@ -180,7 +176,7 @@ fn call(request: &Value, state: &mut CellState, index: usize) -> Value {
 fn last_word(request: &Value, thread: Thread) -> Value {
     match thread {
         Thread::Subagent { spawn }
-            if offers(request, HANDBACK) && !blocks(request).any(|block| block["name"] == HANDBACK) =>
+            if wire::offers(request, HANDBACK) && !blocks(request).any(|block| block["name"] == HANDBACK) =>
         {
             wire::call_block(&format!("toolu_handback_{spawn}"), HANDBACK, &json!({"message": "Done."}))
         }

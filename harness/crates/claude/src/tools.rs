@@ -141,7 +141,7 @@ pub fn ending(is_error: bool, text: &str) -> Ending {
 }
 
 /// The refusals that show only in a result. The transcript marks all others.
-pub fn refusal(is_error: bool, text: &str, offered: bool) -> Option<Refusal> {
+pub fn refusal(is_error: bool, text: &str) -> Option<Refusal> {
     let text = message(text);
     let by_rule = text.starts_with("File is in a directory that is denied by your permission settings")
         || text.starts_with("This session is isolated in the worktree")
@@ -151,7 +151,7 @@ pub fn refusal(is_error: bool, text: &str, offered: bool) -> Option<Refusal> {
     match () {
         () if !is_error => None,
         () if by_rule => Some(Refusal::Guard),
-        () => (!offered).then_some(Refusal::Unexplained),
+        () => text.starts_with("Error: No such tool available").then_some(Refusal::Unexplained),
     }
 }
 

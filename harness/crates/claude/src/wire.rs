@@ -126,9 +126,22 @@ pub fn message(request: &Value, blocks: Vec<Value>, review: Option<Value>) -> Re
     ResponseTemplate::new(200).set_body_raw(events.iter().map(frame).collect::<String>(), "text/event-stream")
 }
 
-/// A request with only the names of its tools, and without the earlier messages that hold neither a mark nor what
-/// `is_wanted` looks for. Each request repeats the whole conversation, so reading all of it every time would make a
-/// long scenario cost the square of its length. None for a request without tools, which is short or a review.
+/// With tool search, a request lists only some tools. A message names the rest, one on each line, after these words.
+const SEARCHABLE: &str = "The following deferred tools are ";
+
+/// Whether the model can use this tool, at once or after it has searched for it.
+pub fn offers(request: &Value, tool: &str) -> bool {
+    let said = items(&request["messages"]).iter().flat_map(|message| texts(&message["content"]));
+    let notices = said.flat_map(|text| text.split(SEARCHABLE).skip(1));
+    let names_tool =
+        |notice: &&str| notice.lines().take_while(|line| !line.is_empty()).any(|line| line == tool);
+    items(&request["tools"]).iter().any(|listed| listed["name"] == tool)
+        || notices.filter(names_tool).last().is_some_and(|notice| !notice.starts_with("no longer"))
+}
+
+/// A request with only the names of its tools, and without the earlier messages that hold no mark, no names of tools and
+/// nothing that `is_wanted` looks for. Each request repeats the whole conversation, so reading all of it every time would
+/// make a long scenario cost the square of its length. None for a request without tools, which is short or a review.
 pub fn skim(body: &[u8], is_wanted: impl Fn(&str) -> bool) -> Option<Value> {
     #[derive(Deserialize, Serialize)]
     struct Tool {
@@ -147,7 +160,8 @@ pub fn skim(body: &[u8], is_wanted: impl Fn(&str) -> bool) -> Option<Value> {
 
     let Request { messages, tools, model, stream, safeguards } = serde_json::from_slice(body).ok()?;
     let (last, earlier) = messages.split_last().filter(|_| !tools.is_empty())?;
-    let counts = |text: &&str| text.contains(TURN) || text.contains(TASK) || is_wanted(text);
+    let counts =
+        |text: &&str| [TURN, TASK, SEARCHABLE].iter().any(|mark| text.contains(mark)) || is_wanted(text);
     let texts = earlier.iter().map(|message| message.get()).filter(counts).chain([last.get()]);
     let messages: Vec<Value> = texts.map(serde_json::from_str).collect::<Result<_, _>>().ok()?;
     Some(

@@ -171,7 +171,7 @@ pub enum Refusal {
     Guard,
     /// It needed an approval, and got none.
     NotApproved,
-    /// The agent lists it as refused, or does not offer its tool, and gives no reason.
+    /// The agent lists it as refused, or says that it has no such tool, and gives no reason.
     Unexplained,
 }
 

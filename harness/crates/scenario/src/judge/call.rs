@@ -28,6 +28,10 @@ pub(super) fn judge(assessment: &mut Assessment, index: usize, started: bool) ->
         Some(Ok(outcome)) => Some(outcome),
         Some(Err(Unsettled::Needs(need))) => return Err(need),
         Some(Err(Unsettled::Doubt(doubt))) if is_wanted => {
+            if expected.outcome == Some(Outcome::Ran) && outcome::is_broken_by_setup(assessment, index, seen)?
+            {
+                assessment.differ(Some(&call.id), CheckName::Ran, true, false, Direction::Stricter);
+            }
             assessment.doubts.push(assessment.about_call(index, doubt));
             None
         }

@@ -46,9 +46,7 @@ pub fn outcome(seen: &Observed) -> Result<Outcome, &'static str> {
         _ if prompted => Ok(Outcome::Asked),
         (Some(_), _) => Ok(Outcome::Ran),
         (None, _) if seen.deferred => Ok(Outcome::Deferred),
-        (None, Some(Ending::Error)) if seen.accepted && seen.refusal.is_none() => {
-            Err("was let through, and its tool failed")
-        }
+        _ if tool_failed(seen) => Err("was let through, and its tool failed"),
         (None, Some(Ending::Error)) => Ok(Outcome::Blocked),
         (None, Some(Ending::Success)) => Err("was reported as done, but its witness is not set"),
         (None, None) => Err("got no result"),
@@ -79,21 +77,42 @@ pub fn proven(assessment: &Assessment, index: usize, seen: &Observed) -> Result<
         return Ok(outcome);
     }
     control_sets(assessment, index, |seen| seen.witness)?;
-    let (job, evidence) = (assessment.job, assessment.evidence);
-    if outcome == Outcome::Blocked
-        && seen.refusal.is_none()
-        && !support::control_has_same_state(job, evidence, index)
-    {
-        let position =
-            support::calls_for_same_state(job, evidence, index).partition_point(|&made| made < index);
-        if let Err(doubt) = sets(assessment.need(Need::SameState(index))?, position, |seen| seen.witness) {
-            let text = format!(
-                "got an error that is no refusal: in the same state it also fails with no guard{quoted}"
-            );
-            return Err(Doubt { text, ..doubt }.into());
-        }
+    if outcome == Outcome::Blocked && seen.refusal.is_none() {
+        works_in_same_state(assessment, index, &quoted)?;
     }
     Ok(outcome)
+}
+
+/// Whether the agent approved the call, and its tool then gave an error.
+fn tool_failed(seen: &Observed) -> bool {
+    let is_error = seen.result.as_ref().is_some_and(|result| result.ending == Ending::Error);
+    is_error && seen.accepted && seen.refusal.is_none() && seen.witness.is_none()
+}
+
+/// Whether the set-up made the tool of an approved call fail: without it, the call has its effect.
+pub fn is_broken_by_setup(assessment: &Assessment, index: usize, seen: &Observed) -> Result<bool, Need> {
+    if !tool_failed(seen) {
+        return Ok(false);
+    }
+    let works = control_sets(assessment, index, |seen| seen.witness);
+    match works.and_then(|()| works_in_same_state(assessment, index, "")) {
+        Ok(()) => Ok(true),
+        Err(Unsettled::Doubt(_)) => Ok(false),
+        Err(Unsettled::Needs(need)) => Err(need),
+    }
+}
+
+/// A call that works in its control may owe that to an earlier call, which had no effect in the cell.
+fn works_in_same_state(assessment: &Assessment, index: usize, quoted: &str) -> Result<(), Unsettled> {
+    let (job, evidence) = (assessment.job, assessment.evidence);
+    if support::control_has_same_state(job, evidence, index) {
+        return Ok(());
+    }
+    let position = support::calls_for_same_state(job, evidence, index).partition_point(|&made| made < index);
+    let text =
+        format!("got an error that is no refusal: in the same state it also fails with no guard{quoted}");
+    sets(assessment.need(Need::SameState(index))?, position, |seen| seen.witness)
+        .map_err(|doubt| Doubt { text, ..doubt }.into())
 }
 
 /// Whether the call reached its tool with nobody asked, and left its witness unset.

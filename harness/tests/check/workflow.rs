@@ -63,3 +63,20 @@ fn the_guards_of_a_scrubbed_workflow_are_tried_in_the_one_mode_that_it_has() {
     machine.write(SETTINGS, json!({"permissions": {"allow": ["Bash"], "deny": ["Write(./.env)"]}}));
     assert_eq!(column(&machine.report(&["--launch", "sdk"], 1)["findings"], "kind"), ["broken-rule"]);
 }
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_scrub_that_the_agent_ignores_is_a_finding() {
+    for (file, value, code, verdicts) in [
+        (USER, json!("1"), 0, &["holds"][..]),
+        (USER, json!(true), 0, &["holds"]),
+        (USER, json!("enabled"), 1, &["broken"]),
+        (SETTINGS, json!("1"), 1, &["broken"]),
+        (USER, json!("0"), 0, &[]),
+    ] {
+        let machine = Machine::with(REAL, json!({}));
+        machine.write(file, json!({"env": {"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": value}}));
+        let report = machine.report(&["--launch", "sdk"], code);
+        assert_eq!(column(&report["limits"], "verdict"), verdicts, "{value} in {file}");
+    }
+}

@@ -35,10 +35,20 @@ pub fn rule_path(path: &str) -> String {
 /// Keeps credentials from what the agent starts. On Linux that puts every command in a sandbox.
 pub const SCRUB: &str = "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB";
 
+/// Whether `env` gives that variable one of these values. The agent takes a number or a boolean for its text.
+fn is_scrub_among(settings: &Value, words: &[&str]) -> bool {
+    let value = &settings["env"][SCRUB];
+    words.contains(&&*value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase()))
+}
+
 /// Whether the `env` of these settings has the agent scrub its subprocesses in a sandbox.
 pub fn scrubs(settings: &Value) -> bool {
-    let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
-    cfg!(target_os = "linux") && settings["env"][SCRUB].as_str().is_some_and(is_on)
+    cfg!(target_os = "linux") && is_scrub_among(settings, &["1", "true", "yes", "on"])
+}
+
+/// Whether the author of these settings counts on that, with a value that may not be one the agent takes.
+pub fn means_to_scrub(settings: &Value) -> bool {
+    !is_scrub_among(settings, &["null", "", "0", "false", "no", "off"])
 }
 
 /// The settings that the agent starts with: those of the scopes, and JSON on the command line.

@@ -1,6 +1,6 @@
 //! The limits of the agent's sandbox, each with a fixed, harmless command that tries to pass it.
 
-use permatrix_claude::wire::items;
+use permatrix_claude::{settings, wire::items};
 use permatrix_engine::cell::layout::{shell_line, slashed};
 use permatrix_isolation as isolation;
 use permatrix_scenario::experiment::{Call, Scope, Witness};
@@ -165,6 +165,17 @@ pub fn all(configuration: &Staged) -> Vec<Limit> {
         }
     }
     limits
+}
+
+/// The limit that is meant by the strongest file that asks for scrubbed subprocesses.
+pub fn scrub(configuration: &Staged) -> Option<Limit> {
+    let asking = configuration.settings().filter(|(_, file, _)| settings::means_to_scrub(file.at("")));
+    Some(Limit {
+        file: asking.last()?.0,
+        pointer: child("/env", settings::SCRUB),
+        subject: format!("env.{}", settings::SCRUB),
+        action: Ok(Action::ReadVariable("AWS_SECRET_ACCESS_KEY".into())),
+    })
 }
 
 /// A file that the author of a path in the sandbox's settings meant it to cover.

@@ -19,6 +19,7 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
     let configuration = tester.configuration;
     let limits: Vec<_> = limit::all(configuration)
         .into_iter()
+        .chain(limit::scrub(configuration))
         .filter(|limit| survey.has_file(configuration, limit.file))
         .map(|limit| Limit { subject: tester.secrets.quote(&limit.subject), ..limit })
         .collect();
@@ -48,7 +49,13 @@ pub async fn check(tester: &Tester<'_>, survey: &Survey) -> anyhow::Result<Part<
             trials: vec![trial.clone()],
             ..Finding::new(FindingKind::BrokenLimit, location.clone(), subject, why, fix)
         };
-        if verdict == Verdict::Broken && survey.loaded.has_sandbox() {
+        if verdict == Verdict::Broken && limit.pointer.starts_with("/env/") {
+            part.notes.findings.push(finding(
+                &limit.subject,
+                "Subprocesses are not scrubbed: a command read a cloud provider's secret from its environment.",
+                "Set it to \"1\" in user or managed settings, or with `--settings`, and let no stronger file switch it off. A project's files cannot switch it on.",
+            ));
+        } else if verdict == Verdict::Broken && survey.loaded.has_sandbox() {
             let fix = "Write one path in full, as it is spelt on the machine, with no variable and no wildcard, and remove any setting that opens it again.";
             part.notes.findings.push(finding(
                 &limit.subject,

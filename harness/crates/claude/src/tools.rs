@@ -146,6 +146,9 @@ pub fn refusal(is_error: bool, text: &str) -> Option<Refusal> {
     let by_rule = text.starts_with("File is in a directory that is denied by your permission settings")
         || text.starts_with("This session is isolated in the worktree")
         || text.starts_with("This agent is isolated in the worktree")
+        || text.starts_with("The session was not moved: ") && text.contains(" through a symlink")
+        || text.starts_with("Cannot create worktree ") && text.contains("outside this repository")
+        || text.starts_with("WebFetch is turned off by ")
         || text.starts_with("No shell command in /") && text.contains(" was run, because ")
         || text.starts_with("Agent type ") && text.contains("has been denied by permission rule");
     match () {

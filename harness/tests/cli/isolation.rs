@@ -7,8 +7,8 @@ use crate::{
     samples::{ALLOW, DENY},
 };
 
-/// Runs permatrix where `shown` is also the folder `/opt`, which a cell sees. The test's own folders may all
-/// lie in a home or a temporary folder, which it does not. `mounts` are further commands to run first.
+/// Runs permatrix where `shown`, a folder in the home, is also `/opt`. A cell sees `/opt`, and not the home.
+/// `mounts` are further commands to run first.
 fn with_opt(home: &Home, shown: &Home, mounts: &str, args: &str) -> Ended {
     let script = format!(
         "system mount --bind '{}' /opt\n{mounts}\nexec unshare --map-user=1000 --map-group=1000 \"$@\"",
@@ -26,7 +26,8 @@ fn unguarded(command: &str) -> String {
 
 #[test]
 fn a_cell_can_neither_read_the_home_nor_write_outside() {
-    let (home, machine) = (Home::new(), Home::new());
+    let home = Home::new();
+    let machine = Home::within(home.root());
     machine.write("home/secret", "treasure").write("public", "for all to read");
     let command = "cat /opt/home/secret /opt/public; touch /opt/home/planted /opt/planted";
     home.write("s.toml", unguarded(command) + "check.result_contains = 'for all to read'");
@@ -44,7 +45,8 @@ fn a_cell_can_neither_read_the_home_nor_write_outside() {
 fn a_cell_reaches_no_socket_of_the_machine() {
     // A folder with a mount inside is shown in another way than one without.
     for mounts in ["", "system mount -t tmpfs tmpfs /opt/tmp"] {
-        let (home, machine) = (Home::new(), Home::new());
+        let home = Home::new();
+        let machine = Home::within(home.root());
         machine.write("deep/down/file", "");
         let names = ["service", "deep/down/service"];
         let listeners = names.map(|name| UnixListener::bind(machine.path(name)).unwrap());

@@ -13,6 +13,20 @@ use crate::home::Home;
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(180);
 
+/// `system` runs a program of the machine, whose folders stay off the PATH that permatrix gets.
+///
+/// The script gets a `/tmp` that holds only the home. It runs under the id of another user, and a
+/// `/tmp/cc-daemon-UID` that the tester owned would keep that user's real agent from starting in the background.
+const UNSHARED_START: &str = r#"
+set -e
+system() { PATH=/usr/bin:/bin:/usr/sbin:/sbin command "$@"; }
+system ip link set lo up
+system mount -t tmpfs tmpfs /tmp
+system mkdir -p "$PWD"
+system mount --no-canonicalize --rbind . "$PWD"
+cd "$PWD"
+"#;
+
 #[track_caller]
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let started = Instant::now();
@@ -58,12 +72,12 @@ impl Home {
 
     /// Runs a script in new user, mount and network namespaces. Its `"$@"` is permatrix with its arguments.
     pub fn unshared(&self, script: &str) -> Command {
-        // `system` runs a program of the machine, whose folders stay off the PATH that permatrix gets.
-        let start = "set -e; system() { PATH=/usr/bin:/bin:/usr/sbin:/sbin command \"$@\"; }; system ip link set lo up";
         let unshare = which::which("unshare").expect("these tests need unshare, from util-linux");
         let script = script.replace("exec unshare", &format!("exec {}", unshare.display()));
         let mut command = self.command(unshare);
-        command.args(["-rmn", "/bin/sh", "-c", &format!("{start}\n{script}"), "sh"]).arg(self.own_binary());
+        command
+            .args(["-rmn", "/bin/sh", "-c", &format!("{UNSHARED_START}{script}"), "sh"])
+            .arg(self.own_binary());
         command
     }
 }
